@@ -1,0 +1,1 @@
+"""Speed and accuracy measurements. Each module runs as ``python -m benchmarks.NAME DATA_FOLDER``."""

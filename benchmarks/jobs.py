@@ -1,0 +1,66 @@
+"""The data sets of the solver benchmarks."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+def read(folder, name):
+    """A data set as (frame, labels)."""
+    frame = pd.read_csv(Path(folder) / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
+    return frame, frame.pop("label").to_numpy()
+
+
+def generated(n, p, seed=0):
+    """Balanced classes, correlation 0.1 between all columns, class means of -0.5 and 0.5 in ten."""
+    rng = np.random.default_rng(seed)
+    y = np.where(np.arange(n) % 2, 1.0, -1.0)
+    X = rng.standard_normal((n, p))
+    X *= np.sqrt(0.9)
+    X += np.sqrt(0.1) * rng.standard_normal((n, 1))
+    X[:, :10] += 0.5 * y[:, None]
+    return X, y
+
+
+def standardized(X):
+    X = np.ascontiguousarray(X, dtype=float)
+    deviation = X.std(axis=0)
+    return (X - X.mean(axis=0)) / np.where(deviation > 0, deviation, 1.0)
+
+
+def signs(labels):
+    return np.where(labels == np.unique(labels)[1], 1.0, -1.0)
+
+
+def real(folder, name, classes=None):
+    frame, labels = read(folder, name)
+    if classes:
+        keep = np.isin(labels, classes)
+        frame, labels = frame[keep], labels[keep]
+    return pd.get_dummies(frame), signs(labels)
+
+
+def eight_jobs(folder):
+    """Yield (name, standardized X, y in {-1, +1})."""
+    sources = {
+        "USPS 2 vs 4": lambda: real(folder, "usps_train", [2, 4]),
+        "leukemia": lambda: real(folder, "leukemia"),
+        "German credit": lambda: real(folder, "german_credit"),
+        "spambase": lambda: real(folder, "spambase"),
+        "adult": lambda: real(folder, "adult"),
+        "generated wide": lambda: generated(100, 10_000),
+        "generated square": lambda: generated(1000, 200),
+        "generated tall": lambda: generated(10_000, 50),
+    }
+    for name, source in sources.items():
+        X, y = source()
+        yield name, standardized(X), y
+
+
+def alpha_grid(X, y):
+    """Fifty alphas, falling geometrically from a bound on the first joint to a hundredth of it."""
+    positive = y > 0
+    contrast = np.where(positive, 1 / positive.sum(), -1 / (~positive).sum())
+    top = np.abs(X.T @ contrast).max() * min(positive.mean(), 1 - positive.mean())
+    return np.geomspace(top, top / 100, 50)

@@ -1,0 +1,110 @@
+"""How work runs: in parallel, on one BLAS thread each, with progress, and stoppable."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+
+
+class Watcher(Protocol):
+    """Told how many tasks of a stage have finished."""
+
+    def __call__(self, stage: str, done: int, total: int) -> None: ...
+
+
+class _Stop(threading.Event):
+    """Asks the threads of this process to stop. Other processes are stopped by joblib."""
+
+    def __reduce__(self) -> tuple[type["_Stop"], tuple[()]]:
+        return _Stop, ()
+
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_stop: ContextVar[_Stop | None] = ContextVar("stop", default=None)
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Report the progress of every named stage inside the block to ``watcher``."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def checkpoint() -> None:
+    """End the current task if its caller has given up. Ctrl-C reaches only the main thread."""
+    stop = _stop.get()
+    if stop is not None and stop.is_set():
+        raise KeyboardInterrupt
+
+
+class _OneBlasThread:
+    """Holds BLAS to one thread while any caller is inside, and then restores the user's setting.
+
+    The products here are too small to gain from threads, and one thread keeps their rounding the
+    same for every ``n_jobs``. The setting is global, so overlapping callers are counted.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._inside = 0
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limit.restore_original_limits()
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+def _run_task(stop: _Stop, function: Callable[..., T], *arguments: Any) -> T:
+    token = _stop.set(stop)
+    try:
+        with one_blas_thread:
+            return function(*arguments)
+    finally:
+        _stop.reset(token)
+
+
+def run_all(
+    function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, stage: str = ""
+) -> list[T]:
+    """Call ``function(*task)`` for each task through joblib, on threads unless the user chose a backend."""
+    stop = _stop.get() or _Stop()
+    watcher = _watcher.get() if stage else None
+    parallel = Parallel(n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
+    results: list[T] = []
+    try:
+        if watcher:
+            watcher(stage, 0, len(tasks))
+        for result in parallel(delayed(_run_task)(stop, function, *task) for task in tasks):
+            results.append(result)
+            if watcher:
+                watcher(stage, len(results), len(tasks))
+    except BaseException:
+        stop.set()
+        raise
+    return results

@@ -1,0 +1,49 @@
+"""Checks of arrays from users, with messages that name the cause and the place."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginwise.arrays import Floats, Matrix
+
+
+def require_finite(X: Matrix, names: Sequence[Any] | None = None) -> None:
+    """Refuse NaN and infinity, naming the first column that has one."""
+    values = X.data if sparse.issparse(X) else X
+    with np.errstate(all="ignore"):
+        # A product is the fastest pass. It is not finite if an entry is not, or, rarely, by overflow.
+        flat = values.ravel(order="K")
+        if np.isfinite(flat @ flat) or np.isfinite(values).all():
+            return
+    entries = sparse.coo_array(X)
+    first = np.flatnonzero(~np.isfinite(entries.data))[0]
+    column, row = int(entries.col[first]), int(entries.row[first])
+    where = f"Column {column if names is None else names[column]!r}"
+    if np.isnan(entries.data[first]):
+        raise ValueError(f"{where} has a missing value (NaN) in row {row}. AdaptiveClassifier accepts gaps.")
+    raise ValueError(f"{where} has an infinite value (inf) in row {row}.")
+
+
+def non_negative(values: Any, name: str, size: int | None = None) -> Floats:
+    """``values`` as a vector of finite numbers, none below 0."""
+    vector = np.asarray(values, dtype=np.float64)
+    if size is not None and vector.ndim == 0:
+        vector = np.full(size, vector)
+    if vector.ndim != 1 or vector.size == 0 or size not in (None, vector.size):
+        wanted = "at least one number" if size is None else f"{size} numbers"
+        raise ValueError(f"{name} must be a sequence of {wanted}; got shape {vector.shape}.")
+    bad = np.flatnonzero(~(np.isfinite(vector) & (vector >= 0)))
+    if bad.size:
+        raise ValueError(f"{name} must be finite and not negative, but entry {bad[0]} is {vector[bad[0]]}.")
+    return vector
+
+
+def sample_weights(sample_weight: Any, size: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(size)
+    weights = non_negative(sample_weight, "sample_weight", size)
+    if not weights.any():
+        raise ValueError("Every sample weight is zero: sample_weight needs at least one non-zero entry.")
+    return weights

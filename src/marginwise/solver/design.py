@@ -1,0 +1,140 @@
+"""The solver's copy of X: distinct samples by well-scaled columns, with a last column for the intercept.
+
+The copy is ``(X - shift) * factor`` with no rounding at all. A factor is a power of two, and a column is
+shifted only when its values lie within a factor of two of each other, where subtraction is exact
+(Sterbenz's lemma). A certificate computed on the copy therefore holds for the caller's data.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy import sparse
+
+from marginwise.arrays import Floats, Ints, Matrix
+from marginwise.solver import scans
+from marginwise.solver.samples import Samples
+
+#: A column whose values agree to this relative precision varies only by rounding, and counts as constant.
+_CONSTANT = 1e-13
+#: No entry of the copy is larger.
+LARGEST_ENTRY = 2.0**15
+
+
+def _exact_shift(low: Floats, high: Floats, intercept: bool) -> Floats:
+    nearest = np.clip(0.0, low, high)
+    return np.where(intercept & (high - low <= np.abs(nearest)), nearest, 0.0)
+
+
+def _exact_factor(low: Floats, high: Floats, shift: Floats, typical_exponent: Floats) -> Floats:
+    """A power of two for each column, or 0 for a constant one.
+
+    It puts 1 midway between the column's largest and its typical entry, so that next to an outlier such
+    as 999999999 the ordinary entries still stand clear of the simplex's tolerances.
+    """
+    largest = np.maximum(high - shift, shift - low)
+    exponent = np.frexp(largest)[1]
+    exponent -= np.clip((exponent - typical_exponent) // 2, 0, np.log2(LARGEST_ENTRY)).astype(exponent.dtype)
+    return np.where(largest > _CONSTANT * np.abs(shift), np.ldexp(1.0, np.clip(-exponent, -1000, 1000)), 0.0)
+
+
+class Design(ABC):
+    """Products with the copy, the same for dense and sparse storage."""
+
+    shift: Floats
+    factor: Floats
+    matrix: Matrix
+    entries: int
+
+    @abstractmethod
+    def deviations(self, weights: Floats) -> Floats:
+        """The weighted standard deviation of each column of the copy, the intercept aside."""
+
+    @abstractmethod
+    def block(self, samples: Ints, features: Ints) -> Floats:
+        """A dense (samples, features) part of the copy."""
+
+    @abstractmethod
+    def combine(self, features: Ints, coefs: Floats) -> Floats:
+        """Scores (k, samples) for coefficients (k, features); the features are distinct."""
+
+    @abstractmethod
+    def correlate(self, weights: Floats) -> Floats:
+        """Column sums (k, all features) for sample weights (k, samples)."""
+
+
+class DenseDesign(Design):
+    def __init__(self, X: Floats, samples: Samples, intercept: bool) -> None:
+        width = X.shape[1]
+        low, high = np.full(width, np.inf), np.full(width, -np.inf)
+        exponents, counts = np.zeros((2, width), dtype=np.int64)
+        scans.measure_columns(X, samples.rows, low, high)
+        self.shift = _exact_shift(low, high, intercept)
+        scans.count_exponents(X, samples.rows, self.shift, exponents, counts)
+        self.factor = _exact_factor(low, high, self.shift, exponents / np.maximum(counts, 1))
+        self.matrix = np.empty((samples.rows.size, width + 1))
+        scans.copy_scaled(X, samples.rows, self.shift, self.factor, self.matrix)
+        self.matrix[:, width] = intercept
+        self.entries = self.matrix.size
+
+    def deviations(self, weights: Floats) -> Floats:
+        variance = np.zeros(self.shift.size)
+        scans.vary_columns(self.matrix, weights, (weights @ self.matrix)[:-1], variance)
+        return np.sqrt(variance)
+
+    def block(self, samples: Ints, features: Ints) -> Floats:
+        out = np.empty((samples.size, features.size))
+        scans.take_block(self.matrix, samples, features, out)
+        return out
+
+    def combine(self, features: Ints, coefs: Floats) -> Floats:
+        height, width = self.matrix.shape
+        if 8 * features.size < width:
+            return coefs @ self.block(np.arange(height), features).T
+        padded = np.zeros((len(coefs), width))
+        padded[:, features] = coefs
+        return np.asarray(padded @ self.matrix.T)
+
+    def correlate(self, weights: Floats) -> Floats:
+        return np.asarray(weights @ self.matrix)
+
+
+class SparseDesign(Design):
+    def __init__(self, X: Matrix, samples: Samples, intercept: bool) -> None:
+        part = X[samples.rows].tocsc()
+        height, width = part.shape
+        low, high = part.min(axis=0).toarray(), part.max(axis=0).toarray()
+        column = np.repeat(np.arange(width), np.diff(part.indptr))
+        # A shifted column has no zero, so all its entries are stored.
+        self.shift = _exact_shift(low, high, intercept)
+        part.data -= self.shift[column]
+        counts = np.maximum(np.bincount(column, part.data != 0, width), 1)
+        typical = np.bincount(column, np.frexp(part.data)[1], width) / counts
+        self.factor = _exact_factor(low, high, self.shift, typical)
+        part.data *= self.factor[column]
+        ones = sparse.csc_array(np.full((height, 1), float(intercept)))
+        self.matrix = sparse.hstack([part, ones], format="csc")
+        self._transposed = self.matrix.T
+        self.entries = self.matrix.nnz + width
+
+    def deviations(self, weights: Floats) -> Floats:
+        height, width = self.matrix.shape
+        counts = np.diff(self.matrix.indptr)
+        column, weight = np.repeat(np.arange(width), counts), weights[self.matrix.indices]
+        mean = self._transposed @ weights
+        stored = np.bincount(column, weight * (self.matrix.data - mean[column]) ** 2, width)
+        unstored = np.where(counts == height, 0.0, np.maximum(1.0 - np.bincount(column, weight, width), 0.0))
+        return np.asarray(np.sqrt(stored + unstored * mean**2)[:-1])
+
+    def block(self, samples: Ints, features: Ints) -> Floats:
+        return np.asarray(self.matrix[:, features][samples].toarray(order="C"))
+
+    def combine(self, features: Ints, coefs: Floats) -> Floats:
+        return np.ascontiguousarray((self.matrix[:, features] @ coefs.T).T)
+
+    def correlate(self, weights: Floats) -> Floats:
+        return np.ascontiguousarray((self._transposed @ weights.T).T)
+
+
+def make_design(X: Matrix, samples: Samples, intercept: bool) -> Design:
+    kind = SparseDesign if sparse.issparse(X) else DenseDesign
+    return kind(X, samples, intercept)

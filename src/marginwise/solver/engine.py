@@ -1,0 +1,144 @@
+"""Certified points from the simplex: walk on a working set, audit on all the data, extend or repair."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from marginwise.arrays import Floats
+from marginwise.solver.certificate import Audit, Point
+from marginwise.solver.highs import solve_with_highs
+from marginwise.solver.problem import Problem
+from marginwise.solver.simplex import Records
+from marginwise.solver.tableau import Stalled, Tableau
+from marginwise.solver.working_set import WorkingSet
+
+_GRID = -1.0
+#: Entries in the duals or the correlations of one batch of points.
+_BATCH_ENTRIES = 1 << 19
+#: Successive repairs, as factors on the perturbation and on the simplex's tolerance.
+_REPAIRS = ((1.0, 1.0), (1e-2, 1.0), (1e-4, 1e-2), (1e-6, 1e-4), (1e-4, 1e-7))
+
+
+class Engine:
+    """Solves one problem at any alphas, each time starting from the last solution."""
+
+    def __init__(self, problem: Problem, work: Counter[str] | None = None) -> None:
+        self.problem = problem
+        #: Counts of pivots, passes over the data, refactorizations and last-resort solves.
+        self.work: Counter[str] = Counter() if work is None else work
+        self._batch = 1
+        self._max_batch = max(1, min(256, _BATCH_ENTRIES // max(problem.n_rows, problem.penalty.size)))
+        self._restart()
+
+    def _restart(self) -> None:
+        self._tableau = Tableau(self.problem)
+        self._working_set = WorkingSet(self._tableau)
+        self._renewal: tuple[Floats, Floats] | None = None
+
+    def solve(self, alphas: Floats) -> Iterator[Point]:
+        """The optimum at each alpha. Decreasing order is fastest."""
+        done = 0
+        while done < alphas.size:
+            try:
+                points = self._advance(alphas[done:], _GRID)
+            except Stalled:
+                points = self._start_over(alphas[done : done + 1])
+            done += len(points)
+            yield from points
+
+    def _start_over(self, alpha: Floats) -> list[Point]:
+        """Give up on the current vertex: solve from nothing, and failing that with HiGHS."""
+        self._restart()
+        try:
+            return self._advance(alpha, _GRID)
+        except Stalled:
+            columns = self._tableau.columns
+            self._restart()
+            self.work["last_resorts"] += 1
+            return [solve_with_highs(self.problem, columns, alpha[0])]
+
+    def solve_one(self, alpha: float) -> Point:
+        return next(self.solve(np.array([alpha])))
+
+    def trace(self, start: float, floor: float) -> Iterator[Point]:
+        """Points of the exact path from ``start`` down to ``floor``.
+
+        They are the path's joints, except that some may repeat, and that a stretch on which the simplex
+        stalls is stepped over.
+        """
+        yield self.solve_one(start)
+        alpha = start
+        while alpha > floor:
+            try:
+                points = self._advance(np.array([alpha]), floor)
+            except Stalled:
+                points = []
+                self._restart()
+            if not points or points[-1].alpha >= alpha:
+                points.append(self.solve_one(max(0.99 * alpha - 1e-12 * start, floor)))
+            alpha = points[-1].alpha
+            yield from points
+
+    def _advance(self, alphas: Floats, floor: float) -> list[Point]:
+        """At least one certified point, or `Stalled`."""
+        tableau = self._tableau
+        if self._renewal is not None:
+            self._working_set.renew(*self._renewal)
+            self._renewal = None
+        nudge, tolerance = tableau.nudge, tableau.tolerance
+        repairs = iter(_REPAIRS)
+        while True:
+            try:
+                points = self._attempt(alphas, floor)
+            except Stalled:
+                factors = next(repairs, None)
+                if factors is None:
+                    raise
+                self.work["refactorizations"] += 1
+                tableau.nudge, tableau.tolerance = nudge * factors[0], tolerance * factors[1]
+                tableau.refactorize()
+                continue
+            if points:
+                tableau.nudge, tableau.tolerance = nudge, tolerance
+                return points
+
+    def _attempt(self, alphas: Floats, floor: float) -> list[Point]:
+        """Walk once and return the certified points. If there are none, the working set has grown."""
+        problem, tableau, working_set = self.problem, self._tableau, self._working_set
+        count = min(self._batch, alphas.size) if floor == _GRID else max(self._batch, min(16, self._max_batch))
+        before = tableau.pivots
+        records, ray = tableau.walk(alphas, count, floor)
+        self.work["pivots"] += tableau.pivots - before
+        self.work["passes"] += 1
+        found = records.alphas.size
+        if not found:
+            if ray is None or not working_set.add_rows_against(ray):
+                raise Stalled
+            return []
+
+        residuals = problem.offset - problem.margins(tableau.columns, records.coefs)
+        crossed = working_set.crossed(residuals)
+        valid = int(crossed.argmax()) if crossed.any() else found
+        points: list[Point] = []
+        grew = False
+        if valid:
+            records = Records(*(array[:valid] for array in records))
+            audit = Audit(problem, tableau.columns, records, residuals[:valid])
+            points = audit.points()
+            done = len(points)
+            if done == found and ray is None:
+                self._renewal = residuals[-1], audit.correlations[-1]
+                if floor != _GRID or tableau.n_rows == problem.n_rows:
+                    self._batch = min(2 * self._batch, self._max_batch)
+                else:
+                    self._batch = 1
+                return points
+            if done < valid:
+                grew = working_set.add_columns(records.alphas[done:], audit.correlations[done:], audit.broken[done:])
+        if valid < found:
+            grew |= working_set.add_rows_towards(residuals[valid])
+        self._batch = max(len(points), (self._batch + 1) // 2)
+        if not points and not grew:
+            raise Stalled
+        return points

@@ -1,0 +1,73 @@
+"""Independent answers to test against, and awkward data to ask them about."""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+
+
+def hinge_lp(Z, offset, cost, penalty, alpha=0.0, budget=None):
+    """The least ``cost @ (offset - Z t)_+ + alpha * penalty @ |t|`` by HiGHS, in the primal form."""
+    Z = sparse.csr_array(Z)
+    A, b = sparse.hstack([-Z, Z, -sparse.eye_array(len(cost))]), -np.asarray(offset, dtype=float)
+    if budget is not None:
+        A, b = sparse.vstack([A, np.r_[penalty, penalty, 0 * cost][None]]), np.r_[b, budget]
+    scale = 100.0 * len(cost)  # HiGHS's tolerances are absolute
+    result = linprog(scale * np.r_[alpha * penalty, alpha * penalty, cost], A_ub=A, b_ub=b, options=TIGHT)
+    assert result.success, result.message
+    return result.fun / scale
+
+
+def hinge_optimum(X, y, alpha=0.0, budget=None, weights=None, penalty=None, intercept=True):
+    n, p = X.shape
+    weights = np.ones(n) if weights is None else weights
+    penalty = np.ones(p) if penalty is None else penalty
+    Z = y[:, None] * np.c_[X, np.full(n, float(intercept))]
+    return hinge_lp(Z, np.ones(n), weights / weights.sum(), np.r_[penalty, 0.0], alpha, budget)
+
+
+def noisy_signs(rng, X, noise=1.0, positives=0.5):
+    score = X[:, :3].sum(axis=1) + noise * rng.standard_normal(len(X))
+    return np.where(score > np.quantile(score, 1 - positives), 1.0, -1.0)
+
+
+def awkward_data(kind, seed):
+    """X and y in {-1, +1} with the named degeneracy."""
+    rng = np.random.default_rng(seed)
+    shape = {"tall": (700, 6), "wide": (25, 300), "very tall": (5000, 12)}.get(kind, (90, 12))
+    X = rng.standard_normal(shape)
+    if kind == "binary columns":
+        X = (rng.random((300, 14)) < 0.3).astype(float)
+    elif kind == "small integers":
+        X = rng.integers(-2, 3, (200, 4)).astype(float)
+    elif kind == "mostly zero":
+        X = rng.exponential(size=(150, 60)) * (rng.random((150, 60)) < 0.08)
+    elif kind == "correlated":
+        X = X[:, :1] + 1e-3 * X
+    noise = 0.0 if kind == "separable" else 50.0 if kind == "no signal" else 1.0
+    y = noisy_signs(rng, X, noise, 0.1 if kind == "imbalanced" else 0.5)
+    if kind == "duplicate rows":
+        again = rng.integers(0, 30, 60)
+        X, y = np.r_[X, X[again]], np.r_[y, y[again]]
+    elif kind == "both labels":
+        X, y = np.r_[X, X[:40]], np.r_[y, -y[:40]]
+    elif kind == "duplicate and constant columns":
+        X = np.c_[X[:, :4], np.full(len(X), 3.0), X[:, :4], -X[:, :2], np.zeros(len(X))]
+    return X, y
+
+
+AWKWARD = [
+    "tall",
+    "wide",
+    "separable",
+    "imbalanced",
+    "no signal",
+    "binary columns",
+    "small integers",
+    "mostly zero",
+    "correlated",
+    "duplicate rows",
+    "both labels",
+    "duplicate and constant columns",
+]

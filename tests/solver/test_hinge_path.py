@@ -1,0 +1,167 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from marginwise.solver import hinge_path
+from tests.oracles import AWKWARD, awkward_data, hinge_optimum
+
+ALPHAS = [1.0, 0.2, 0.05, 0.01, 1e-3, 1e-5, 0.0]
+
+
+def assert_proved(solution, X, y, weights=None, penalty=None, intercept=True):
+    """Redo the certificate from the user's arrays."""
+    cost = np.ones(len(y)) if weights is None else weights
+    cost = cost / cost.sum()
+    penalty = np.ones(X.shape[1]) if penalty is None else penalty
+    dual = solution.dual
+    assert np.all(dual >= 0)
+    assert np.all(dual <= cost * (1 + 1e-12))
+    assert np.all(np.abs(X.T @ (y * dual)) <= solution.alpha * penalty + 1e-10)
+    assert abs(y @ dual) <= 1e-11 if intercept else solution.intercept == 0
+    loss = cost @ np.maximum(1 - y * (X @ solution.coef + solution.intercept), 0)
+    budget = penalty @ np.abs(solution.coef)
+    assert_allclose([loss, budget], [solution.loss, solution.budget], rtol=1e-9, atol=1e-9)
+    assert abs(loss + solution.alpha * budget - dual.sum()) <= 1e-8
+    assert 0 <= solution.gap <= 1e-8
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csc_matrix])
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_grid_and_exact_path_match_highs(kind, seed, storage):
+    X, y = awkward_data(kind, seed)
+    grid, exact = hinge_path(storage(X), y, ALPHAS), hinge_path(storage(X), y)
+    for alpha, objective in zip(ALPHAS, grid.objectives, strict=True):
+        optimum = hinge_optimum(X, y, alpha)
+        assert objective == pytest.approx(optimum, abs=1e-8)
+        assert exact.at(alpha=alpha).objective == pytest.approx(optimum, abs=1e-8)
+        assert_proved(grid.at(alpha=alpha), X, y)
+        assert_proved(exact.at(alpha=alpha), X, y)
+    for path in (grid, exact):
+        assert path.work["last_resorts"] == 0
+        assert np.abs(path.coefs.data).min(initial=1.0) > 1e-9
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_budgets_match_highs(kind):
+    X, y = awkward_data(kind, 2)
+    budgets = [0.0, 0.3, 1.7, 6.0, 1e6]
+    grid, exact = hinge_path(X, y, budgets=budgets), hinge_path(X, y)
+    for budget, objective in zip(budgets, grid.objectives, strict=True):
+        optimum = hinge_optimum(X, y, budget=budget)
+        assert objective == pytest.approx(optimum, abs=1e-8)
+        for solution in (grid.at(budget=budget), exact.at(budget=budget)):
+            assert solution.objective == pytest.approx(optimum, abs=1e-8)
+            assert solution.budget <= budget * (1 + 1e-12)
+            assert_proved(solution, X, y)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_sample_and_penalty_weights_match_highs(kind, intercept):
+    X, y = awkward_data(kind, 3)
+    rng = np.random.default_rng(3)
+    weights = rng.exponential(size=len(y)) * (rng.random(len(y)) < 0.8)
+    penalty = rng.uniform(0.2, 3, X.shape[1])
+    penalty[[0, 3]] = 0
+    for alphas in (None, ALPHAS):
+        path = hinge_path(X, y, alphas, weights, penalty, intercept)
+        for alpha in ALPHAS[::2]:
+            solution = path.at(alpha=alpha)
+            optimum = hinge_optimum(X, y, alpha, None, weights, penalty, intercept)
+            assert solution.objective == pytest.approx(optimum, abs=1e-8)
+            assert_proved(solution, X, y, weights, penalty, intercept)
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_exact_path_misses_no_joint(kind):
+    """If each joint is optimal at both ends of its interval, concavity leaves no room for another."""
+    X, y = awkward_data(kind, 4)
+    path = hinge_path(X, y)
+    assert path.budgets[0] == 0
+    assert path.alphas[-1] == 0
+    assert np.all(np.diff(path.budgets) > 0)
+    assert np.all(np.diff(path.alphas) < 0)
+    scores = X @ path.coefs.T + path.intercepts
+    losses = np.maximum(1 - y[:, None] * scores, 0).mean(axis=0)
+    assert_allclose(losses[1:] + path.alphas[:-1] * path.budgets[1:], path.objectives[:-1], atol=1e-9)
+    for alpha in path.alphas[:: 1 + len(path) // 40]:
+        assert_proved(path.at(alpha=alpha), X, y)
+
+
+@pytest.mark.parametrize("positives", [0.5, 0.15])
+def test_working_sets_on_tall_data_reach_the_optimum(positives):
+    X, _ = awkward_data("very tall", 0)
+    X = np.c_[X, X[:, :6] > 0.5]
+    score = X[:, 0] + 2 * X[:, -1] + np.random.default_rng(1).standard_normal(len(X))
+    y = np.where(score > np.quantile(score, 1 - positives), 1.0, -1.0)
+    path = hinge_path(X, y, np.geomspace(0.3, 1e-4, 25))
+    for alpha in path.alphas:
+        assert_proved(path.at(alpha=alpha), X, y)
+    assert path.objectives[15] == pytest.approx(hinge_optimum(X, y, path.alphas[15]), abs=1e-8)
+
+
+def test_a_full_set_of_unpenalized_indicators_repeats_the_intercept():
+    X, y = awkward_data("tall", 0)
+    X = np.c_[np.eye(3)[np.arange(len(y)) % 3], X]
+    penalty = np.r_[np.zeros(3), np.ones(6)]
+    solution = hinge_path(X, y, penalty_weight=penalty).at(alpha=0.02)
+    assert solution.objective == pytest.approx(hinge_optimum(X, y, 0.02, penalty=penalty), abs=1e-8)
+
+
+def test_the_null_model_predicts_the_majority():
+    X, y = awkward_data("imbalanced", 0)
+    null = hinge_path(X, y).at(budget=0)
+    assert not null.coef.any()
+    assert null.intercept == pytest.approx(-1)
+    assert null.loss == pytest.approx(2 * np.mean(y > 0))
+
+
+@pytest.mark.parametrize("kind", ["binary columns", "duplicate and constant columns", "both labels"])
+def test_order_and_repeats_change_no_bit(kind):
+    X, y = awkward_data(kind, 5)
+    rng = np.random.default_rng(0)
+    counts = rng.integers(0, 4, len(y))
+    repeated = rng.permutation(np.repeat(np.arange(len(y)), counts))
+    first, second = hinge_path(X, y, sample_weight=counts), hinge_path(X[repeated], y[repeated])
+    assert_array_equal(first.coefs.toarray(), second.coefs.toarray())
+    assert_array_equal(first.intercepts, second.intercepts)
+
+
+def test_a_grid_keeps_its_order_and_refuses_other_alphas():
+    X, y = awkward_data("tall", 0)
+    path = hinge_path(X, y, [0.01, 0.1, 0.01])
+    assert_array_equal(path.alphas, [0.01, 0.1, 0.01])
+    assert path.objectives[0] == path.objectives[2] < path.objectives[1]
+    with pytest.raises(ValueError, match="not on this grid"):
+        path.at(alpha=0.05)
+
+
+def test_input_is_left_unchanged():
+    X = sparse.csr_array(([1.0, 2.0, 5.0, 7.0], [0, 0, 0, 0], [0, 2, 3, 4]), shape=(3, 1))
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    assert hinge_path(X, [0, 1, 1], [0.01]).coefs[0, 0] == pytest.approx(1.0)
+    assert_array_equal(X.data, [1, 2, 5, 7])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": [1, 1, 1]}, "only the class 1"),
+        ({"y": [1, 2, 3]}, "3 classes"),
+        ({"y": [1, np.nan, 0]}, "missing label"),
+        ({"y": [1, 0]}, "one label for each"),
+        ({"X": pd.DataFrame({"dose": [1, np.inf, 2]})}, "'dose' has an infinite"),
+        ({"X": sparse.csr_array([[1], [np.nan], [2]])}, "Column 0 has a missing"),
+        ({"sample_weight": [1, -1, 1]}, "not negative, but entry 1"),
+        ({"sample_weight": [0, 0, 0]}, "weight is zero"),
+        ({"penalty_weight": [1, 1]}, "penalty_weight must be a sequence of 1"),
+        ({"alphas": [-0.1]}, "alphas must be finite"),
+        ({"alphas": [1], "budgets": [1]}, "not both"),
+    ],
+)
+def test_bad_input_is_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        hinge_path(**{"X": [[0.0], [1.0], [2.0]], "y": [0, 1, 1], **change})

@@ -1,0 +1,64 @@
+"""A wrong point is never returned: the tests damage the simplex and watch what comes out."""
+
+import numpy as np
+import pytest
+
+from marginwise.solver import CertificateError, engine, highs, hinge_path
+from marginwise.solver.tableau import Tableau
+from tests.oracles import awkward_data, hinge_optimum
+
+
+def damage_walks(monkeypatch, damage):
+    walk = Tableau.walk
+
+    def damaged(self, alphas, count, floor):
+        result = walk(self, alphas, count, floor)
+        damage(self, result.records, floor)
+        return result
+
+    monkeypatch.setattr(Tableau, "walk", damaged)
+
+
+def test_drift_is_repaired_by_refactorizing(monkeypatch):
+    calls = iter(range(1000))
+
+    def drift(tableau, records, floor):
+        if next(calls) == 1:
+            tableau.moves *= 1 + 1e-4 * np.random.default_rng(0).standard_normal(tableau.moves.shape)
+
+    damage_walks(monkeypatch, drift)
+    X, y = awkward_data("tall", 0)
+    path = hinge_path(X, y, [0.2, 0.1, 0.05, 0.01])
+    assert path.work["refactorizations"] > 0
+    assert path.work["last_resorts"] == 0
+    assert path.objectives[-1] == pytest.approx(hinge_optimum(X, y, 0.01), abs=1e-8)
+
+
+@pytest.mark.parametrize("part", ["coefs", "duals"])
+def test_highs_is_the_last_resort(monkeypatch, part):
+    damage_walks(monkeypatch, lambda tableau, records, floor: getattr(records, part).__imul__(0.999))
+    X, y = awkward_data("wide", 0)
+    path = hinge_path(X, y, [0.05])
+    assert path.work["last_resorts"] == 1
+    assert path.objectives[0] == pytest.approx(hinge_optimum(X, y, 0.05), abs=1e-8)
+
+
+def test_a_point_that_nothing_repairs_raises(monkeypatch):
+    damage_walks(monkeypatch, lambda tableau, records, floor: records.coefs.__imul__(0.999))
+    solve = highs._solve_on
+    monkeypatch.setattr(highs, "_solve_on", lambda *args: tuple(0.999 * part for part in solve(*args)))
+    with pytest.raises(CertificateError, match="proved optimal"):
+        hinge_path(*awkward_data("tall", 0), [0.05])
+
+
+def test_joints_that_tracing_misses_are_found(monkeypatch):
+    X, y = awkward_data("separable", 0)
+    whole = hinge_path(X, y)
+
+    def every_tenth(self, start, floor):
+        yield from self.solve(np.r_[start, 0.999 * whole.alphas[::10], 0.0])
+
+    monkeypatch.setattr(engine.Engine, "trace", every_tenth)
+    mended = hinge_path(X, y)
+    np.testing.assert_allclose(mended.budgets, whole.budgets, atol=1e-8)
+    np.testing.assert_allclose(mended.alphas, whole.alphas, atol=1e-8)
