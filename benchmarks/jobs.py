@@ -64,3 +64,10 @@ def alpha_grid(X, y):
     contrast = np.where(positive, 1 / positive.sum(), -1 / (~positive).sum())
     top = np.abs(X.T @ contrast).max() * min(positive.mean(), 1 - positive.mean())
     return np.geomspace(top, top / 100, 50)
+
+
+def sms_job(folder):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    frame, labels = read(folder, "sms_spam")
+    return TfidfVectorizer(ngram_range=(1, 2)).fit_transform(frame["text"]), signs(labels)

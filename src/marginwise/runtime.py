@@ -90,12 +90,21 @@ def _run_task(stop: _Stop, function: Callable[..., T], *arguments: Any) -> T:
 
 
 def run_all(
-    function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], n_jobs: int | None, stage: str = ""
+    function: Callable[..., T],
+    tasks: Sequence[tuple[Any, ...]],
+    n_jobs: int | None,
+    stage: str = "",
+    *,
+    local: bool = False,
 ) -> list[T]:
-    """Call ``function(*task)`` for each task through joblib, on threads unless the user chose a backend."""
+    """Call ``function(*task)`` for each task through joblib, on threads unless the user chose a backend.
+
+    ``local`` tasks always run on threads: they are too light to be worth sending anywhere.
+    """
     stop = _stop.get() or _Stop()
     watcher = _watcher.get() if stage else None
-    parallel = Parallel(n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
+    where = {"backend": "threading"} if local else {"prefer": "threads"}
+    parallel = Parallel(n_jobs if len(tasks) > 1 else 1, return_as="generator", **where)
     results: list[T] = []
     try:
         if watcher:

@@ -23,12 +23,12 @@ def test_drift_is_repaired_by_refactorizing(monkeypatch):
     calls = iter(range(1000))
 
     def drift(tableau, records, floor):
-        if next(calls) == 1:
+        if next(calls) == 0:
             tableau.moves *= 1 + 1e-4 * np.random.default_rng(0).standard_normal(tableau.moves.shape)
 
     damage_walks(monkeypatch, drift)
     X, y = awkward_data("tall", 0)
-    path = hinge_path(X, y, [0.2, 0.1, 0.05, 0.01])
+    path = hinge_path(X, y, np.geomspace(0.2, 0.01, 10))
     assert path.work["refactorizations"] > 0
     assert path.work["last_resorts"] == 0
     assert path.objectives[-1] == pytest.approx(hinge_optimum(X, y, 0.01), abs=1e-8)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from marginwise.arrays import Floats, Ints, Matrix
 from marginwise.solver import scans
+from marginwise.solver.jit import aligned
 from marginwise.solver.samples import Samples
 
 #: A column whose values agree to this relative precision varies only by rounding, and counts as constant.
@@ -25,7 +26,12 @@ def _exact_shift(low: Floats, high: Floats, intercept: bool) -> Floats:
     return np.where(intercept & (high - low <= np.abs(nearest)), nearest, 0.0)
 
 
-def _exact_factor(low: Floats, high: Floats, shift: Floats, typical_exponent: Floats) -> Floats:
+def _few(samples: Samples) -> int:
+    """How many of the leading samples, a random choice, tell the typical size of an entry."""
+    return 16 + samples.rows.size // 16
+
+
+def _exact_factor(low: Floats, high: Floats, shift: Floats, exponents: Ints, counts: Ints) -> Floats:
     """A power of two for each column, or 0 for a constant one.
 
     It puts 1 midway between the column's largest and its typical entry, so that next to an outlier such
@@ -33,7 +39,8 @@ def _exact_factor(low: Floats, high: Floats, shift: Floats, typical_exponent: Fl
     """
     largest = np.maximum(high - shift, shift - low)
     exponent = np.frexp(largest)[1]
-    exponent -= np.clip((exponent - typical_exponent) // 2, 0, np.log2(LARGEST_ENTRY)).astype(exponent.dtype)
+    spread = (exponent * counts - exponents) / np.maximum(counts, 1)
+    exponent -= np.clip(spread / 2, 0, np.log2(LARGEST_ENTRY)).astype(exponent.dtype)
     return np.where(largest > _CONSTANT * np.abs(shift), np.ldexp(1.0, np.clip(-exponent, -1000, 1000)), 0.0)
 
 
@@ -61,6 +68,10 @@ class Design(ABC):
     def correlate(self, weights: Floats) -> Floats:
         """Column sums (k, all features) for sample weights (k, samples)."""
 
+    @abstractmethod
+    def lengths(self) -> Floats:
+        """The length of each row, with every column scaled to length 1."""
+
 
 class DenseDesign(Design):
     def __init__(self, X: Floats, samples: Samples, intercept: bool) -> None:
@@ -69,33 +80,52 @@ class DenseDesign(Design):
         exponents, counts = np.zeros((2, width), dtype=np.int64)
         scans.measure_columns(X, samples.rows, low, high)
         self.shift = _exact_shift(low, high, intercept)
-        scans.count_exponents(X, samples.rows, self.shift, exponents, counts)
-        self.factor = _exact_factor(low, high, self.shift, exponents / np.maximum(counts, 1))
-        self.matrix = np.empty((samples.rows.size, width + 1))
-        scans.copy_scaled(X, samples.rows, self.shift, self.factor, self.matrix)
+        scans.count_exponents(X, samples.rows[: _few(samples)], self.shift, exponents, counts)
+        self.factor = _exact_factor(low, high, self.shift, exponents, counts)
+        allocate = aligned if width > 200 else lambda *shape: np.empty(shape)
+        self._storage = allocate(samples.rows.size, width + 1)
+        self.matrix = self._storage[:, : width + 1]
+        scans.copy_scaled(X, samples.rows, self.shift, self.factor, self._storage)
         self.matrix[:, width] = intercept
         self.entries = self.matrix.size
 
     def deviations(self, weights: Floats) -> Floats:
         variance = np.zeros(self.shift.size)
-        scans.vary_columns(self.matrix, weights, (weights @ self.matrix)[:-1], variance)
+        scans.vary_columns(self._storage, weights, (weights @ self.matrix)[:-1], variance)
         return np.sqrt(variance)
 
     def block(self, samples: Ints, features: Ints) -> Floats:
         out = np.empty((samples.size, features.size))
-        scans.take_block(self.matrix, samples, features, out)
+        scans.take_block(self._storage, samples, features, out)
         return out
 
     def combine(self, features: Ints, coefs: Floats) -> Floats:
         height, width = self.matrix.shape
-        if 8 * features.size < width:
+        if 32 * features.size < width:
             return coefs @ self.block(np.arange(height), features).T
         padded = np.zeros((len(coefs), width))
         padded[:, features] = coefs
         return np.asarray(padded @ self.matrix.T)
 
     def correlate(self, weights: Floats) -> Floats:
-        return np.asarray(weights @ self.matrix)
+        count, height = weights.shape
+        spots = (weights != 0).ravel().nonzero()[0]
+        if spots.size > 8 * height:
+            return np.asarray(weights @ self.matrix)
+        # BLAS would repack the whole matrix for a few vectors, and cannot skip the rows whose dual is 0.
+        out = np.zeros((count, self.matrix.shape[1]))
+        starts = spots.searchsorted(np.arange(count + 1) * height)
+        scans.sum_rows(self._storage, spots if count == 1 else spots % height, weights.ravel()[spots], starts, out)
+        return out
+
+    def lengths(self) -> Floats:
+        squares, lengths = np.einsum("ij,ij->j", self.matrix, self.matrix), np.empty(len(self.matrix))
+        scans.row_lengths(self._storage, 1.0 / np.maximum(squares, 1e-300), lengths)
+        return lengths
+
+
+def _compressed(matrix: Matrix) -> scans.Compressed:
+    return scans.Compressed(matrix.data, matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64))
 
 
 class SparseDesign(Design):
@@ -107,32 +137,48 @@ class SparseDesign(Design):
         # A shifted column has no zero, so all its entries are stored.
         self.shift = _exact_shift(low, high, intercept)
         part.data -= self.shift[column]
-        counts = np.maximum(np.bincount(column, part.data != 0, width), 1)
-        typical = np.bincount(column, np.frexp(part.data)[1], width) / counts
-        self.factor = _exact_factor(low, high, self.shift, typical)
+        seen = (part.indices < _few(samples)) & (part.data != 0)
+        exponents = np.bincount(column[seen], np.frexp(part.data[seen])[1], width).astype(np.int64)
+        self.factor = _exact_factor(low, high, self.shift, exponents, np.bincount(column[seen], minlength=width))
         part.data *= self.factor[column]
         ones = sparse.csc_array(np.full((height, 1), float(intercept)))
         self.matrix = sparse.hstack([part, ones], format="csc")
-        self._transposed = self.matrix.T
+        self._by_column, self._by_row = _compressed(self.matrix), _compressed(self.matrix.tocsr())
+        self._targets = np.full(width + 1, -1)
         self.entries = self.matrix.nnz + width
 
     def deviations(self, weights: Floats) -> Floats:
         height, width = self.matrix.shape
         counts = np.diff(self.matrix.indptr)
         column, weight = np.repeat(np.arange(width), counts), weights[self.matrix.indices]
-        mean = self._transposed @ weights
+        mean = weights @ self.matrix
         stored = np.bincount(column, weight * (self.matrix.data - mean[column]) ** 2, width)
         unstored = np.where(counts == height, 0.0, np.maximum(1.0 - np.bincount(column, weight, width), 0.0))
         return np.asarray(np.sqrt(stored + unstored * mean**2)[:-1])
 
     def block(self, samples: Ints, features: Ints) -> Floats:
-        return np.asarray(self.matrix[:, features][samples].toarray(order="C"))
+        distinct, position = np.unique(features, return_inverse=True)
+        is_distinct = distinct.size == features.size
+        distinct = features if is_distinct else distinct
+        out = np.zeros((samples.size, distinct.size))
+        self._targets[distinct] = np.arange(distinct.size)
+        scans.take_lines(self._by_row, samples, self._targets, out)
+        self._targets[distinct] = -1
+        return out if is_distinct else out[:, position]
 
     def combine(self, features: Ints, coefs: Floats) -> Floats:
-        return np.ascontiguousarray((self.matrix[:, features] @ coefs.T).T)
+        out = np.zeros((len(coefs), self.matrix.shape[0]))
+        scans.sum_lines(self._by_column, features, np.ascontiguousarray(coefs), out)
+        return out
 
     def correlate(self, weights: Floats) -> Floats:
-        return np.ascontiguousarray((self._transposed @ weights.T).T)
+        out = np.zeros((len(weights), self.matrix.shape[1]))
+        scans.sum_lines(self._by_row, np.arange(weights.shape[1]), weights, out)
+        return out
+
+    def lengths(self) -> Floats:
+        squares = self.matrix.power(2)
+        return np.asarray(np.sqrt(squares @ (1.0 / np.maximum(squares.sum(axis=0), 1e-300))))
 
 
 def make_design(X: Matrix, samples: Samples, intercept: bool) -> Design:

@@ -9,13 +9,14 @@ from marginwise.arrays import Floats
 from marginwise.solver.certificate import Audit, Point
 from marginwise.solver.highs import solve_with_highs
 from marginwise.solver.problem import Problem
-from marginwise.solver.simplex import Records
+from marginwise.solver.simplex import GRID, Records
 from marginwise.solver.tableau import Stalled, Tableau
 from marginwise.solver.working_set import WorkingSet
 
-_GRID = -1.0
 #: Entries in the duals or the correlations of one batch of points.
 _BATCH_ENTRIES = 1 << 19
+#: The pivots that a batch may waste if a column turns out to be missing.
+_PIVOTS_AT_RISK = 200
 #: Successive repairs, as factors on the perturbation and on the simplex's tolerance.
 _REPAIRS = ((1.0, 1.0), (1e-2, 1.0), (1e-4, 1e-2), (1e-6, 1e-4), (1e-4, 1e-7))
 
@@ -27,21 +28,22 @@ class Engine:
         self.problem = problem
         #: Counts of pivots, passes over the data, refactorizations and last-resort solves.
         self.work: Counter[str] = Counter() if work is None else work
-        self._batch = 1
         self._max_batch = max(1, min(256, _BATCH_ENTRIES // max(problem.n_rows, problem.penalty.size)))
         self._restart()
 
     def _restart(self) -> None:
         self._tableau = Tableau(self.problem)
         self._working_set = WorkingSet(self._tableau)
-        self._renewal: tuple[Floats, Floats] | None = None
+        self._batch = min(4, self._max_batch) if self._tableau.n_rows else 1
+        self._last_alphas = (0.0, 0.0)
+        self._renewal: tuple[Floats, Floats, bool] | None = None
 
     def solve(self, alphas: Floats) -> Iterator[Point]:
         """The optimum at each alpha. Decreasing order is fastest."""
         done = 0
         while done < alphas.size:
             try:
-                points = self._advance(alphas[done:], _GRID)
+                points = self._advance(alphas[done:], GRID)
             except Stalled:
                 points = self._start_over(alphas[done : done + 1])
             done += len(points)
@@ -51,7 +53,7 @@ class Engine:
         """Give up on the current vertex: solve from nothing, and failing that with HiGHS."""
         self._restart()
         try:
-            return self._advance(alpha, _GRID)
+            return self._advance(alpha, GRID)
         except Stalled:
             columns = self._tableau.columns
             self._restart()
@@ -84,7 +86,9 @@ class Engine:
         """At least one certified point, or `Stalled`."""
         tableau = self._tableau
         if self._renewal is not None:
-            self._working_set.renew(*self._renewal)
+            earlier, last = self._last_alphas
+            stride = (last - alphas[0]) / (earlier - last) if earlier > last > alphas[0] else 0.0
+            self._working_set.renew(*self._renewal, min(stride, 2.0))
             self._renewal = None
         nudge, tolerance = tableau.nudge, tableau.tolerance
         repairs = iter(_REPAIRS)
@@ -101,15 +105,15 @@ class Engine:
                 continue
             if points:
                 tableau.nudge, tableau.tolerance = nudge, tolerance
+                self._last_alphas = self._last_alphas[1], points[-1].alpha
                 return points
 
     def _attempt(self, alphas: Floats, floor: float) -> list[Point]:
         """Walk once and return the certified points. If there are none, the working set has grown."""
         problem, tableau, working_set = self.problem, self._tableau, self._working_set
-        count = min(self._batch, alphas.size) if floor == _GRID else max(self._batch, min(16, self._max_batch))
-        before = tableau.pivots
-        records, ray = tableau.walk(alphas, count, floor)
-        self.work["pivots"] += tableau.pivots - before
+        count = min(self._batch, alphas.size) if floor == GRID else min(max(self._batch, 16), self._max_batch)
+        records, ray, pivots = tableau.walk(alphas, count, floor)
+        self.work["pivots"] += pivots
         self.work["passes"] += 1
         found = records.alphas.size
         if not found:
@@ -118,27 +122,34 @@ class Engine:
             return []
 
         residuals = problem.offset - problem.margins(tableau.columns, records.coefs)
-        crossed = working_set.crossed(residuals)
-        valid = int(crossed.argmax()) if crossed.any() else found
+        valid = working_set.n_valid(residuals)
+        is_current = valid == found and ray is None and (floor == GRID or records.alphas[-1] == floor)
         points: list[Point] = []
         grew = False
         if valid:
             records = Records(*(array[:valid] for array in records))
             audit = Audit(problem, tableau.columns, records, residuals[:valid])
             points = audit.points()
-            done = len(points)
-            if done == found and ray is None:
-                self._renewal = residuals[-1], audit.correlations[-1]
-                if floor != _GRID or tableau.n_rows == problem.n_rows:
-                    self._batch = min(2 * self._batch, self._max_batch)
-                else:
-                    self._batch = 1
-                return points
-            if done < valid:
-                grew = working_set.add_columns(records.alphas[done:], audit.correlations[done:], audit.broken[done:])
+            if len(points) < valid:
+                grew = working_set.add_columns(audit, is_current)
         if valid < found:
             grew |= working_set.add_rows_towards(residuals[valid])
-        self._batch = max(len(points), (self._batch + 1) // 2)
         if not points and not grew:
             raise Stalled
+        if len(points) == found and ray is None:
+            self._renewal = residuals[-1], audit.correlations[-1], is_current
+            self._batch = self._longer_batch(found, pivots, floor)
+        elif valid < found:
+            self._batch = max(len(points), self._batch // 2, 1)
+        else:
+            self._batch = max(found - len(points), 1)
         return points
+
+    def _longer_batch(self, found: int, pivots: int, floor: float) -> int:
+        """How many points to try at once after a walk whose points were all certified."""
+        tableau, batch = self._tableau, (2 if pivots else 8) * self._batch
+        if floor == GRID and tableau.n_rows < self.problem.n_rows:
+            batch = 1  # The rows near their kink last for one alpha only.
+        elif floor == GRID and tableau.columns.size < self.problem.penalty.size:
+            batch = min(batch, 1 + _PIVOTS_AT_RISK * found // (pivots + 1))
+        return min(batch, self._max_batch)

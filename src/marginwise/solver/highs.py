@@ -16,7 +16,7 @@ def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Fl
     rows = np.arange(problem.n_rows)
     parts = np.array_split(columns, 1 + columns.size // 32)
     Z = sparse.hstack([sparse.csc_array(problem.block(rows, part)) for part in parts])
-    scale = problem.n_rows / problem.cost.sum()  # HiGHS's tolerances are absolute
+    scale = problem.n_rows / problem.total_cost  # HiGHS's tolerances are absolute
     limit = scale * alpha * problem.penalty[columns]
     # The dual problem, with a bounded variable for each column's correlation.
     result = linprog(
@@ -41,7 +41,7 @@ def solve_with_highs(problem: Problem, columns: Ints, alpha: float) -> Point:
         audit = Audit(problem, columns, records, problem.offset - problem.margins(columns, records.coefs))
         if audit.n_certified:
             return audit.points()[0]
-        missing = np.setdiff1d(audit.broken[0].nonzero()[0], columns)
+        missing = np.setdiff1d(audit.suspects[audit.broken[0]], columns)
         if not missing.size:
             break
         columns = np.concatenate([columns, missing[: 100 + columns.size]])

@@ -13,9 +13,10 @@ import numpy as np
 from marginwise.solver.certificate import CertificateError, Point, require_small_gap
 from marginwise.solver.design import LARGEST_ENTRY
 from marginwise.solver.engine import Engine
+from marginwise.solver.pooled import pooled_null
 from marginwise.solver.problem import Problem
 
-#: Objectives, and budgets relative to their size, that differ by less than this are the same.
+#: Objectives, budgets and alphas that, relative to their scale, differ by less than this are the same.
 _SAME = 1e-11
 #: A path that cannot be certified below this share of its first alpha ends there.
 _TAIL = 1e-3
@@ -34,13 +35,7 @@ def alpha_bound(problem: Problem) -> float:
     It comes from the dual that treats all rows of a class alike. For the hinge it is the largest
     difference of class means, times the smaller class's share.
     """
-    samples, (n_classes, n_hinges) = problem.samples, problem.loss.costs.shape
-    shares = np.bincount(samples.labels, samples.weights, n_classes)
-    pooled = Problem(np.zeros((n_classes, 1)), np.arange(n_classes), shares, problem.loss)
-    used = np.zeros((n_classes, n_hinges))
-    dual = Engine(pooled).solve_one(1.0).dual.expand(pooled.cost)
-    used[pooled.samples.labels[pooled.sample], pooled.hinge] = dual / pooled.cost
-    return _least_alpha(problem, problem.cost * used[samples.labels[problem.sample], problem.hinge])
+    return _least_alpha(problem, problem.cost * pooled_null(problem)[1])
 
 
 def null_point(engine: Engine) -> Point:
@@ -61,7 +56,7 @@ def _split(engine: Engine, sparser: Point, denser: Point) -> tuple[Point, bool]:
     point = engine.solve_one(min(max(crossing, denser.alpha), sparser.alpha))
     level = max(sparser.objective(point.alpha), denser.objective(point.alpha))
     is_new = not (_same_joint(sparser, point) or _same_joint(point, denser))
-    return point, not is_new or level - point.objective(point.alpha) <= _SAME
+    return point, not is_new or level - point.objective(point.alpha) <= _SAME * engine.problem.total_cost
 
 
 def _with_dual(point: Point, source: Point) -> Point:
@@ -103,7 +98,7 @@ def _vertices(engine: Engine, start: float, floor: float) -> Iterator[Point]:
             if _same_joint(last, following):
                 last = following
                 continue
-            if following.objective(last.alpha) - last.objective(last.alpha) > _SAME:
+            if following.objective(last.alpha) - last.objective(last.alpha) > _SAME * engine.problem.total_cost:
                 spare = spare or Engine(engine.problem, engine.work)
                 between, are_neighbours = _split(spare, last, following)
                 if not are_neighbours:

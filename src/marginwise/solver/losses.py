@@ -28,3 +28,20 @@ def _binary(costs: list[list[float]], offsets: list[float]) -> Loss:
 def hinge(negative: float = 1.0, positive: float = 1.0) -> Loss:
     """``(1 - y f)_+``, times a cost for each class."""
     return _binary([[negative], [positive]], [1.0])
+
+
+def reject_hinge(low: float, high: float) -> Loss:
+    """Bartlett and Wegkamp's loss, whose minimiser is 0 where ``low < P(y = +1) < high``, and else -1 or +1."""
+    return _binary([[low, high - low], [1.0 - high, high - low]], [1.0, 0.0])
+
+
+def multi_hinge(costs: Floats) -> Loss:
+    """Lee, Lin and Wahba's ``sum_k costs[y, k] (f_k + 1 / (m - 1))_+``, for m scores that sum to zero.
+
+    Any coefficients that sum to zero are a sum of moves from one score to another, with the same l1 norm.
+    Such moves as directions make the constraint disappear.
+    """
+    n_classes, m = costs.shape
+    gains, loses = np.triu_indices(m, 1)
+    directions = 0.5 * (np.eye(m)[gains] - np.eye(m)[loses])
+    return Loss(costs, np.full(m, 1.0 / (m - 1)), -np.ones(n_classes), np.arange(m), directions)

@@ -42,6 +42,7 @@ class Problem:
         sample, hinge = np.nonzero(costs)
         self.sample, self.hinge = np.ascontiguousarray(sample), np.ascontiguousarray(hinge)
         self.cost = costs[sample, hinge]
+        self.total_cost = float(self.cost.sum())
         self.offset = loss.offsets[hinge]
         self.sign = loss.signs[samples.labels[sample]]
         self._is_plain = costs.shape[1] == 1 and sample.size == len(costs)

@@ -1,4 +1,6 @@
-"""Compiled passes over the rows of a dense, C-ordered matrix, and the hash of a row's content."""
+"""Compiled passes over the data: a dense C-ordered matrix, or a compressed sparse one."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,3 +92,57 @@ def take_block(X: Floats, rows: Ints, columns: Ints, out: Floats) -> None:
         row = np.uint64(rows[i])
         for j in range(columns.size):
             out[i, j] = X[row, np.uint64(columns[j])]
+
+
+@kernel
+def sum_rows(X: Floats, rows: Ints, weights: Floats, starts: Ints, out: Floats) -> None:
+    """``out += W @ X`` for a W in compressed rows. Four rows at a time, on tiles that stay in cache."""
+    for first in range(0, out.shape[1], 512):
+        tile, width = np.uint64(first), np.uint64(min(512, out.shape[1] - first))
+        for k in range(out.shape[0]):
+            last = starts[k + 1] - 1
+            for at in range(starts[k], last + 1, 4):
+                a, b = np.uint64(rows[at]), np.uint64(rows[min(at + 1, last)])
+                c, d = np.uint64(rows[min(at + 2, last)]), np.uint64(rows[min(at + 3, last)])
+                wa, wb = weights[at], weights[at + 1] if at + 1 <= last else 0.0
+                wc, wd = weights[at + 2] if at + 2 <= last else 0.0, weights[at + 3] if at + 3 <= last else 0.0
+                for j in range(tile, tile + width):
+                    out[k, j] += wa * X[a, j] + wb * X[b, j] + wc * X[c, j] + wd * X[d, j]
+
+
+@kernel
+def row_lengths(X: Floats, per_square: Floats, out: Floats) -> None:
+    for i in range(X.shape[0]):
+        total = 0.0
+        for j in range(per_square.size):
+            total += X[i, j] * X[i, j] * per_square[j]
+        out[i] = np.sqrt(total)
+
+
+class Compressed(NamedTuple):
+    """A sparse matrix by rows or by columns: line ``i`` has the entries from ``starts[i]`` on."""
+
+    values: Floats
+    places: Ints
+    starts: Ints
+
+
+@kernel
+def sum_lines(matrix: Compressed, lines: Ints, weights: Floats, out: Floats) -> None:
+    """``out += weights @ matrix[lines]``."""
+    for k in range(out.shape[0]):
+        for i in range(lines.size):
+            weight = weights[k, i]
+            if weight != 0.0:
+                for at in range(matrix.starts[lines[i]], matrix.starts[lines[i] + 1]):
+                    out[k, np.uint64(matrix.places[np.uint64(at)])] += weight * matrix.values[np.uint64(at)]
+
+
+@kernel
+def take_lines(matrix: Compressed, lines: Ints, targets: Ints, out: Floats) -> None:
+    """Write the entries of some lines into ``out``, each at the target of its place unless that is -1."""
+    for i in range(lines.size):
+        for at in range(matrix.starts[lines[i]], matrix.starts[lines[i] + 1]):
+            target = targets[matrix.places[at]]
+            if target >= 0:
+                out[i, target] = matrix.values[at]

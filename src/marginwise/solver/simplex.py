@@ -17,6 +17,9 @@ import numpy as np
 from marginwise.arrays import Floats, Ints
 from marginwise.solver.jit import kernel
 
+#: In place of a floor: solve at given alphas.
+GRID = -1.0
+
 # Why a kernel returned.
 FINISHED, PAUSED, RAY = 0, 1, 2
 
@@ -27,7 +30,9 @@ RECORDED, PIVOTS, RAY_EDGE, RAY_DIRECTION = 0, 1, 2, 3
 _WORK_PER_CALL = 2e8
 #: Moves smaller than this are taken for rounding error, and never become a pivot element.
 _SMALLEST_PIVOT = 1e-10
-_NOISE = 1e-15
+_NOISE = 1e-13
+#: Loops over a multiple of this many entries have no scalar remainder.
+LANES = 32
 #: The rounding error of a slope grows with its edge's length. Beyond the inverse of this, so does its tolerance.
 _LONG_EDGE = 1e-2
 #: A term this close to its kink is on it.
@@ -61,7 +66,8 @@ class Cursor(NamedTuple):
     counts: Ints
     heap: Ints
     times: Floats
-    spare: Floats
+    spare: Floats  # padded with zeros to a multiple of LANES, as the rows of the tableau are
+    factors: Floats
 
 
 class Records(NamedTuple):
@@ -98,7 +104,7 @@ def _steepest_edge(edges: Edges, alpha: float, tolerance: float) -> tuple[int, f
         upward = -edges.slope[e] - edges.weight[e] * (1.0 if is_row else alpha)
         downward = edges.slope[e] - edges.weight[e] * (0.0 if is_row else alpha)
         descent = max(upward, downward)
-        if descent > tolerance and descent * descent > best_score * edges.norm[e]:
+        if descent * abs(descent) > best_score * edges.norm[e] + tolerance * tolerance:
             best, best_descent, best_score = e, descent, descent * descent / edges.norm[e]
             best_direction = 1.0 if upward > downward else -1.0
     return best, best_direction, best_descent
@@ -120,26 +126,50 @@ def _next_joint(edges: Edges, alpha: float, tolerance: float) -> tuple[int, floa
 
 
 @kernel
+def _time_kinks(moves: Floats, free: Free, cursor: Cursor, edge: int, direction: float, descent: float) -> float:
+    """Fill in when each term reaches its kink and how the slope jumps there. Return a time beyond the stop.
+
+    These loops have no branches and vectorise, which leaves few terms for the heap.
+    """
+    times, jumps = cursor.times, cursor.spare
+    column_jump = 2.0 * cursor.alpha[0]
+    for f in range(free.term.size):
+        speed = -direction * free.side[f] * moves[edge, f]
+        jump = speed * free.weight[f] * (1.0 if free.term[f] >= 0 else column_jump)
+        counts = (speed >= _SMALLEST_PIVOT) & (jump > 0.0)
+        distance = free.side[f] * free.nudged[f]
+        times[f] = (distance if distance > 0.0 else 0.0) / speed if counts else np.inf
+        jumps[f] = jump if counts else 0.0
+    total, earliest = 0.0, np.float64(np.inf).view(np.int64)
+    for f in range(free.term.size):
+        total += jumps[f]
+        earliest = min(earliest, np.float64(times[f]).view(np.int64))  # such bits order as the numbers do
+    if total <= descent * (1.0 + 1e-9):
+        return np.inf
+    reach, passed = max(np.int64(earliest).view(np.float64), 1e-14), -np.inf
+    while passed < descent and reach < np.inf:
+        reach, passed = 3.0 * reach, 0.0
+        for f in range(free.term.size):
+            jump = jumps[f]
+            passed += jump if times[f] < reach else 0.0
+    return reach
+
+
+@kernel
 def _line_search(
     moves: Floats, free: Free, cursor: Cursor, edge: int, direction: float, descent: float
 ) -> tuple[int, float]:
     """Find the nearest kinks along an edge whose jumps in slope add up to ``descent``.
 
-    They are left in a max-heap by distance, so its root is where the step ends and the rest are passed.
+    They are left in a max-heap by time, so its root is where the step ends and the rest are passed.
     Returns their number and the descent that is left, which is positive if the edge never turns upward.
     """
     heap, times, jumps = cursor.heap, cursor.times, cursor.spare
-    size, reach = 0, np.inf
+    size, reach = 0, _time_kinks(moves, free, cursor, edge, direction, descent)
     for f in range(free.term.size):
-        speed = -direction * free.side[f] * moves[edge, f]
-        distance = max(free.side[f] * free.nudged[f], 0.0)
-        if not distance < reach * speed or speed < _SMALLEST_PIVOT:
+        if times[f] >= reach:
             continue
-        jump = speed * free.weight[f] * (1.0 if free.term[f] >= 0 else 2.0 * cursor.alpha[0])
-        if jump == 0.0:
-            continue
-        times[f], jumps[f] = distance / speed, jump
-        descent -= jump
+        descent -= jumps[f]
         hole = size
         size += 1
         while hole > 0 and times[heap[(hole - 1) // 2]] < times[f]:
@@ -167,30 +197,25 @@ def _line_search(
 @kernel
 def _pass_kinks(moves: Floats, free: Free, edges: Edges, cursor: Cursor, size: int) -> None:
     """Flip the passed terms to their other side, and take the slope of the stopping term out."""
-    heap, changes = cursor.heap, cursor.spare
-    alpha = cursor.alpha[0]
     for h in range(size):
-        f = heap[h]
+        f = np.uint64(cursor.heap[h])
         change = -free.side[f] * free.weight[f]
         if free.term[f] >= 0:
-            changes[h] = min(change, 0.0) if h == 0 else change
+            change = min(change, 0.0) if h == 0 else change
         else:
             change *= 1.0 if h == 0 else 2.0
-            changes[h] = alpha * change
             for e in range(edges.term.size):
                 edges.rate[e] += change * moves[e, f]
+            change *= cursor.alpha[0]
         free.side[f] = -free.side[f]
-    for e in range(edges.term.size):
-        total = 0.0
-        for h in range(size):
-            total += changes[h] * moves[e, np.uint64(heap[h])]
-        edges.slope[e] += total
+        for e in range(edges.term.size):
+            edges.slope[e] += change * moves[e, f]
 
 
 @kernel
 def _exchange(moves: Floats, free: Free, edges: Edges, cursor: Cursor, edge: int, direction: float) -> None:
     """Step along ``edge`` to the kink at the root of the heap, and exchange the two terms."""
-    stop = cursor.heap[0]
+    stop = np.uint64(cursor.heap[0])
     count = free.term.size
     pivot = moves[edge, stop]
     step = -free.value[stop] / pivot
@@ -214,12 +239,14 @@ def _exchange(moves: Floats, free: Free, edges: Edges, cursor: Cursor, edge: int
     for f in range(count):
         moves[edge, f] = 0.0
     moves[edge, stop], edges.slope[edge], edges.rate[edge] = -1.0, 0.0, 0.0
+    factors = cursor.factors
     for e in range(edges.term.size):
-        factor = moves[e, stop]
-        moves[e, stop] = 0.0
-        if abs(factor) > _NOISE or e == edge:
+        factors[e], moves[e, stop] = moves[e, stop], 0.0
+    for e in range(edges.term.size):
+        factor = factors[e]
+        if abs(factor) > _NOISE:
             norm = 1.0
-            for f in range(count):
+            for f in range(new_edge.size):
                 move = moves[e, f] - factor * new_edge[f]
                 moves[e, f] = move
                 norm += move * move
@@ -259,12 +286,12 @@ def walk(
 ) -> int:
     """Pivot until ``records`` is full, and return why the walk ended.
 
-    With a negative ``floor``, record the optimum at each of ``alphas``, reached by long steps that pass
+    With ``floor=GRID``, record the optimum at each of ``alphas``, reached by long steps that pass
     every kink while the slope is negative (Barrodale and Roberts). Otherwise optimise at ``alphas[0]``,
     and from there record each joint of the exact path at the least alpha for which it is optimal, down
     to ``floor``. After `PAUSED`, call again with the same arguments.
     """
-    tracing = floor >= 0.0
+    tracing = floor != GRID
     for _ in range(1 + int(_WORK_PER_CALL / ((free.term.size + 256.0) * (edges.term.size + 256.0)))):
         recorded = cursor.counts[RECORDED]
         if recorded == records.alphas.size:
@@ -299,3 +326,29 @@ def walk(
         _pass_kinks(moves, free, edges, cursor, size)
         _exchange(moves, free, edges, cursor, edge, direction)
     return PAUSED
+
+
+@kernel
+def prepare(moves: Floats, free: Free, edges: Edges, spare: Floats, nudge: float, jitter: Floats) -> None:
+    """Make a tableau whose rows or columns have changed ready for `walk`."""
+    count = free.term.size
+    for f in range(count):
+        # Pushing each term a little further to its own side breaks ties, and keeps an optimum optimal.
+        free.nudged[f] = free.value[f] + nudge * free.side[f] * jitter[f]
+    for f in range(count, spare.size):
+        spare[f] = 0.0
+    for e in range(edges.term.size):
+        for f in range(count, spare.size):
+            moves[e, f] = 0.0
+        norm = 1.0
+        for f in range(count):
+            norm += moves[e, f] * moves[e, f]
+        edges.norm[e] = norm
+
+
+@kernel
+def move_entries(table: Floats, height: int, holes: Ints, fillers: Ints) -> None:
+    """``table[:height, holes] = table[:height, fillers]``."""
+    for e in range(height):
+        for at in range(holes.size):
+            table[e, np.uint64(holes[at])] = table[e, np.uint64(fillers[at])]

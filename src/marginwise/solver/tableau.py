@@ -5,6 +5,7 @@ slope. A column outside the set stays 0. Rows and columns join and leave without
 because the tableau's entries for the nonzero coefficients are the inverse of the basis.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ import numpy as np
 from marginwise.arrays import Floats, Ints, Mask
 from marginwise.runtime import checkpoint
 from marginwise.solver import simplex
+from marginwise.solver.jit import aligned
 from marginwise.solver.problem import Problem
 from marginwise.solver.simplex import Cursor, Edges, Free, Records
 
-#: Entries of Z gathered at a time, which bounds the temporary memory.
-_BLOCK = 1 << 20
+#: Entries of Z gathered at a time.
+_BLOCK = 1 << 16
 
 
 class Stalled(ArithmeticError):
@@ -26,14 +28,7 @@ class Stalled(ArithmeticError):
 class Walk(NamedTuple):
     records: Records
     ray: Floats | None  # a direction of endless descent on the working set, if the walk ended in one
-
-
-def _aligned(height: int, width: int) -> Floats:
-    """An array whose rows start on cache lines, an odd number of lines apart so that they share few sets."""
-    stride = 8 * (-(-width // 8) | 1)
-    memory = np.empty(height * stride + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + height * stride].reshape(height, stride)
+    pivots: int
 
 
 def _compaction(keep: Mask) -> tuple[Ints, Ints]:
@@ -49,16 +44,14 @@ class Tableau:
         self.problem = problem
         self.columns = np.empty(0, dtype=np.int64)
         self.has_column = np.zeros(problem.penalty.size, dtype=np.bool_)
-        self.has_row = np.zeros(problem.n_rows, dtype=np.bool_)
-        #: The dual of each folded row: its cost or 0.
-        self.folded = problem.cost.copy()
+        #: For each folded row the side of its kink, +1 or -1, and 0 for a working row.
+        self.sides = np.ones(problem.n_rows)
         #: A fixed number in [1/2, 1) for each row, to break ties with.
-        self.jitter = 0.5 + 0.5 * np.random.default_rng(0).random(max(problem.n_rows, 1))
+        self.jitter = 0.5 + 0.5 * np.random.default_rng(0).random(problem.n_rows)
         self.nudge = 1e-8
-        self.tolerance = 1e-13 * problem.cost.sum()
-        self.pivots = 0
+        self.tolerance = 1e-13 * problem.total_cost
         self._alpha = np.zeros(1)
-        self._moves = _aligned(0, 0)
+        self.moves = self._moves = np.empty((0, 0))
         self._free = np.empty((len(Free._fields), 0))
         self._edges = np.empty((len(Edges._fields), 0))
         self._resize(0, 0)
@@ -66,14 +59,16 @@ class Tableau:
     def _resize(self, n_edges: int, n_free: int) -> None:
         """Change the counts, keeping the leading entries. Storage grows with room to spare."""
         height, width = self._moves.shape
-        if n_edges > height or n_free > width:
-            moves = _aligned(n_edges + n_edges // 4 + 16, n_free + n_free // 4 + 16)
+        if n_edges > height or n_free + simplex.LANES > width:
+            most_edges, most_free = self.problem.penalty.size, self.problem.n_rows
+            moves = aligned(min(2 * n_edges + 64, most_edges), min(2 * n_free + 256, most_free) + simplex.LANES)
             free = np.empty((len(Free._fields), moves.shape[1]))
             edges = np.empty((len(Edges._fields), moves.shape[0]))
             height, width = self.moves.shape
             moves[:height, :width] = self.moves
             free[:, :width], edges[:, :height] = self._free[:, :width], self._edges[:, :height]
             self._moves, self._free, self._edges = moves, free, edges
+            self._scratch = aligned(2, moves.shape[1])
         self.moves = self._moves[:n_edges, :n_free]
         self.free = Free(*self._free[:, :n_free])
         self.edges = Edges(*self._edges[:, :n_edges])
@@ -105,63 +100,72 @@ class Tableau:
     def n_active(self) -> int:
         return int(np.count_nonzero(self.free.term < 0))
 
-    def coefs(self) -> Floats:
-        """The vertex, on the working columns."""
-        places, active = self._active()
-        coefs = np.zeros(self.columns.size)
-        coefs[active] = self.free.value[places]
-        return coefs
-
     def duals(self) -> Floats:
         """The duals of all rows at the vertex, whether or not they are within their bounds."""
-        duals = self.folded.copy()
+        duals = self.problem.cost * (self.sides > 0)
         places, rows = self._free_rows()
         duals[rows] = self.free.weight[places] * (self.free.side[places] > 0)
         places, rows = self._elbow()
         duals[rows] = -self.edges.slope[places]
         return duals
 
+    def _directions(self) -> Floats:
+        """How the coefficients change along each edge, (edges, working columns)."""
+        directions = np.zeros((self.columns.size, self.columns.size))
+        places, active = self._active()
+        directions[:, active] = self.moves[:, places]
+        directions[self._idle()] = 1.0
+        return directions
+
+    def _blocks(self, rows: Ints, columns: Ints) -> Iterator[tuple[slice, Floats]]:
+        """A part of Z, in pieces that fit in cache."""
+        size = max(_BLOCK // max(columns.size, 1), 256)
+        for first in range(0, rows.size, size):
+            yield slice(first, first + size), self.problem.block(rows[first : first + size], columns)
+
     def add_rows(self, rows: Ints) -> None:
         """Unfold rows. One that has crossed its kink since it was folded changes side."""
-        size = max(_BLOCK // max(self.columns.size, 1), 1)
-        start = self.n_rows
+        problem, start = self.problem, self.n_rows
+        (places, active), (idle_places, idle) = self._active(), self._idle()
+        inverse, coefs = -self.moves.take(places, axis=1), self.free.value[places]
         self._resize(self.columns.size, start + rows.size)
-        self.free.term[start:] = rows
-        self.has_row[rows] = True
-        places, active = self._active()
-        idle_places, idle = self._idle()
-        columns = self.columns[np.concatenate([active, idle])]
-        inverse = -self.moves[:, places]
-        for first in range(0, rows.size, size):
-            part = rows[first : first + size]
-            new = slice(start + first, start + first + part.size)
-            block = self.problem.block(part, columns)
-            on_active = block[:, : active.size]
-            moves = inverse @ on_active.T
-            moves[idle_places] -= block[:, active.size :].T
-            value = self.problem.offset[part] - on_active @ self.free.value[places]
-            cost, folded = self.problem.cost[part], self.folded[part]
-            is_above = np.where(np.abs(value) > simplex.ON_KINK, value > 0, folded > 0)
-            self.edges.slope[:] += moves @ (cost * is_above - folded)
-            self.moves[:, new] = moves
-            self.free.weight[new], self.free.side[new], self.free.value[new] = cost, 2.0 * is_above - 1, value
+        free, moves = self.free, self.moves[:, start:]
+        value = problem.offset[rows]
+        for part, block in self._blocks(rows, self.columns[np.concatenate([active, idle])]):
+            np.matmul(inverse, block[:, : active.size].T, out=moves[:, part])
+            moves[idle_places, part] -= block[:, active.size :].T
+            value[part] -= block[:, : active.size] @ coefs
+        cost, side = problem.cost[rows], self.sides[rows]
+        crossed = (side * value < -simplex.ON_KINK).nonzero()[0]
+        if crossed.size:
+            side[crossed] *= -1.0
+            self.edges.slope[:] += moves[:, crossed] @ (cost * side)[crossed]
+        free.term[start:], free.weight[start:], free.side[start:], free.value[start:] = rows, cost, side, value
+        self.sides[rows] = 0.0
+
+    def flip_rows(self, rows: Ints) -> None:
+        """Fold rows on the other side of their kink. Either side gives a lower bound on the objective."""
+        self.sides[rows] *= -1.0
+        pull, change = np.zeros(self.columns.size), self.problem.cost[rows] * self.sides[rows]
+        for part, block in self._blocks(rows, self.columns):
+            pull += change[part] @ block
+        self.edges.slope[:] -= self._directions() @ pull
 
     def keep_rows(self, wanted: Mask) -> None:
         """Fold the rows that are not wanted, unless they hold the vertex in place."""
         places, rows = self._free_rows()
         unwanted = ~wanted[rows]
         places, rows = places[unwanted], rows[unwanted]
-        self.folded[rows] = self.free.weight[places] * (self.free.side[places] > 0)
-        self.has_row[rows] = False
+        self.sides[rows] = self.free.side[places]
         keep = np.ones(self.n_rows, dtype=np.bool_)
         keep[places] = False
         holes, fillers = _compaction(keep)
-        self.moves[:, holes] = self.moves[:, fillers]
-        self._free[:, holes] = self._free[:, fillers]
+        simplex.move_entries(self._moves, self.columns.size, holes, fillers)
+        simplex.move_entries(self._free, len(self._free), holes, fillers)
         self._resize(self.columns.size, self.n_rows - rows.size)
 
-    def add_columns(self, columns: Ints) -> None:
-        """Let more columns enter."""
+    def add_columns(self, columns: Ints, correlations: Floats | None = None) -> None:
+        """Let more columns enter. ``correlations`` are those of the vertex's dual, if already known."""
         problem, start = self.problem, self.columns.size
         elbow_places, elbow = self._elbow()
         places, rows = self._free_rows()
@@ -169,13 +173,9 @@ class Tableau:
         on_elbow = problem.block(elbow, columns).T
         moves = on_elbow @ self.moves[elbow_places]
         moves[:, places] -= problem.block(rows, columns).T
-        duals = self.duals()
-        support = duals.nonzero()[0]
-        slope = np.zeros(columns.size)
-        size = max(_BLOCK // max(columns.size, 1), 1)
-        for first in range(0, support.size, size):
-            part = support[first : first + size]
-            slope -= duals[part] @ problem.block(part, columns)
+        if correlations is None:
+            correlations = problem.correlations(self.duals()[None])[0]
+        slope = -correlations[columns]
         rate = on_elbow @ self.edges.rate[elbow_places]
 
         self.columns = np.concatenate([self.columns, columns])
@@ -209,14 +209,14 @@ class Tableau:
     def refactorize(self) -> None:
         """Rebuild every number from the data, keeping only the vertex and the working set."""
         problem = self.problem
-        self.folded = self.duals()
         places, active = self._active()
         side = self.free.side[places]
         columns, idle = self.columns[active], self.columns[self._idle()[1]]
-        elbow, rows = self._elbow()[1], self._free_rows()[1]
+        elbow, (row_places, rows) = self._elbow()[1], self._free_rows()
         basis = problem.block(elbow, columns)
-        self.folded[elbow] = 0.0
-        pull = problem.correlations(self.folded[None])[0, columns]
+        duals = self.duals()
+        duals[elbow] = 0.0
+        pull = problem.correlations(duals[None])[0, columns]
         try:
             inverse = np.linalg.inv(basis)
             value = np.linalg.solve(basis, problem.offset[elbow])
@@ -227,6 +227,7 @@ class Tableau:
             raise Stalled from error
 
         self.columns = columns
+        self.sides[rows] = self.free.side[row_places]
         self._resize(columns.size, columns.size)
         self.moves[:] = -inverse.T
         self.free.term[:], self.free.weight[:] = ~np.arange(columns.size), problem.penalty[columns]
@@ -236,16 +237,15 @@ class Tableau:
         self.add_rows(rows)
         self.add_columns(idle)
 
-    def walk(self, alphas: Floats, count: int, floor: float) -> Walk:
+    def walk(self, alphas: Floats, count: int, floor: float = simplex.GRID) -> Walk:
         """Record up to ``count`` vertices; see `simplex.walk` for ``alphas`` and ``floor``."""
         free, edges = self.free, self.edges
-        # Pushing each term a little further to its own side breaks ties and keeps an optimum optimal.
-        free.nudged[:] = free.value + self.nudge * free.side * self.jitter[: self.n_rows]
-        edges.norm[:] = 1.0 + np.einsum("ef,ef->e", self.moves, self.moves)
         counts = np.zeros(4, dtype=np.int64)
-        cursor = Cursor(self._alpha, counts, np.empty(self.n_rows, dtype=np.int64), *np.empty((2, self.n_rows)))
-        duals = np.empty((count, self.folded.size))
-        duals[:] = self.folded
+        padded = -(-self.n_rows // simplex.LANES) * simplex.LANES
+        times, spare = self._scratch[:, :padded]
+        cursor = Cursor(self._alpha, counts, np.empty(padded, np.int64), times, spare, np.empty(self.columns.size))
+        simplex.prepare(self._moves, free, edges, spare, self.nudge, self.jitter)
+        duals = np.multiply(self.problem.cost, self.sides > 0, out=np.empty((count, self.sides.size)))
         records = Records(np.empty(count), np.zeros((count, self.columns.size)), duals)
         alphas = alphas.copy()
 
@@ -255,16 +255,8 @@ class Tableau:
             if counts[simplex.PIVOTS] > 50 * (self.n_rows + self.columns.size + count):
                 raise Stalled
             status = simplex.walk(self._moves, free, edges, cursor, records, alphas, floor, self.tolerance)
-        self.pivots += int(counts[simplex.PIVOTS])
         found = Records(*(array[: counts[simplex.RECORDED]] for array in records))
-        if status == simplex.FINISHED:
-            return Walk(found, None)
-        return Walk(found, counts[simplex.RAY_DIRECTION] * self._edge_direction(counts[simplex.RAY_EDGE]))
-
-    def _edge_direction(self, edge: int) -> Floats:
-        places, active = self._active()
-        direction = np.zeros(self.columns.size)
-        direction[active] = self.moves[edge, places]
-        if self.edges.term[edge] < 0:
-            direction[~int(self.edges.term[edge])] = 1.0
-        return direction
+        ray = None
+        if status == simplex.RAY:
+            ray = counts[simplex.RAY_DIRECTION] * self._directions()[counts[simplex.RAY_EDGE]]
+        return Walk(found, ray, int(counts[simplex.PIVOTS]))

@@ -1,0 +1,27 @@
+"""The model with only an intercept, solved on one pooled sample per class."""
+
+import numpy as np
+
+from marginwise.arrays import Floats
+from marginwise.solver.problem import Problem
+from marginwise.solver.tableau import Tableau
+
+
+def pooled_null(problem: Problem) -> tuple[Floats, Floats]:
+    """Each row's residual at the best intercept, and the share of its cost that its dual takes.
+
+    A whole class sits at its kink there, so many duals are optimal. This one treats all its rows alike.
+    """
+    samples, shape = problem.samples, problem.loss.costs.shape
+    weights = np.bincount(samples.labels, samples.weights, shape[0])
+    pooled = Problem(np.zeros((shape[0], 1)), np.arange(shape[0]), weights, problem.loss)
+    tableau = Tableau(pooled)
+    tableau.add_rows(np.arange(pooled.n_rows))
+    tableau.add_columns(pooled.unpenalized)
+    _, coefs, duals = tableau.walk(np.ones(1), 1).records
+    residuals, shares = np.zeros((2, *shape))
+    places = pooled.samples.labels[pooled.sample], pooled.hinge
+    residuals[places] = pooled.offset - pooled.margins(tableau.columns, coefs)[0]
+    shares[places] = duals[0] / pooled.cost
+    places = samples.labels[problem.sample], problem.hinge
+    return residuals[places], shares[places]
