@@ -1,4 +1,4 @@
-"""Names for the array types that pass between the layers."""
+"""Names for the array types that pass between the layers, and grouped sums."""
 
 from typing import Any, TypeAlias
 
@@ -11,3 +11,8 @@ Mask: TypeAlias = NDArray[np.bool_]
 Labels: TypeAlias = NDArray[Any]
 #: A two-dimensional NumPy array or a SciPy sparse matrix.
 Matrix: TypeAlias = Any
+
+
+def sum_by(groups: Ints, values: Any, size: int = 0) -> Floats:
+    """The sum of ``values`` in each group, for at least ``size`` groups."""
+    return np.asarray(np.bincount(groups, values, size), dtype=np.float64)

@@ -16,7 +16,7 @@ T = TypeVar("T")
 class Watcher(Protocol):
     """Told how many tasks of a stage have finished."""
 
-    def __call__(self, stage: str, done: int, total: int) -> None: ...
+    def __call__(self, stage: str, done: int, total: int | None) -> None: ...
 
 
 class _Stop(threading.Event):
@@ -38,6 +38,11 @@ def watching(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _watcher.reset(token)
+
+
+def report_progress(stage: str, done: int = 0, total: int | None = None) -> None:
+    if stage and (watcher := _watcher.get()):
+        watcher(stage, done, total)
 
 
 def checkpoint() -> None:
@@ -102,17 +107,14 @@ def run_all(
     ``local`` tasks always run on threads: they are too light to be worth sending anywhere.
     """
     stop = _stop.get() or _Stop()
-    watcher = _watcher.get() if stage else None
     where = {"backend": "threading"} if local else {"prefer": "threads"}
     parallel = Parallel(n_jobs if len(tasks) > 1 else 1, return_as="generator", **where)
     results: list[T] = []
     try:
-        if watcher:
-            watcher(stage, 0, len(tasks))
+        report_progress(stage, 0, len(tasks))
         for result in parallel(delayed(_run_task)(stop, function, *task) for task in tasks):
             results.append(result)
-            if watcher:
-                watcher(stage, len(results), len(tasks))
+            report_progress(stage, len(results), len(tasks))
     except BaseException:
         stop.set()
         raise

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy import sparse
 
-from marginwise.arrays import Floats, Ints, Matrix
+from marginwise.arrays import Floats, Ints, Matrix, sum_by
 from marginwise.solver import scans
 from marginwise.solver.jit import aligned
 from marginwise.solver.samples import Samples
@@ -138,7 +138,7 @@ class SparseDesign(Design):
         self.shift = _exact_shift(low, high, intercept)
         part.data -= self.shift[column]
         seen = (part.indices < _few(samples)) & (part.data != 0)
-        exponents = np.bincount(column[seen], np.frexp(part.data[seen])[1], width).astype(np.int64)
+        exponents = sum_by(column[seen], np.frexp(part.data[seen])[1], width).astype(np.int64)
         self.factor = _exact_factor(low, high, self.shift, exponents, np.bincount(column[seen], minlength=width))
         part.data *= self.factor[column]
         ones = sparse.csc_array(np.full((height, 1), float(intercept)))
@@ -152,8 +152,8 @@ class SparseDesign(Design):
         counts = np.diff(self.matrix.indptr)
         column, weight = np.repeat(np.arange(width), counts), weights[self.matrix.indices]
         mean = weights @ self.matrix
-        stored = np.bincount(column, weight * (self.matrix.data - mean[column]) ** 2, width)
-        unstored = np.where(counts == height, 0.0, np.maximum(1.0 - np.bincount(column, weight, width), 0.0))
+        stored = sum_by(column, weight * (self.matrix.data - mean[column]) ** 2, width)
+        unstored = np.where(counts == height, 0.0, np.maximum(1.0 - sum_by(column, weight, width), 0.0))
         return np.asarray(np.sqrt(stored + unstored * mean**2)[:-1])
 
     def block(self, samples: Ints, features: Ints) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import linprog
 
 from marginwise.arrays import Floats, Ints
 from marginwise.solver.certificate import Audit, CertificateError, Point
@@ -11,8 +12,6 @@ from marginwise.solver.simplex import ON_KINK, Records
 
 def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Floats] | None:
     """Coefficients and duals of the problem restricted to ``columns``."""
-    from scipy.optimize import linprog
-
     rows = np.arange(problem.n_rows)
     parts = np.array_split(columns, 1 + columns.size // 32)
     Z = sparse.hstack([sparse.csc_array(problem.block(rows, part)) for part in parts])

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from marginwise.arrays import Floats, sum_by
 from marginwise.solver.certificate import CertificateError, Point, require_small_gap
 from marginwise.solver.design import LARGEST_ENTRY
 from marginwise.solver.engine import Engine
@@ -22,7 +23,7 @@ _SAME = 1e-11
 _TAIL = 1e-3
 
 
-def _least_alpha(problem: Problem, dual: np.ndarray) -> float:
+def _least_alpha(problem: Problem, dual: Floats) -> float:
     """The least alpha at which ``dual`` meets the constraints of the penalized columns."""
     penalized = problem.penalty > 0
     correlations = np.abs(problem.correlations(dual[None])[0, penalized])
@@ -114,7 +115,7 @@ def blend(sparser: Point, denser: Point, budget: float) -> Point:
     """The point with this budget between two neighbouring joints, with the first one's dual."""
     part = (budget - sparser.budget) / (denser.budget - sparser.budget)
     columns, position = np.unique(np.concatenate([sparser.columns, denser.columns]), return_inverse=True)
-    coefs = np.bincount(position, np.concatenate([(1 - part) * sparser.coefs, part * denser.coefs]))
+    coefs = sum_by(position, np.concatenate([(1 - part) * sparser.coefs, part * denser.coefs]))
     loss = (1 - part) * sparser.loss + part * denser.loss
     return sparser._replace(columns=columns, coefs=coefs, loss=loss, budget=budget)
 

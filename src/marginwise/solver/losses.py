@@ -45,3 +45,8 @@ def multi_hinge(costs: Floats) -> Loss:
     gains, loses = np.triu_indices(m, 1)
     directions = 0.5 * (np.eye(m)[gains] - np.eye(m)[loses])
     return Loss(costs, np.full(m, 1.0 / (m - 1)), -np.ones(n_classes), np.arange(m), directions)
+
+
+def one_vs_rest(positive: int, costs: Floats) -> Loss:
+    """The hinge of one class against all others, times a cost for each class."""
+    return hinge()._replace(costs=costs[:, None], signs=np.where(np.arange(costs.size) == positive, 1.0, -1.0))

@@ -7,9 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from marginwise.arrays import Floats
+from marginwise.arrays import Floats, sum_by
 from marginwise.solver.certificate import Point, require_small_gap
 from marginwise.solver.engine import Engine
+from marginwise.solver.problem import Problem
 
 Kind = Literal["exact", "alphas", "budgets"]
 
@@ -36,6 +37,7 @@ class Solution:
     dual : ndarray of shape (n_samples,)
         Between 0 and each row's share of the weight, with ``|X.T @ (y * dual)| <= alpha * penalty_weight``
         and, with an intercept, ``y @ dual == 0``. Its sum is the lower bound on ``loss + alpha * budget``.
+        None after `load`: a model file holds nothing about single rows.
     """
 
     coef: Floats
@@ -45,7 +47,7 @@ class Solution:
     loss: float
     objective: float
     gap: float
-    dual: Floats
+    dual: Any
 
 
 def in_user_units(engine: Engine, points: list[Point]) -> tuple[Any, Floats]:
@@ -64,7 +66,23 @@ def in_user_units(engine: Engine, points: list[Point]) -> tuple[Any, Floats]:
         shape=(height, problem.n_features - 1),
     )
     coefs.eliminate_zeros()
-    return coefs, np.bincount(rows[is_intercept], values[is_intercept], height) - coefs @ problem.design.shift
+    return coefs, sum_by(rows[is_intercept], values[is_intercept], height) - coefs @ problem.design.shift
+
+
+class _Duals:
+    """The points' duals, with enough to unfold them onto the caller's rows, and nothing of X."""
+
+    def __init__(self, problem: Problem, points: list[Point]) -> None:
+        self._duals, self._cost = [point.dual for point in points], problem.cost
+        self._owner, self._share = problem.samples.owner, problem.samples.share
+        self._places = problem.sample, problem.hinge
+        self._shape = problem.samples.rows.size, problem.loss.offsets.size
+
+    def mixed(self, parts: dict[int, float]) -> Floats:
+        by_sample = np.zeros(self._shape)
+        by_sample[self._places] = sum(part * self._duals[at].expand(self._cost) for at, part in parts.items())
+        by_row = by_sample[self._owner] * self._share[:, None]
+        return by_row[:, 0] if self._shape[1] == 1 else by_row
 
 
 class HingePath:
@@ -97,10 +115,7 @@ class HingePath:
         self.coefs = coefs if self._outputs == 1 else coefs.reshape(len(points), -1).tocsr()
         self.intercepts = intercepts if self._outputs == 1 else intercepts.reshape(len(points), -1)
         self.work = {name: engine.work[name] for name in ("pivots", "passes", "refactorizations", "last_resorts")}
-        # Enough to unfold a dual onto the caller's rows, and nothing of X.
-        self._duals = [point.dual for point in points]
-        self._samples, self._cost = problem.samples, problem.cost
-        self._places, self._n_hinges = (problem.sample, problem.hinge), problem.loss.offsets.size
+        self._duals: _Duals | None = _Duals(problem, points)
 
     def __len__(self) -> int:
         return self.alphas.size
@@ -148,9 +163,6 @@ class HingePath:
         loss, budget = float(mixed(self.losses, primal)), float(mixed(self.budgets, primal))
         gap = abs(loss + alpha * budget - float(mixed(self._bounds, dual)))
         require_small_gap(gap)
-        by_sample = np.zeros((self._samples.rows.size, self._n_hinges))
-        by_sample[self._places] = sum(part * self._duals[at].expand(self._cost) for at, part in dual.items())
-        by_row = by_sample[self._samples.owner] * self._samples.share[:, None]
         coef = mixed(self.coefs, primal)
         return Solution(
             coef=coef if self._outputs == 1 else coef.reshape(self._outputs, -1),
@@ -160,7 +172,7 @@ class HingePath:
             loss=loss,
             objective=loss if by_budget else float(loss + alpha * budget),
             gap=gap,
-            dual=by_row[:, 0] if self._n_hinges == 1 else by_row,
+            dual=self._duals.mixed(dual) if self._duals else None,
         )
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marginwise.arrays import Floats
+from marginwise.arrays import Floats, sum_by
 from marginwise.solver.problem import Problem
 from marginwise.solver.tableau import Tableau
 
@@ -13,7 +13,7 @@ def pooled_null(problem: Problem) -> tuple[Floats, Floats]:
     A whole class sits at its kink there, so many duals are optimal. This one treats all its rows alike.
     """
     samples, shape = problem.samples, problem.loss.costs.shape
-    weights = np.bincount(samples.labels, samples.weights, shape[0])
+    weights = sum_by(samples.labels, samples.weights, shape[0])
     pooled = Problem(np.zeros((shape[0], 1)), np.arange(shape[0]), weights, problem.loss)
     tableau = Tableau(pooled)
     tableau.add_rows(np.arange(pooled.n_rows))

@@ -8,7 +8,7 @@ number ``direction * n_features + feature``. The last feature is the intercept.
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, Matrix
+from marginwise.arrays import Floats, Ints, Matrix, sum_by
 from marginwise.solver.design import make_design
 from marginwise.solver.losses import Loss
 from marginwise.solver.samples import as_matrix, distinct_samples
@@ -96,6 +96,6 @@ class Problem:
             return self.design.correlate(signed)
         count, height = len(duals), self.samples.rows.size
         spot = self.loss.outputs[self.hinge] * height + self.sample
-        by_output = np.stack([np.bincount(spot, one, self.n_outputs * height) for one in signed])
+        by_output = np.stack([sum_by(spot, one, self.n_outputs * height) for one in signed])
         sums = self.design.correlate(by_output.reshape(-1, height)).reshape(count, self.n_outputs, -1)
         return (self.loss.directions @ sums).reshape(count, -1)

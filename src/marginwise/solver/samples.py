@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from marginwise.arrays import Floats, Ints, Mask, Matrix
+from marginwise.arrays import Floats, Ints, Mask, Matrix, sum_by
 from marginwise.solver import scans
 
 
 class Samples(NamedTuple):
     rows: Ints  # a row of X for each distinct sample
     labels: Ints
-    weights: Floats  # they sum to 1
+    totals: Floats  # the summed weight of each sample
+    weights: Floats  # the same, scaled to sum to 1
     owner: Ints  # for each row of X, its sample; arbitrary where the weight is 0
     share: Floats  # for each row of X, its part of that sample's weight
 
@@ -67,9 +68,9 @@ def distinct_samples(X: Matrix, labels: Ints, weights: Floats) -> Samples:
         is_new[tied + 1] = ~_equal_rows(X, first, second) | (labels[first] != labels[second])
     rows = rows[order]
     sample = np.cumsum(is_new) - 1
-    merged = np.bincount(sample, weights[rows])
+    merged = sum_by(sample, weights[rows])
 
     owner = np.zeros(weights.size, dtype=np.int64)
     owner[rows] = sample
     kept = rows[is_new]
-    return Samples(kept, labels[kept], merged / merged.sum(), owner, weights / merged[owner])
+    return Samples(kept, labels[kept], merged, merged / merged.sum(), owner, weights / merged[owner])

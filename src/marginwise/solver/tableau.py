@@ -201,7 +201,7 @@ class Tableau:
         stays = self.has_column[self.columns]
         self.columns = self.columns[stays]
         self._resize(self.columns.size, self.n_rows)
-        renumbered = -np.cumsum(stays)
+        renumbered = -np.cumsum(stays, dtype=np.int64)
         for terms in (self.free.term, self.edges.term):
             is_column = terms < 0
             terms[is_column] = renumbered[~terms[is_column].astype(np.int64)]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, Mask
+from marginwise.arrays import Floats, Ints, Mask, sum_by
 from marginwise.solver.certificate import Audit
 from marginwise.solver.jit import kernel
 from marginwise.solver.pooled import pooled_null
@@ -71,7 +71,7 @@ class WorkingSet:
         self._guess: Floats | None = None
         tableau.add_rows(rows)
         # The first columns are those whose class means differ most.
-        shares = np.bincount(problem.samples.labels, problem.samples.weights)[problem.samples.labels]
+        shares = sum_by(problem.samples.labels, problem.samples.weights)[problem.samples.labels]
         pressure = self._pressure(problem.correlations((problem.cost / shares[problem.sample])[None])[0])
         tableau.add_columns(self._wanted_columns(pressure).nonzero()[0])
 
@@ -145,7 +145,7 @@ class WorkingSet:
         count = max(self._row_quota() + min(2 * crossings, tableau.n_rows), 0.6 * tableau.n_rows, residuals.size / 64)
         wanted = np.zeros(residuals.size, dtype=np.bool_)
         wanted[_least(scores, int(count))] = True
-        if self._holds_losses:
+        if self._holds_losses and np.count_nonzero(residuals > ON_KINK) <= 4 * self._row_quota():
             wanted |= residuals > ON_KINK
         return wanted
 
@@ -164,7 +164,7 @@ class WorkingSet:
         """Unfold the rows that block a direction of endless descent first."""
         tableau = self._tableau
         losing = (tableau.sides > 0).nonzero()[0]
-        if 0 < losing.size <= tableau.n_rows:
+        if 0 < losing.size <= min(tableau.n_rows, 10 * self._row_quota()):
             # With every row that has a loss in the tableau, the objective is bounded below.
             self._holds_losses = True
             tableau.add_rows(losing)

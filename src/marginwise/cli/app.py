@@ -1,0 +1,185 @@
+"""Commands and their options. The work is imported late, so that help and usage errors come at once."""
+
+import gc
+import sys
+from typing import Annotated, Any, Literal
+
+import typer
+
+from marginwise import __version__
+from marginwise.cli.terminal import plain_failures, show
+from marginwise.files.options import DateOrder, Decimal, ReadOptions
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _option(metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]
+Table = Annotated[str, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet or LIBSVM; - for standard input.")]
+Json = Annotated[bool, _option(None, "Print the result as JSON.", "--json")]
+ReportFile = Annotated[str | None, _option("FILE", "Write a report as one web page.")]
+Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
+Encoding = Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")]
+Delimiter = Annotated[str | None, _option("CHAR", "What separates the fields.")]
+DecimalMark = Annotated[Decimal | None, _option(None, "The decimal mark, if the file does not show it.")]
+Dates = Annotated[DateOrder | None, _option(None, "Day or month first, if the file does not show it.")]
+LetterCase = Annotated[Literal["keep", "ignore"] | None, _option(None, "Whether Aa and AA are different values.")]
+Missing = Annotated[list[str] | None, _option("WORD", "Another way to write a gap. May be repeated.")]
+Transpose = Annotated[
+    bool, _option(None, "The file has a row for each input and a column for each sample.", "--transpose")
+]
+Labels = Annotated[str | None, _option("FILE", "Take the target from this table of sample names and labels.")]
+
+
+def _reading(arguments: dict[str, Any]) -> ReadOptions:
+    """The reading options among a command's arguments."""
+    given = {name: arguments[name] for name in ReadOptions.__dataclass_fields__ if name in arguments}
+    return ReadOptions(**{**given, "missing": tuple(arguments["missing"] or ())})
+
+
+def _version(is_asked: bool) -> None:
+    if is_asked:
+        show(f"marginwise {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Classifiers that are a short formula, tune themselves, and can say "undecided"."""
+
+
+@app.command()
+def demo(report: ReportFile = None) -> None:
+    """Learn a three-measurement formula from scikit-learn's breast cancer data."""
+    with plain_failures():
+        from marginwise.cli.training import run_demo
+
+        run_demo(report)
+
+
+@app.command()
+def fit(
+    train: Table,
+    target: Annotated[str, _option("COLUMN", "The column to predict.")],
+    test: Annotated[str | None, _option("FILE", "Also measure the model on these rows.")] = None,
+    output: Annotated[str | None, _option("FILE", "Save the model as JSON.", "--output", "-o")] = None,
+    report: ReportFile = None,
+    as_json: Json = False,
+    classes: Annotated[str | None, _option("A,B", "Use only the rows of these classes.")] = None,
+    drop: Annotated[list[str] | None, _option("COLUMN", "Ignore a column. May be repeated.")] = None,
+    categorical: Annotated[list[str] | None, _option("COLUMN", "Read a column as codes. May be repeated.")] = None,
+    groups: Annotated[str | None, _option("COLUMN", "Rows that share this value are held out together.")] = None,
+    max_features: Annotated[int | None, _option("K", "Read at most this many columns.")] = None,
+    dictionary: Annotated[
+        Literal["auto", "linear", "additive", "pairwise"], typer.Option(help="The kind of terms.")
+    ] = "auto",
+    multiclass: Annotated[
+        Literal["auto", "ovo", "ovr", "multi_hinge"], typer.Option(help="The scheme for many classes.")
+    ] = "auto",
+    selection: Annotated[
+        Literal["cv", "holdout", "vfold", "efron", "rademacher", "subsample"], typer.Option(help="How to tune.")
+    ] = "cv",
+    costs: Annotated[str | None, _option("FILE", "A cost table: true classes in rows, predicted in columns.")] = None,
+    reject_cost: Annotated[float | None, _option("C", "What leaving a row undecided costs; a mistake is 1.")] = None,
+    max_reject_rate: Annotated[float | None, _option("F", "Leave at most this share undecided.")] = None,
+    max_error: Annotated[float | None, _option("R", "Certify this error among the decided rows.")] = None,
+    confidence: Annotated[float, typer.Option(metavar="P", help="Of that certificate.")] = 0.95,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the split into folds.")] = 0,
+    jobs: Annotated[int, _option("N", "How many cores to use. All by default.")] = -1,
+    scheduler: Annotated[str | None, _option("ADDRESS", "Run the fits on this Dask cluster.")] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: DecimalMark = None,
+    dates: Dates = None,
+    letter_case: LetterCase = None,
+    missing: Missing = None,
+    transpose: Transpose = False,
+    labels: Labels = None,
+) -> None:
+    """Learn a formula from a table, and say how good it is."""
+    reading = _reading(locals())
+    with plain_failures():
+        from marginwise.adaptive import AdaptiveClassifier
+        from marginwise.cli.training import Files, run_fit
+
+        model = AdaptiveClassifier(dictionary, selection, 5, max_features, multiclass, n_jobs=jobs, random_state=seed)
+        model.set_params(
+            reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
+        )
+        roles = {"classes": classes, "drop": drop or (), "categorical": categorical or (), "groups": groups}
+        run_fit(model, Files(train, test, costs, output, report), reading, target, roles, scheduler, as_json)
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    file: Table,
+    output: Annotated[str | None, _option("FILE", "Write here and not to standard output.", "--output", "-o")] = None,
+    id_column: Annotated[str | None, _option("COLUMN", "Carry this column through.", "--id")] = None,
+    explain: Annotated[bool, _option(None, "Add each row's three main reasons.", "--explain")] = False,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: DecimalMark = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    transpose: Transpose = False,
+) -> None:
+    """Write each row's prediction, whether it is rejected, and its probabilities, as CSV."""
+    reading = _reading(locals())
+    with plain_failures():
+        from marginwise.cli.applying import run_predict
+
+        run_predict(model, file, reading, output, id_column, explain)
+
+
+@app.command()
+def evaluate(
+    model: ModelFile,
+    file: Table,
+    as_json: Json = False,
+    target: Annotated[str | None, _option("COLUMN", "The true labels, if not named as in training.")] = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    decimal: DecimalMark = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    transpose: Transpose = False,
+    labels: Labels = None,
+) -> None:
+    """Measure a saved model on labelled rows."""
+    reading = _reading(locals())
+    with plain_failures():
+        from marginwise.cli.applying import run_evaluate
+
+        run_evaluate(model, file, reading, target, as_json)
+
+
+@app.command(name="show")
+def show_model(model: ModelFile) -> None:
+    """Print a saved model in full."""
+    with plain_failures():
+        from marginwise.files.models import load
+        from marginwise.report.text import any_model_text
+
+        show(any_model_text(load(model)))
+
+
+def main() -> None:
+    # A name that the terminal's encoding lacks is spelled out, and is no reason to fail.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Most of a short run would go to collecting garbage among the objects of NumPy, SciPy and Numba.
+    gc.set_threshold(200_000, 20, 50)
+    try:
+        app(prog_name="marginwise")
+    finally:
+        gc.freeze()

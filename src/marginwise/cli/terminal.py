@@ -1,0 +1,106 @@
+"""What the terminal sees: results, notes, progress, and every failure as one line."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NoReturn
+
+from marginwise.wording import printable
+
+BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
+
+
+def show(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def tell(text: str) -> None:
+    """Notes go to standard error, so that results can be piped."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def _stop(message: str, status: int) -> NoReturn:
+    tell(" ".join(message.splitlines()))
+    # Leaving at once spares a wait for busy threads, and a second failure in flushing a broken output.
+    os._exit(status)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _stop("Stopped.", INTERRUPTED)
+    except BrokenPipeError:
+        _stop("Error: the output pipe was closed before everything was written.", FAILURE)
+    except OSError as error:
+        is_path = isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError)
+        place = f"{error.filename}: " if error.filename else ""
+        _stop(f"Error: {place}{error.strerror or error}.", BAD_INPUT if is_path else FAILURE)
+    except ValueError as error:
+        _stop(f"Error: {error}", BAD_INPUT)
+    except (ArithmeticError, MemoryError) as error:
+        _stop(f"Error: {str(error) or 'there is not enough memory.'}", FAILURE)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Print each warning once as a note, and collect them."""
+    notes: list[str] = []
+
+    def note(message: Any, *_: Any) -> None:
+        if str(message) not in notes:
+            notes.append(str(message))
+            tell(f"Note: {message}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = note  # type: ignore[assignment]
+        yield notes
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        has_spoken = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.has_spoken:
+                self.has_spoken = True
+                tell("Compiling the solver for this machine. That takes a few seconds, and later runs skip it.")
+
+        def on_end(self, _: Any) -> None:
+            """Numba requires this method; the end of one kernel is not worth a line."""
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """Say when the solver is compiled, and on a terminal show a bar for each stage of the work."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    from marginwise.runtime import watching
+
+    with ExitStack() as stack:
+        stack.enter_context(announcing_compilation())
+        if sys.stderr.isatty():
+            columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
+            console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+            bar = stack.enter_context(
+                Progress(*columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False)
+            )
+            task = bar.add_task("Reading", total=None)
+
+            def update(stage: str, done: int, total: int | None) -> None:
+                # One more step stands for judging the fits, and keeps the clock running until the next stage.
+                bar.update(task, description=stage, completed=done, total=total and total + 1)
+
+            stack.enter_context(watching(update))
+        yield

@@ -1,0 +1,1 @@
+"""From scores to decisions: costs, calibration, rejection and certified error rates."""

@@ -1,0 +1,99 @@
+"""A threshold whose error among accepted rows is at most a limit, with stated confidence.
+
+Thresholds are fixed in advance and tested from strict to lax by an exact binomial test, stopping at the
+first failure. Such a fixed sequence needs no correction for its length. A start that accepts too few rows
+would fail at once, so there are a few starts, which share the risk of a false certificate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr, bdtri
+
+from marginwise.arrays import Floats, Ints, Mask
+from marginwise.decisions.rules import above_ties
+
+_GRID = 200
+_MOST_STARTS = 3
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """The outcome of the test.
+
+    Attributes
+    ----------
+    certified : bool
+    max_error, confidence : float
+        What was asked for.
+    threshold : float
+        Rows whose probability of error is at most this are accepted. Minus infinity if not certified.
+    n_rows, n_accepted, n_errors : int
+        The rows set aside for the test, those accepted, and the errors among them.
+    message : str
+        The promise in words, or what could be certified and what it would take.
+    """
+
+    certified: bool
+    max_error: float
+    confidence: float
+    threshold: float
+    n_rows: int
+    n_accepted: int
+    n_errors: int
+    message: str
+
+
+def rows_needed(max_error: float, risk: float) -> int:
+    """The accepted rows that the test needs if none of them is wrong."""
+    return int(np.ceil(np.log(risk) / np.log1p(-max_error)))
+
+
+def _starts(n_rows: int, max_error: float, risk: float) -> Floats:
+    """The shares of rows accepted at the starts: from a few times the fewest that can pass, to a half."""
+    least = 2.0 * rows_needed(max_error, risk / _MOST_STARTS) / n_rows
+    if least < 0.3:
+        return np.geomspace(max(least, 0.02), 0.5, _MOST_STARTS)
+    return np.array([min(1.0, max(0.5, 1.3 * rows_needed(max_error, risk) / n_rows))])
+
+
+def certify(known_doubt: Floats, doubt: Floats, wrong: Mask, max_error: float, confidence: float) -> Certificate:
+    """Test thresholds on rows that nothing has seen. ``known_doubt``, from other rows, places the grid."""
+    coverage = np.arange(1, _GRID + 1) / _GRID
+    thresholds = above_ties(np.quantile(known_doubt, coverage, method="inverted_cdf"))
+    thresholds[-1] = np.inf
+    order = np.argsort(doubt)
+    accepted = np.searchsorted(doubt[order], thresholds, side="right")
+    errors = np.r_[0, np.cumsum(wrong[order])][accepted]
+    starts = np.searchsorted(coverage, _starts(doubt.size, max_error, 1.0 - confidence))
+    risk = (1.0 - confidence) / starts.size
+    fails = np.r_[bdtr(errors, accepted, max_error) > risk, True]
+    reached = [start + int(fails[start:].argmax()) - 1 for start in starts if not fails[start]]
+    asked = f"{100 * max_error:g}% with {100 * confidence:g}% confidence"
+    if not reached:
+        message = f"An error of at most {asked} could not be certified, so every row is rejected. "
+        message += _advice(accepted[starts], errors[starts], doubt.size, max_error, risk)
+        return Certificate(False, max_error, confidence, -np.inf, doubt.size, 0, 0, message)
+    best = max(reached)
+    n_accepted, n_errors = int(accepted[best]), int(errors[best])
+    message = (
+        f"On rows drawn like the training rows, the error among accepted rows is at most {asked}. Of {doubt.size:,} "
+        f"rows set aside for the test, {n_accepted:,} were accepted and {n_errors:,} of those were wrong."
+    )
+    return Certificate(True, max_error, confidence, float(thresholds[best]), doubt.size, n_accepted, n_errors, message)
+
+
+def _advice(accepted: Ints, errors: Ints, n_rows: int, max_error: float, risk: float) -> str:
+    """What the counts at the starts would have certified, and how many more rows they would have needed."""
+    usable = accepted > errors
+    if not usable.any():
+        return f"It takes {rows_needed(max_error, risk):,} accepted rows with no error; the test had {n_rows:,} rows."
+    accepted, errors = accepted[usable], errors[usable]
+    bound = np.ceil(1000 * bdtri(errors, accepted, risk).min()) / 1000
+    advice = f"The {n_rows:,} rows set aside for the test would support a max_error of about {bound:g}."
+    factors = np.geomspace(1.05, 1000, 150)[:, None]
+    passes = bdtr(np.ceil(errors * factors), np.ceil(accepted * factors).astype(np.int64), max_error) <= risk
+    if not passes.any():
+        return f"{advice} More rows alone are unlikely to help: even the surest rows were wrong too often."
+    factor = float(f"{factors[passes.any(axis=1).argmax(), 0]:.2g}")
+    return f"{advice} At the error seen, it would take about {factor:g} times the data ({factor * n_rows:,.0f} rows)."

@@ -1,0 +1,78 @@
+"""The user's options about costs and rejection, and the steps from them to a fitted rule."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from marginwise.arrays import Floats, Ints, Labels
+from marginwise.decisions.certification import Certificate, certify
+from marginwise.decisions.costs import Costs
+from marginwise.decisions.rules import Rule
+from marginwise.inputs import require_share
+
+
+@dataclass(frozen=True)
+class Policy:
+    costs: Costs
+    max_reject_rate: float | None
+    max_error: float | None
+    confidence: float
+
+    @classmethod
+    def of(cls, estimator: Any, classes: Labels, weights: Floats, groups: Any) -> "Policy":
+        """Read an estimator's options, and refuse those that contradict each other."""
+        rate, max_error = estimator.max_reject_rate, estimator.max_error
+        require_share("confidence", estimator.confidence)
+        if rate is not None:
+            require_share("max_reject_rate", rate, ends=True)
+        if max_error is not None:
+            require_share("max_error", max_error)
+            own_rule = "the certificate alone decides which rows are rejected"
+            alike = "the promise needs independent rows that count alike"
+            conflicts = {
+                "reject_cost": (estimator.reject_cost is not None, own_rule),
+                "max_reject_rate": (rate is not None, own_rule),
+                "sample_weight": (np.ptp(weights) > 0, alike),
+                "groups": (groups is not None, alike),
+                "a cv other than a number of folds": (not isinstance(estimator.cv, Integral), alike),
+            }
+            for name, (is_given, reason) in conflicts.items():
+                if is_given:
+                    raise ValueError(f"max_error cannot be combined with {name}: {reason}.")
+        costs = Costs.parse(estimator.cost_matrix, estimator.reject_cost, classes)
+        warn_of_useless_rejection(costs)
+        return cls(costs, rate, max_error, estimator.confidence)
+
+    def set_aside(self, n_rows: int, share: float, random_state: Any) -> tuple[Ints, Ints]:
+        """The rows to learn from, and those kept for the certificate. The draw ignores the labels."""
+        if self.max_error is None:
+            return np.arange(n_rows), np.arange(0)
+        if n_rows < 4:
+            raise ValueError(f"max_error needs rows to set aside, and there are only {n_rows}.")
+        order = check_random_state(random_state).permutation(n_rows)
+        cut = round(share * n_rows)
+        return np.sort(order[cut:]), np.sort(order[:cut])
+
+    def rule(self, *samples: tuple[Floats, Floats]) -> Rule:
+        """The rule with no certificate. A limit on rejections holds on each of (probabilities, weights)."""
+        rule = Rule.bayes(self.costs)
+        return rule if self.max_reject_rate is None else rule.within_rate(self.max_reject_rate, *samples)
+
+    def certified_rule(self, known: Floats, proba: Floats, labels: Ints) -> tuple[Rule, Certificate]:
+        """``proba`` and ``labels`` are those of the rows set aside; ``known`` are probabilities of others."""
+        assert self.max_error is not None
+        rule = Rule(self.costs, doubt_is="error")
+        predicted, _, doubt = rule.weigh(proba)
+        certificate = certify(rule.weigh(known)[2], doubt, predicted != labels, self.max_error, self.confidence)
+        if not certificate.certified:
+            warnings.warn(certificate.message, stacklevel=3)
+        return Rule(self.costs, certificate.threshold, "error"), certificate
+
+
+def warn_of_useless_rejection(costs: Costs) -> None:
+    if note := costs.reject_note():
+        warnings.warn(note, stacklevel=4)

@@ -1,0 +1,74 @@
+"""The decision rule on class probabilities: the cheapest label, and whether to leave the row undecided."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from marginwise.arrays import Floats, Ints, Labels, Mask
+from marginwise.decisions.costs import Costs
+
+
+class Decision(NamedTuple):
+    """What ``decide`` returns, one entry per row.
+
+    Attributes
+    ----------
+    label : ndarray
+        The best class, for a rejected row too.
+    rejected : ndarray of bool
+    expected_cost : ndarray of float
+        The expected cost of acting on ``label``. NaN for a model with no calibration.
+    """
+
+    label: Labels
+    rejected: Mask
+    expected_cost: Floats
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Predict the class of least expected cost, and reject where the *doubt* is above a threshold.
+
+    Doubt is that cost, less the expected cost of a review if there is one. Under a certified error rate it
+    is the probability that the label is wrong.
+    """
+
+    costs: Costs
+    threshold: float = np.inf
+    doubt_is: Literal["cost", "error"] = "cost"
+
+    @classmethod
+    def bayes(cls, costs: Costs) -> "Rule":
+        return cls(costs, np.inf if costs.reject is None else 0.0)
+
+    def weigh(self, proba: Floats) -> tuple[Ints, Floats, Floats]:
+        """Each row's label, its expected cost, and the doubt."""
+        expected = proba @ self.costs.matrix
+        labels, rows = expected.argmin(axis=1), np.arange(len(proba))
+        cost = expected[rows, labels]
+        if self.doubt_is == "error":
+            return labels, cost, np.where(np.arange(proba.shape[1]) == labels[:, None], 0.0, proba).sum(axis=1)
+        return labels, cost, cost if self.costs.reject is None else cost - proba @ self.costs.reject
+
+    def decide(self, proba: Floats, classes: Labels) -> Decision:
+        labels, cost, doubt = self.weigh(proba)
+        return Decision(classes[labels], doubt > self.threshold, cost)
+
+    def within_rate(self, rate: float, *samples: tuple[Floats, Floats]) -> "Rule":
+        """The rule that rejects at most this share of each of several (probabilities, weights).
+
+        Rows that tie stay together, so a tie across the limit is accepted whole.
+        """
+        threshold = -np.inf if self.costs.reject is None else self.threshold
+        if rate == 0:
+            return replace(self, threshold=np.inf)
+        for proba, weights in samples if rate < 1 else ():
+            edge = np.quantile(self.weigh(proba)[2], 1.0 - rate, weights=weights, method="inverted_cdf")
+            threshold = max(threshold, float(above_ties(edge)))
+        return replace(self, threshold=threshold)
+
+
+def above_ties(doubt: Any) -> Any:
+    """A threshold just above ``doubt``, so that rounding cannot split the rows that share it."""
+    return doubt + 1e-9 * np.abs(doubt)

@@ -1,0 +1,91 @@
+"""`Haar`: the tensor Haar basis of the thesis's (3.27)."""
+
+from itertools import pairwise, product
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from marginwise.arrays import Labels
+from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
+from marginwise.inputs import feature_names, numeric_matrix, require_count
+from marginwise.memory import require_memory
+
+#: What a fit keeps for each column of a sparse matrix, beside its entries.
+_BYTES_PER_FUNCTION = 200
+
+
+class Haar(TransformerMixin, BaseEstimator):
+    """Products of one Haar function per column, orthonormal on the box of the data, as a sparse matrix.
+
+    With ``L`` levels each axis has ``2^(L-1)`` functions: the constant, and for each dyadic interval one
+    that is positive on its left half and negative on its right. The first output is the constant 1.
+
+    Parameters
+    ----------
+    levels : int or "auto", default="auto"
+        "auto" is the thesis's rule ``2 + floor(log2(n / ln n) / 2)``, which is meant for two columns.
+    bounds : (low, high), optional
+        The box, as numbers or one per column; ``(0, 1)`` in the thesis. By default each column's range.
+        Values outside it count as its border.
+
+    Attributes
+    ----------
+    levels_ : int
+    bounds_ : ndarray of shape (2, n_features)
+
+    Examples
+    --------
+    >>> Haar(levels=3).fit([[0], [8]]).get_feature_names_out(["age"]).tolist()
+    ['1', 'haar(age in [0, 8))', 'haar(age in [0, 4))', 'haar(age in [4, 8))']
+    """
+
+    def __init__(self, levels: int | str = "auto", bounds: Any = None) -> None:
+        self.levels = levels
+        self.bounds = bounds
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the resolution and the box."""
+        X = numeric_matrix(self, X, reset=True, accept_sparse=False)
+        levels = 2 + int(np.log2(len(X) / np.log(max(len(X), 2))) // 2) if self.levels == "auto" else self.levels
+        require_count("levels", levels)
+        self.levels_, self.bounds_ = int(levels), bounding_box(X, self.bounds)
+        self._require_memory(len(X))
+        return self
+
+    def _require_memory(self, n_rows: int) -> None:
+        exponent = (self.levels_ - 1) * self.n_features_in_
+        entries = n_rows * min(self.levels_**self.n_features_in_, 10**30)
+        what = f"A Haar dictionary of 2^{exponent} functions on {n_rows:,} rows"
+        require_memory(
+            16 * entries + _BYTES_PER_FUNCTION * 2 ** min(exponent, 100), what, "Use fewer levels or columns."
+        )
+
+    def transform(self, X: Any) -> Any:
+        """A sparse (n_samples, 2^((L-1) n_features)) array with ``L^n_features`` entries in each row."""
+        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        self._require_memory(len(X))
+        depth = self.levels_ - 1
+        scales = np.arange(depth)
+        places, values = np.zeros((len(X), 1), dtype=np.int64), np.ones((len(X), 1))
+        for cell in cells(X, edges(self.bounds_, 2**depth)).T:
+            half = cell[:, None] >> (depth - 1 - scales)
+            own_places = np.column_stack([np.zeros_like(cell), 2**scales + (half >> 1)])
+            own_values = np.column_stack([np.ones(len(X)), (1 - 2 * (half & 1)) * 2 ** (scales / 2)])
+            places = (places[:, :, None] * 2**depth + own_places[:, None, :]).reshape(len(X), -1)
+            values = (values[:, :, None] * own_values[:, None, :]).reshape(len(X), -1)
+        starts = np.arange(len(X) + 1) * places.shape[1]
+        return sparse.csr_array((values.ravel(), places.ravel(), starts), shape=(len(X), 2 ** (depth * X.shape[1])))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+        """Each function's name, with its interval in the columns' own units."""
+        check_is_fitted(self)
+        axes = [[""] for _ in range(self.n_features_in_)]
+        for scale in range(self.levels_ - 1):
+            for names, column, cuts in zip(
+                axes, feature_names(self, input_features), edges(self.bounds_, 2**scale), strict=True
+            ):
+                names += [f"haar({column} in [{low:.10g}, {high:.10g}))" for low, high in pairwise(cuts)]
+        return np.array([" * ".join(filter(None, factors)) or "1" for factors in product(*axes)], dtype=object)

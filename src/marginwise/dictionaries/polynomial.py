@@ -1,0 +1,75 @@
+"""`Polynomial`: monomials, with the scaling that matches the polynomial kernel."""
+
+from math import comb
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import factorial
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.validation import check_is_fitted
+
+from marginwise.arrays import Floats, Labels
+from marginwise.inputs import feature_names, numeric_matrix, require_count
+from marginwise.memory import require_memory
+
+
+class Polynomial(TransformerMixin, BaseEstimator):
+    """All monomials from degree 1 to ``degree``.
+
+    Parameters
+    ----------
+    degree : int, default=2
+    kernel_scaling : bool, default=False
+        Scale the monomials so that their inner product is ``(1 + <x, z>)^degree - 1``. For degree 2 this is
+        the thesis's dictionary ``sqrt(2) x1, sqrt(2) x2, x1^2, sqrt(2) x1 x2, x2^2``.
+
+    Examples
+    --------
+    >>> Polynomial().fit([[1, 2]]).get_feature_names_out(["x1", "x2"]).tolist()
+    ['x1', 'x2', 'x1^2', 'x1 * x2', 'x2^2']
+    """
+
+    def __init__(self, degree: int = 2, kernel_scaling: bool = False) -> None:
+        self.degree = degree
+        self.kernel_scaling = kernel_scaling
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Record the columns."""
+        require_count("degree", self.degree)
+        self._require_memory(numeric_matrix(self, X, reset=True, accept_sparse=False).shape[0])
+        return self
+
+    def _require_memory(self, n_rows: int) -> None:
+        n_terms = comb(self.n_features_in_ + self.degree, self.degree) - 1
+        what = f"A polynomial dictionary of {n_rows:,} rows by {n_terms:,} terms"
+        require_memory(8 * n_rows * min(n_terms, 10**30), what, "Lower the degree, or use fewer columns.")
+
+    def _monomials(self) -> Any:
+        features = PolynomialFeatures(self.degree, include_bias=False).set_output(transform="default")
+        return features.fit(np.zeros((1, self.n_features_in_)))
+
+    def _multiplicities(self, powers: Floats) -> Floats:
+        """The multinomial coefficients of ``(1 + <x, z>)^degree``."""
+        return factorial(self.degree) / (factorial(powers).prod(axis=1) * factorial(self.degree - powers.sum(axis=1)))
+
+    def transform(self, X: Any) -> Floats:
+        """The monomials' values, (n_samples, n_terms)."""
+        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        self._require_memory(len(X))
+        monomials = self._monomials()
+        values = np.asarray(monomials.transform(X))
+        if self.kernel_scaling:
+            values *= np.sqrt(self._multiplicities(monomials.powers_))
+        return values
+
+    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+        """The monomials' names."""
+        check_is_fitted(self)
+        columns, powers = feature_names(self, input_features), self._monomials().powers_
+        names = []
+        for row, multiplicity in zip(powers, self._multiplicities(powers), strict=True):
+            scale = [f"sqrt({multiplicity:g})"] if self.kernel_scaling and multiplicity > 1 else []
+            factors = [columns[j] if row[j] == 1 else f"{columns[j]}^{row[j]}" for j in row.nonzero()[0]]
+            names.append(" * ".join(scale + factors))
+        return np.array(names, dtype=object)

@@ -1,0 +1,14 @@
+"""Pictures of a fitted `AdaptiveClassifier`, as scikit-learn style displays. Matplotlib loads on first use."""
+
+from marginwise.plots.formula import CoefficientPathDisplay, EffectsDisplay, ErrorCurveDisplay, StabilityDisplay
+from marginwise.plots.quality import CalibrationDisplay, ConfusionDisplay, RiskCoverageDisplay
+
+__all__ = [
+    "CalibrationDisplay",
+    "CoefficientPathDisplay",
+    "ConfusionDisplay",
+    "EffectsDisplay",
+    "ErrorCurveDisplay",
+    "RiskCoverageDisplay",
+    "StabilityDisplay",
+]

@@ -1,0 +1,52 @@
+"""What all displays share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from sklearn.utils.validation import check_is_fitted
+
+from marginwise.adaptive import AdaptiveClassifier
+from marginwise.wording import printable
+
+INK, ACCENT, MUTED = "#1f5fa8", "#c2491d", "#6b7280"
+
+
+def literal(text: Any, most: int = 34) -> str:
+    """Text that Matplotlib shows as it is: a pair of dollar signs would start a formula."""
+    text = printable(" ".join(str(text).split()))
+    shown = text if len(text) <= most else f"{text[: most // 2]}\u2026{text[-(most // 2 - 1) :]}"
+    return shown.replace("$", r"\$")
+
+
+def as_percent(axis: Any) -> None:
+    axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+
+
+def checked(estimator: Any) -> AdaptiveClassifier:
+    if not isinstance(estimator, AdaptiveClassifier):
+        raise TypeError(f"This needs an AdaptiveClassifier; got {type(estimator).__name__}.")
+    check_is_fitted(estimator)
+    return estimator
+
+
+class Display(ABC):
+    """Holds the numbers of one picture. After `plot` it has ``ax_`` and ``figure_``."""
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """The figure's natural size, in inches."""
+        return 4.8, 3.4
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on ``ax``, or on a new figure."""
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(figsize=self.size, layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+        self._draw(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None: ...

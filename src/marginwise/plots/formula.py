@@ -1,0 +1,167 @@
+"""Pictures of the formula and of how it was chosen."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
+
+_MOST_BARS = 25
+_MOST_LINES = 6
+
+
+class EffectsDisplay(Display):
+    """One input's share of the score, over its values, with the other inputs at their typical values.
+
+    Parameters
+    ----------
+    effects : DataFrame
+        A row for each value of the input, and a column for each score.
+    """
+
+    def __init__(self, effects: pd.DataFrame) -> None:
+        self.effects = effects
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, column: str, *, ax: Any = None) -> Self:
+        """Draw the effect of one of the ``selected_features_``."""
+        return cls(checked(estimator).effects(column)).plot(ax)
+
+    @property
+    def _is_categorical(self) -> bool:
+        return self.effects.index.dtype.kind not in "fM"
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return 3.6, max(2.5, 0.9 + 0.2 * min(len(self.effects), _MOST_BARS) * self._is_categorical)
+
+    def _draw(self, ax: Any) -> None:
+        effects = self.effects
+        if self._is_categorical:
+            effects = effects.iloc[np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_BARS]]
+        strongest = effects.abs().max().sort_values(ascending=False, kind="stable")[:_MOST_LINES]
+        effects = effects[strongest.index[(strongest > 0) | (np.arange(strongest.size) == 0)]]
+        has_one_score = self.effects.shape[1] == 1
+        style = {"color": INK} if has_one_score else {}
+        caption = f"log-odds of {literal(effects.columns[0], 26)}" if has_one_score else "share of the score"
+        if self._is_categorical:
+            effects = effects.sort_values(effects.columns[0])
+            marks = [ax.plot(effects[score].to_numpy(), range(len(effects)), "o", **style)[0] for score in effects]
+            ax.set_yticks(range(len(effects)), [literal(level, 22) for level in effects.index], fontsize=8)
+            ax.set_ylim(-0.6, len(effects) - 0.4)
+            ax.axvline(0, color=MUTED, linewidth=0.6)
+            ax.grid(axis="y", alpha=0.3)
+            ax.set_xlabel(caption, fontsize=8)
+        else:
+            marks = [ax.plot(effects.index.to_numpy(), effects[score].to_numpy(), **style)[0] for score in effects]
+            ax.axhline(0, color=MUTED, linewidth=0.6)
+            ax.set_ylabel(caption, fontsize=8)
+            if effects.index.dtype.kind == "M":
+                ax.tick_params(axis="x", labelrotation=30, labelsize=8)
+            else:
+                ax.locator_params(axis="x", nbins=5)
+        ax.set_title(literal(effects.index.name, 30), loc="left", fontsize=10, fontweight="bold")
+        if not has_one_score:
+            ax.legend(marks, [literal(score, 30) for score in effects], fontsize=7, framealpha=0.6)
+
+
+class CoefficientPathDisplay(Display):
+    """The strongest terms' coefficients as the penalty falls, with the chosen point.
+
+    Parameters
+    ----------
+    path : DataFrame
+        A row for each alpha, and a column for each term.
+    alpha : float
+    """
+
+    def __init__(self, path: pd.DataFrame, alpha: float) -> None:
+        self.path, self.alpha = path, alpha
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the estimator's ``coef_path_``."""
+        return cls(checked(estimator).coef_path_, estimator.alpha_).plot(ax)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return 4.8, 4.2
+
+    def _draw(self, ax: Any) -> None:
+        path = self.path.iloc[:, :8]
+        lines = [ax.plot(path.index, path.iloc[:, at].to_numpy())[0] for at in range(path.shape[1])]
+        chosen = ax.axvline(min(self.alpha, path.index.max()), color="black", linestyle="--", linewidth=1)
+        ax.axhline(0, color=MUTED, linewidth=0.6)
+        ax.set(xscale="log", xlim=(path.index.max(), path.index.min()))
+        ax.set(xlabel="penalty (alpha), falling", ylabel="coefficient per standard deviation")
+        names = [*(literal(term, 30) for term in path.columns), "chosen penalty"]
+        place = {"loc": "upper center", "bbox_to_anchor": (0.45, -0.2), "ncols": 2}
+        ax.legend([*lines, chosen], names, fontsize=7, frameon=False, **place)
+
+
+class ErrorCurveDisplay(Display):
+    """Held-out error against the number of input columns, for each family of candidates.
+
+    The lowest point is optimistic, since it was picked for being lowest.
+
+    Parameters
+    ----------
+    results : DataFrame
+        The estimator's ``cv_results_``.
+    """
+
+    def __init__(self, results: pd.DataFrame) -> None:
+        self.results = results
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the estimator's ``cv_results_``."""
+        return cls(checked(estimator).cv_results_).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        keys = [key for key in ("dictionary", "multiclass", "route") if self.results[key].nunique() > 1] or [
+            "dictionary"
+        ]
+        for names, family in self.results.groupby(keys, sort=False):
+            best = family.loc[family.groupby("n_features")["criterion"].idxmin()]
+            sizes, errors, spread = best["n_features"], best["held_out_error"], best["standard_error"]
+            (line,) = ax.plot(sizes, errors, marker=".", label=", ".join(names))
+            ax.fill_between(sizes, errors - spread, errors + spread, color=line.get_color(), alpha=0.12, linewidth=0)
+        chosen = self.results[self.results["chosen"]]
+        ax.plot(
+            chosen["n_features"], chosen["held_out_error"], "o", color="black", fillstyle="none", ms=10, label="chosen"
+        )
+        ax.set(xlabel="input columns read", ylabel="held-out error", ylim=(0, None))
+        ax.locator_params(axis="x", integer=True)
+        as_percent(ax.yaxis)
+        ax.legend(fontsize=8, frameon=False)
+
+
+class StabilityDisplay(Display):
+    """For the most important columns, the share of the folds that also chose them.
+
+    Parameters
+    ----------
+    shares : Series
+        By column, the most important first.
+    """
+
+    def __init__(self, shares: pd.Series) -> None:
+        self.shares = shares
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the estimator's ``stability_``."""
+        return cls(checked(estimator).stability_).plot(ax)
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return 4.8, 1.0 + 0.19 * max(min(self.shares.size, _MOST_BARS), 3)
+
+    def _draw(self, ax: Any) -> None:
+        shares = self.shares.iloc[:_MOST_BARS].iloc[::-1]
+        ax.barh(range(shares.size), shares, color=np.where(shares >= 0.5, INK, ACCENT), height=0.65)
+        ax.set_yticks(range(shares.size), [literal(name, 26) for name in shares.index], fontsize=8)
+        ax.set(xlim=(0, 1), ylim=(-0.6, max(shares.size, 1) - 0.4), xlabel="share of folds that chose it")
+        as_percent(ax.xaxis)

@@ -1,0 +1,166 @@
+"""What there is to say about a model, as plain data and plain sentences."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from marginwise.adaptive import AdaptiveClassifier
+from marginwise.files.cells import Field
+from marginwise.files.tables import Schema
+from marginwise.performance import Performance
+from marginwise.selection.estimates import Estimate
+from marginwise.wording import counted, percent
+
+_DICTIONARIES = {
+    "linear": "It is linear in them.",
+    "additive": "It adds up ramps and steps of one column at a time.",
+    "pairwise": "It adds up ramps and steps of single columns, and products of two.",
+}
+
+
+def measures(performance: Performance) -> dict[str, Any]:
+    """For JSON: each measure, and beside it its 95% interval."""
+    data: dict[str, Any] = {"n_rows": performance.n_rows, "baseline_error": performance.baseline_error}
+    for name in ("error", "cost", "reject_rate", "accepted_error"):
+        estimate = getattr(performance, name)
+        data[name] = None if math.isnan(estimate.value) else estimate.value
+        data[f"{name}_interval"] = [estimate.low, estimate.high]
+    return data
+
+
+def summary(model: AdaptiveClassifier, test: Performance | None, notes: list[str]) -> dict[str, Any]:
+    """For JSON."""
+    certificate = model.certificate_ and {k: v for k, v in asdict(model.certificate_).items() if k != "threshold"}
+    return {
+        "classes": model.classes_.tolist(),
+        "dictionary": model.dictionary_,
+        "multiclass": model.multiclass_,
+        "alpha": model.alpha_,
+        "duality_gap": model.gap_,
+        "selected_features": model.selected_features_,
+        "fold_shares": model.stability_.to_dict(),
+        "terms": model.terms_.to_dict("records"),
+        "formula": model.formula(),
+        "estimated": measures(model.performance_),
+        "test": test and measures(test),
+        "certificate": certificate,
+        "columns": column_readings(model),
+        "notes": notes,
+    }
+
+
+def file_schema(model: Any) -> Schema | None:
+    """Only a model from the command line has one."""
+    return getattr(model, "file_schema_", None)
+
+
+def what_it_is(model: AdaptiveClassifier) -> str:
+    schema, names = file_schema(model), [str(name) for name in model.classes_]
+    classes = f"{names[0]} from {names[1]}" if len(names) == 2 else f"{len(names)} classes apart"
+    task = f"tells {classes}" + (f" in {schema.target}" if schema else "")
+    if not model.selected_features_:
+        empty = model._rule.weigh(model._proba(model._model.ranges.T))[0][0]
+        is_majority = model.class_shares_[empty] >= model.class_shares_.max() - 1e-9
+        return (
+            f"No signal was found: no formula that {task} did clearly better on held-out rows than none. The model "
+            f"always predicts the {'majority' if is_majority else 'cheapest'} class, {names[empty]}."
+        )
+    columns = f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
+    size = f"{counted(len(model.terms_), 'term')} in {columns}"
+    return f"This model {task} with a formula of {size}. {_DICTIONARIES[model.dictionary_]}"
+
+
+def _share(estimate: Estimate) -> str:
+    return f"{percent(estimate.value)} (95% interval {percent(estimate.low)} to {percent(estimate.high)})"
+
+
+def results(performance: Performance, has_costs: bool, may_reject: bool) -> list[tuple[str, str]]:
+    """Rows of (what, value)."""
+    rows = [("Error", _share(performance.error)), ("Error of the majority class", percent(performance.baseline_error))]
+    if has_costs:
+        cost = performance.cost
+        rows.append(("Cost per row", f"{cost.value:.4g} (95% interval {cost.low:.4g} to {cost.high:.4g})"))
+    if may_reject:
+        rows[0] = ("Error if every row is decided", rows[0][1])
+        rows.append(("Left undecided", _share(performance.reject_rate)))
+        accepted = _share(performance.accepted_error) if performance.reject_rate.value < 1 else "none is decided"
+        rows.append(("Error among the decided", accepted))
+    return rows
+
+
+def model_results(model: Any, performance: Performance) -> list[tuple[str, str]]:
+    def is_set(*names: str) -> bool:
+        return any(getattr(model, name, None) is not None for name in names)
+
+    may_reject = is_set("reject_cost", "max_reject_rate", "max_error") or performance.reject_rate.value > 0
+    return results(performance, is_set("cost_matrix", "reject_cost"), may_reject)
+
+
+def result_sections(model: AdaptiveClassifier, test: Performance | None) -> list[tuple[str, list[tuple[str, str]]]]:
+    sections = [("Estimated for new rows, from held-out rows and corrected for the tuning", model.performance_)]
+    if test:
+        sections.append((f"Measured on {counted(test.n_rows, 'test row')}", test))
+    return [(title, model_results(model, performance)) for title, performance in sections]
+
+
+def promises(model: AdaptiveClassifier) -> list[str]:
+    """What was asked for, and how far it is guaranteed."""
+    lines, review = [], model._rule.costs.reject
+    if model.cost_matrix is not None:
+        lines.append("Each row gets the class with the least expected cost under the given costs.")
+    if review is not None:
+        price = f"{review[0]:g}" if len(set(review)) == 1 else " or ".join(f"{cost:g}" for cost in review)
+        lines.append(f"A row is left undecided where a review, at {price}, is expected to cost less than deciding.")
+    if model.max_reject_rate is not None:
+        lines.append(
+            f"At most {100 * model.max_reject_rate:g}% of rows like the training rows are left undecided, up to "
+            "sampling error. The most doubtful go first."
+        )
+    if model.certificate_:
+        lines.append(("Certified. " if model.certified_ else "Not certified. ") + model.certificate_.message)
+    elif lines:
+        lines.append("No error rate is guaranteed: the figures are estimates.")
+    return lines
+
+
+def _reading(field: Field) -> str:
+    if field.kind == "category":
+        shown = ", ".join(level[:30] for level in field.levels[:6]) + (", ..." if len(field.levels) > 6 else "")
+        return f"categories ({len(field.levels):,}: {shown})"
+    unit = {"": "", "%": ", with per cents as fractions"}.get(field.unit, f" in {field.unit}")
+    return f"{field.kind}s{unit}"
+
+
+def column_readings(model: AdaptiveClassifier) -> list[dict[str, Any]]:
+    """How each column of the training file was read."""
+    schema = file_schema(model)
+    return [
+        {
+            "name": field.name,
+            "kind": field.kind,
+            "read_as": _reading(field),
+            "gaps": field.n_gaps,
+            "left_out": model.left_out_.get(field.name),
+        }
+        for field in (schema.fields if schema else [])
+    ]
+
+
+def grouped_readings(model: AdaptiveClassifier, most: int) -> list[tuple[str, str]]:
+    """Rows of (columns, how they were read), with columns that were read alike on one row."""
+    groups: dict[str, list[str]] = {}
+    for column in column_readings(model):
+        how = f"left out: {column['left_out']}" if column["left_out"] else column["read_as"]
+        groups.setdefault(how, []).append(
+            column["name"] + (f" ({counted(column['gaps'], 'gap')})" if column["gaps"] else "")
+        )
+    return [
+        (", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else ""), how)
+        for how, names in groups.items()
+    ]
+
+
+def file_description(schema: Schema) -> str:
+    styles = {"comma": "decimal commas", "dmy": "the day first", "mdy": "the month first"}
+    used = dict.fromkeys(styles[style] for style in (schema.conventions or {}).values() if style in styles)
+    return schema.description + (f", with {' and '.join(used)}" if used else "")

@@ -1,0 +1,78 @@
+"""The summary as text for a terminal."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+
+from marginwise.adaptive import AdaptiveClassifier
+from marginwise.inputs import feature_names
+from marginwise.performance import Performance
+from marginwise.report import summary
+
+_WIDTH = 80
+_SHORT_FORMULA = 30
+_TOP_TERMS = 12
+_MOST_COLUMNS = 200
+
+
+def _paragraph(text: str, indent: str = "") -> str:
+    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    return textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  " * bool(indent), **options)
+
+
+def table_text(title: str, rows: list[tuple[str, str]]) -> str:
+    width = max(len(what) for what, _ in rows)
+    return "\n".join([f"{title}:", *(f"  {what:<{width}}  {value}" for what, value in rows)])
+
+
+def _formula(model: AdaptiveClassifier, is_whole: bool) -> str:
+    formula, terms = model.formula(), model.terms_
+    if is_whole or formula.count("\n") < _SHORT_FORMULA:
+        return "The formula:\n" + textwrap.indent(formula, "  ")
+    lines = [f"The {min(_TOP_TERMS, len(terms))} strongest terms ('marginwise show MODEL' prints the whole formula):"]
+    for term in terms.head(_TOP_TERMS).to_dict("records"):
+        coefficient = f"{term['coefficient']:>+10.4g}  " if "coefficient" in term else ""
+        lines.append(f"  {coefficient}{term['term']}")
+    return "\n".join(lines)
+
+
+def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is_whole: bool = False) -> str:
+    parts = []
+    if schema := summary.file_schema(model):
+        readings = [
+            _paragraph(f"{names}: {how}", "  ")
+            for names, how in summary.grouped_readings(model, 40 if is_whole else 12)
+        ]
+        parts.append("\n".join([f"The training file was read as {summary.file_description(schema)}:", *readings]))
+    parts.append(_paragraph(summary.what_it_is(model)))
+    if model.selected_features_:
+        shares = model.stability_ if is_whole else model.stability_.iloc[:_MOST_COLUMNS]
+        chosen = ", ".join(f"{name}\xa0({share:.0%})" for name, share in shares.items())
+        chosen += ", ..." * (shares.size < model.stability_.size)
+        title = "Chosen columns, strongest first, with the share of folds that also chose each:"
+        parts.append(f"{title}\n" + textwrap.indent(_paragraph(chosen), "  ").replace("\xa0", " "))
+    parts.append(_formula(model, is_whole))
+    if promises := summary.promises(model):
+        parts.append("\n".join(["What is promised:", *(_paragraph(line, "  ") for line in promises)]))
+    parts += [table_text(title, rows) for title, rows in summary.result_sections(model, test)]
+    return "\n\n".join(parts)
+
+
+def any_model_text(model: Any) -> str:
+    """A saved model of any kind, in full."""
+    if isinstance(model, AdaptiveClassifier):
+        return model_text(model, is_whole=True)
+    parts = [repr(model)]
+    if hasattr(model, "classes_"):
+        parts.append("Classes: " + ", ".join(map(str, model.classes_)))
+    if hasattr(model, "rules"):
+        parts.append(model.rules())
+    if hasattr(model, "coef_"):
+        names = feature_names(model)
+        for score, coef, intercept in zip(
+            model._scheme.score_names(model.classes_), model.coef_, model.intercept_, strict=True
+        ):
+            terms = (f"  {coef[at]:+.10g} * {names[at]}" for at in np.flatnonzero(coef))
+            parts.append("\n".join([f"score[{score}] = {intercept:.10g}", *terms]))
+    return "\n\n".join(parts)

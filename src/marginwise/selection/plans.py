@@ -1,0 +1,147 @@
+"""Which rows each refit learns from and is judged on, for cross-validation and the resampling penalties."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_random_state
+
+from marginwise.arrays import Floats, Ints, Labels, sum_by
+from marginwise.inputs import require_choice, require_count
+
+HELD_OUT = ("cv", "holdout")
+PENALTIES = ("vfold", "efron", "rademacher", "subsample")
+METHODS = HELD_OUT + PENALTIES
+
+#: Losses are summed over at most this many blocks of rows, so the bootstrap's cost does not grow with n.
+_BLOCKS = 500
+
+
+class Draw(NamedTuple):
+    train: Ints  # a row may come more than once
+    test: Ints
+    factor: float = 0.0  # this draw's multiplier in the penalty
+
+    def weigh(self, weights: Floats) -> Floats:
+        """The rows' weights in this draw's fit."""
+        return weights * np.bincount(self.train, minlength=weights.size)
+
+
+@dataclass(frozen=True)
+class Plan:
+    method: str
+    draws: list[Draw]
+    weights: Floats
+    blocks: Ints  # for each row, a block that is independent of the others
+
+    @property
+    def is_penalty(self) -> bool:
+        return self.method in PENALTIES
+
+    def threads(self, n_jobs: int | None) -> int | None:
+        """For NumPy work on the rows. On small arrays, threads would only fight over the interpreter."""
+        return n_jobs if self.weights.size >= 5000 else 1
+
+    def tested(self) -> Ints:
+        """The rows of positive weight that some draw holds out."""
+        times = np.bincount(np.concatenate([draw.test for draw in self.draws]), minlength=self.weights.size)
+        return np.flatnonzero(times * self.weights > 0)
+
+
+def warn_of_lone_classes(classes: Labels, labels: Ints, weights: Floats) -> None:
+    lone = classes[sum_by(labels, weights > 0, classes.size) == 1].tolist()
+    if lone:
+        subject = f"Class {lone[0]!r} has" if len(lone) == 1 else f"Classes {str(lone)[1:-1]} each have"
+        warnings.warn(
+            f"{subject} only one member. The fit that leaves it out cannot predict it, so it counts as an error.",
+            stacklevel=3,
+        )
+
+
+def make_plan(
+    method: str,
+    cv: Any,
+    X: Any,
+    strata: Ints,
+    weights: Floats,
+    groups: Any,
+    random_state: Any,
+    *,
+    y: Any = None,
+    n_resamples: int = 10,
+) -> Plan:
+    """``strata`` are the encoded classes, or zeros. X and ``y`` are only shown to a splitter."""
+    require_choice("selection", method, METHODS)
+    require_count("n_resamples", n_resamples)
+    rng = check_random_state(random_state)
+    units = _units(groups, weights.size)
+    used = np.unique(units[weights > 0])
+    if used.size < 2:
+        kind = "rows (n_samples = 1)" if groups is None else "groups"
+        raise ValueError(f"Tuning needs at least two {kind} with a positive weight.")
+    blocks = rng.permutation(units.max() + 1)[units] % _BLOCKS
+    if method in PENALTIES and method != "vfold":
+        draws = [_resample(method, units, used, rng, n_resamples) for _ in range(n_resamples)]
+    elif isinstance(cv, Integral):
+        require_count("cv", cv, 2)
+        draws = _deal_folds(min(int(cv), used.size), strata, units, used, rng)
+    else:
+        rows = np.arange(weights.size)
+        splits = check_cv(cv, strata, classifier=True).split(X, strata if y is None else y, groups)
+        draws = [Draw(rows[train], rows[test]) for train, test in splits]
+    draws = [draw for draw in draws if weights[draw.train].any() and weights[draw.test].any()]
+    if not draws:
+        raise ValueError("cv gave no split with weight on both of its sides.")
+    if method == "vfold":
+        draws = _as_vfold(draws, weights)
+    return Plan(method, draws[:1] if method == "holdout" else draws, weights, blocks)
+
+
+def _units(groups: Any, n_rows: int) -> Ints:
+    """What is independent: the groups, or else the rows."""
+    if groups is None:
+        return np.arange(n_rows)
+    groups = np.asarray(groups)
+    if groups.shape != (n_rows,):
+        raise ValueError(f"groups must have one entry for each of the {n_rows} rows; got shape {groups.shape}.")
+    units = pd.factorize(groups, sort=True)[0].astype(np.int64)
+    if units.min() < 0:
+        raise ValueError(f"groups has a gap in row {units.argmin()}.")
+    return units
+
+
+def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: Any) -> list[Draw]:
+    """Deal the shuffled units out like cards, a class at a time. A group goes with its rarest class."""
+    rarity = np.bincount(strata).argsort(kind="stable").argsort()[strata]
+    unit_rarity = np.full(units.max() + 1, rarity.max())
+    np.minimum.at(unit_rarity, units, rarity)
+    shuffled = rng.permutation(used)
+    fold = np.full(unit_rarity.size, -1)
+    fold[shuffled[unit_rarity[shuffled].argsort(kind="stable")]] = np.arange(used.size) % n_folds
+    fold = fold[units]
+    return [Draw(np.flatnonzero((fold != at) & (fold >= 0)), np.flatnonzero(fold == at)) for at in range(n_folds)]
+
+
+def _as_vfold(draws: list[Draw], weights: Floats) -> list[Draw]:
+    times_tested = np.bincount(np.concatenate([draw.test for draw in draws]), minlength=weights.size)
+    shares = [weights[draw.train].sum() / weights.sum() for draw in draws]
+    if np.any(times_tested[weights > 0] != 1) or not np.isclose(sum(shares), len(draws) - 1):
+        raise ValueError("The V-fold penalty needs a cv that holds out each row once and trains on all the others.")
+    return [draw._replace(factor=share) for draw, share in zip(draws, shares, strict=True)]
+
+
+def _resample(method: str, units: Ints, used: Ints, rng: Any, n_draws: int) -> Draw:
+    counts, constant = np.zeros(units.max() + 1, dtype=np.int64), 1.0
+    while counts[used].all() or not counts.any():
+        if method == "efron":
+            counts[used] = rng.multinomial(used.size, np.full(used.size, 1.0 / used.size))
+        elif method == "rademacher":
+            counts[used] = rng.randint(2, size=used.size)
+        else:
+            kept = used.size // 2
+            counts[used], constant = rng.permutation(used.size) < kept, kept / (used.size - kept)
+    return Draw(np.repeat(np.arange(units.size), counts[units]), np.flatnonzero(counts[units] == 0), constant / n_draws)

@@ -1,0 +1,1 @@
+"""Support vector classifiers: thin estimators over the solver."""

@@ -1,0 +1,19 @@
+"""Numbers and users' text as they are shown to a person."""
+
+import re
+
+# Control characters can move the cursor or retitle a terminal, and the others reorder the text around them.
+_UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """``text`` with every character that could act on a terminal spelled out. Line breaks stay."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.{2 if 0 < share < 0.001 else 1}f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
