@@ -21,7 +21,6 @@ from marginwise.inputs import effective_count, encode_labels, require_choice, re
 from marginwise.performance import Performance, measure_performance
 from marginwise.runtime import one_blas_thread
 from marginwise.selection.estimates import Estimate, after_selection
-from marginwise.selection.ledger import Ledger
 from marginwise.selection.plans import make_plan, warn_of_lone_classes
 from marginwise.solver.checks import sample_weights
 from marginwise.svm.schemes import MULTICLASS
@@ -173,7 +172,7 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
         majority = int(self.class_shares_.argmax())
         seen = measure_performance(labels[rows], held_out.proba, rejected, rule, majority, plan.weights[rows])
         bounds = costs.actions.min(), costs.actions.max()
-        corrected = after_selection(plan, Ledger.joined(search.ledgers), search.criterion, bounds, self.random_state)
+        corrected = after_selection(plan, search.ledger, search.choose_on, bounds, self.random_state)
         error, cost = corrected["error"], corrected.get("cost", corrected["error"]).scaled(rule.costs.scale)
         self.performance_ = replace(
             seen,

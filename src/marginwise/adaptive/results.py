@@ -11,7 +11,6 @@ from marginwise.adaptive.search import Search
 from marginwise.arrays import Floats, Ints, Labels, Mask
 from marginwise.decisions.costs import first_best
 from marginwise.selection.estimates import choices_without
-from marginwise.selection.ledger import Ledger
 
 #: Summaries of held-out rows and of the terms use an even sample of at most this many rows.
 _SAMPLE = 100_000
@@ -55,7 +54,7 @@ class HeldOut(NamedTuple):
 def held_out_predictions(search: Search) -> HeldOut:
     """For each held-out row, the prediction of a model that was fitted, calibrated and chosen without it."""
     plan, parts = search.plan, []
-    choices = choices_without(plan, Ledger.joined(search.ledgers), search.criterion)
+    choices = choices_without(plan, search.choose_on)
     step = 1 + sum(draw.test.size for draw in plan.draws) // _SAMPLE
     for at, draw in enumerate(plan.draws):
         tested = draw.test[plan.weights[draw.test] > 0][::step]
@@ -85,14 +84,17 @@ def candidate_table(search: Search) -> pd.DataFrame:
                 "alpha": search.setup.alphas,
                 "n_terms": family.full.fits.n_features(),
                 "n_features": [family.full.columns_read(at).size for at in range(search.setup.alphas.size)],
-                "held_out_error": ledger.mean("error"),
-                "standard_error": ledger.standard_error("error"),
             }
         )
-        for family, ledger in zip(search.families, search.ledgers, strict=True)
+        for family in search.families
     ]
     table = pd.concat(tables, ignore_index=True)
-    return table.assign(criterion=search.criterion, chosen=table.index == search.choice)
+    return table.assign(
+        held_out_error=search.ledger.mean("error"),
+        standard_error=search.ledger.standard_error("error"),
+        criterion=search.criterion,
+        chosen=table.index == search.choice,
+    )
 
 
 def path_table(search: Search, model: Model) -> pd.DataFrame:

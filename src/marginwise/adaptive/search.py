@@ -63,17 +63,14 @@ class Search:
     def __init__(self, table: Floats, setup: Setup, plan: Plan, n_jobs: int | None) -> None:
         self.table, self.setup, self.plan, self._n_jobs = table, setup, plan, n_jobs
         self.families: list[Family] = []
-        self.ledgers: list[Ledger] = []
+        self.ledger: Ledger
+        self.choice = 0
         self.criterion = np.empty(0)
 
     def locate(self, index: int) -> tuple[Family, int]:
         """The family of an entry of the criterion, and its place on the grid."""
         family, candidate = divmod(index, self.setup.alphas.size)
         return self.families[family], candidate
-
-    @property
-    def choice(self) -> int:
-        return int(first_least(self.criterion))
 
     @property
     def best(self) -> tuple[Family, int]:
@@ -93,7 +90,7 @@ class Search:
             trained = Scheme(kind, self.setup.costs)
             if trained.refusal() is None:
                 self._add(self.best[0].rung, trained)
-        self._prefer_empty_model()
+        self.choice = int(self.choose_on(np.ones((1, self.ledger.mass.size)))[0])
 
     def _is_wide(self) -> bool:
         return len(self.setup.columns) > min(_WIDE, effective_count(self.plan.weights) / 2)
@@ -117,24 +114,26 @@ class Search:
         family = Family(rung, scheme, full, folds, self._calibrations(scheme, folds))
         ledger = assess(plan, lambda draw, rows: self._losses(family, draw, rows), self._n_jobs)
         self.families.append(family)
-        self.ledgers.append(ledger)
+        self.ledger = self.ledger.beside(ledger) if self.criterion.size else ledger
         criterion = ledger.criterion
         if self.criterion.size:
             # A later family must beat the best so far by more than a tie.
-            joined, holder = Ledger.joined(self.ledgers), self.choice
+            joined, holder = self.ledger, self.choice
             challenger = self.criterion.size + int(first_least(criterion))
             name = "cost" if family.rejects_by_margin else "loss"  # The two routes smooth their costs differently.
             values = joined.mean(name) if family.rejects_by_margin else joined.criterion
             lead = values[holder] - values[challenger] - _TIE * joined.standard_error(name, holder)[challenger]
             criterion = criterion - criterion.min() + self.criterion[holder] - lead
         self.criterion = np.r_[self.criterion, criterion]
+        self.choice = int(first_least(self.criterion))
 
-    def _prefer_empty_model(self) -> None:
-        """The best of many candidates beats the empty model by chance. Ask for a clear gain in Brier score."""
-        joined, best = Ledger.joined(self.ledgers), self.choice
-        losses = joined.mean("brier")
-        if losses[0] - losses[best] <= _SIGNAL * joined.standard_error("brier", 0)[best]:
-            self.criterion[0] = self.criterion[best] - 2 * joined.standard_error("loss", 0)[best] - 1e-6
+    def choose_on(self, counts: Floats) -> Ints:
+        """The choice on each of several samples of the blocks, which is how its error is estimated.
+
+        The best of many candidates beats the empty model by chance, so it needs a clear lead in Brier score.
+        """
+        best = self.ledger.choose_on(counts, self.criterion)
+        return np.where(self.ledger.leads(counts, "brier", best, 0) > _SIGNAL, best, 0)
 
     def _calibrations(self, scheme: Scheme, folds: list[Member]) -> list[list[Calibration]]:
         plan = self.plan

@@ -121,11 +121,8 @@ def unusable(frame: pd.DataFrame, columns: list[Column]) -> dict[str, str]:
                 reasons[column.name] = "it looks like free text"
             elif count >= (5 if is_named_so else 20) and count > 0.9 * filled:
                 reasons[column.name] = "it looks like a row identifier"
-        elif (
-            column.kind == "number" and len(columns) > 1 and (is_named_so or dtype.kind in "iu" or len(columns) < 1000)
-        ):
-            if _counts_rows(_numbers(frame[column.name], column), is_named_so):
-                reasons[column.name] = "it looks like a row identifier"
+        elif may_count and _counts_rows(_numbers(frame[column.name], column), is_named_so):
+            reasons[column.name] = "it looks like a row identifier"
     return reasons
 
 

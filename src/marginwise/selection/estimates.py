@@ -1,5 +1,6 @@
 """Estimates with intervals, among them the error of a model that was chosen on the same rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +9,11 @@ from scipy.special import betaincinv
 from sklearn.utils import check_random_state
 
 from marginwise.arrays import Floats, Ints
-from marginwise.selection.ledger import Ledger, first_least
+from marginwise.selection.ledger import Ledger
 from marginwise.selection.plans import Plan
+
+#: The candidates chosen on several samples of a ledger's blocks, given how often each block is in each.
+Choose = Callable[[Floats], Ints]
 
 _DRAWS = 400
 _TAILS = (0.025, 0.975)
@@ -52,9 +56,9 @@ def bounded_mean(mean: float, trials: float, least: float, most: float, standard
 
 
 def after_selection(
-    plan: Plan, ledger: Ledger, criterion: Floats, cost_range: tuple[float, float], random_state: Any
+    plan: Plan, ledger: Ledger, choose: Choose, cost_range: tuple[float, float], random_state: Any
 ) -> dict[str, Estimate]:
-    """The error, and the cost if there is one, of the candidate that minimises ``criterion``.
+    """The error, and the cost if there is one, of the candidate that ``choose`` picks.
 
     The least of many held-out losses is optimistic. So choose again on resampled blocks of rows, and judge
     each choice on the blocks that its resample left out (the bootstrap bias correction of Tsamardinos,
@@ -67,7 +71,7 @@ def after_selection(
     # With a single block there is nothing to leave out, and no choice to correct for.
     left_out = (counts == 0) | (n_blocks == 1)
     counts, left_out = counts[left_out.any(axis=1)], left_out[left_out.any(axis=1)]
-    chosen = _choose_on(counts, ledger, criterion)
+    chosen = choose(counts)
 
     trials = trial_count(plan.weights[plan.tested()])
     estimates = {}
@@ -80,17 +84,11 @@ def after_selection(
     return estimates
 
 
-def choices_without(plan: Plan, ledger: Ledger, criterion: Floats) -> Ints:
+def choices_without(plan: Plan, choose: Choose) -> Ints:
     """For each held-out row, the candidate that is chosen when a tenth of the rows, itself among them, is ignored."""
     blocks = np.unique(plan.blocks[plan.tested()])
     tenth = np.arange(blocks.size) % 10
     others = (tenth != np.arange(10)[:, None]) | (blocks.size == 1)
     choices = np.zeros(plan.blocks.max() + 1, dtype=np.int64)
-    choices[blocks] = _choose_on(others.astype(np.float64), ledger, criterion)[tenth]
+    choices[blocks] = choose(others.astype(np.float64))[tenth]
     return choices[plan.blocks]
-
-
-def _choose_on(counts: Floats, ledger: Ledger, criterion: Floats) -> Ints:
-    """The choice on each of several samples of the blocks. What the criterion adds to the loss stays fixed."""
-    losses = counts @ ledger.sums["loss"] / (counts @ ledger.mass)[:, None]
-    return first_least(losses + (criterion - ledger.mean("loss")))

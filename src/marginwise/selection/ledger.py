@@ -36,15 +36,22 @@ class Ledger:
         deviations = sums - self.mass[:, None] * (sums.sum(axis=0) / self.mass.sum())
         return np.sqrt((deviations**2).sum(axis=0) * self.mass.size / max(self.mass.size - 1, 1)) / self.mass.sum()
 
-    @staticmethod
-    def joined(ledgers: list["Ledger"]) -> "Ledger":
-        """The candidates of several ledgers under one plan, side by side."""
-        return Ledger(
-            ledgers[0].mass,
-            {name: np.hstack([ledger.sums[name] for ledger in ledgers]) for name in ledgers[0].sums},
-            np.concatenate([ledger.criterion for ledger in ledgers]),
-            np.concatenate([ledger.risk for ledger in ledgers]),
-        )
+    def choose_on(self, counts: Floats, criterion: Floats) -> Ints:
+        """The choice on each of several samples of the blocks. What the criterion adds to the loss stays fixed."""
+        losses = counts @ self.sums["loss"] / (counts @ self.mass)[:, None]
+        return first_least(losses + (criterion - self.mean("loss")))
+
+    def leads(self, counts: Floats, name: str, candidates: Ints, rival: int) -> Floats:
+        """On each sample, by how many standard errors its candidate's loss is below the rival's."""
+        gains = (self.sums[name][:, [rival]] - self.sums[name][:, candidates]).T
+        total = (counts * gains).sum(axis=1)
+        deviations = gains - np.outer(total / (counts @ self.mass), self.mass)
+        return np.asarray(total / np.sqrt((counts * deviations**2).sum(axis=1) + 1e-18 * self.mass.sum() ** 2))
+
+    def beside(self, other: "Ledger") -> "Ledger":
+        """These candidates, and then those of another ledger under the same plan."""
+        sums = {name: np.hstack([self.sums[name], other.sums[name]]) for name in self.sums}
+        return Ledger(self.mass, sums, np.r_[self.criterion, other.criterion], np.r_[self.risk, other.risk])
 
 
 def first_least(criterion: Floats) -> Ints:

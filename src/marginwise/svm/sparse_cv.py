@@ -1,5 +1,6 @@
 """`SparseSVCCV`: the l1-penalized hinge with its penalty chosen from the data."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -123,7 +124,9 @@ class SparseSVCCV(LinearClassifier):
             ledger = assess(plan, measure, self.n_jobs)
             best, criterion = self._choose(ledger)
             bounds = costs.actions.min(), costs.actions.max()
-            estimates = after_selection(plan, ledger, criterion, bounds, self.random_state)
+            estimates = after_selection(
+                plan, ledger, partial(ledger.choose_on, criterion=criterion), bounds, self.random_state
+            )
         self._adopt(*((at_limit, 0) if at_limit and best == criterion.size - 1 else (full, best)))
         self.error_, self.cost_ = estimates["error"], estimates.get("cost", estimates["error"])
         self.path_ = full.paths[0] if len(full.paths) == 1 else full.paths

@@ -1,0 +1,90 @@
+"""Timing, time limits and reporting, for all benchmarks."""
+
+import argparse
+import multiprocessing
+import os
+import signal
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+
+_missed = []
+
+
+def arguments(description, needs_data=True, **defaults):
+    parser = argparse.ArgumentParser(description=description)
+    if needs_data:
+        parser.add_argument("data", help="the folder of data sets")
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def timed(function, *args):
+    """(seconds, result)."""
+    start = time.perf_counter()
+    result = function(*args)
+    return time.perf_counter() - start, result
+
+
+def race(contenders, repeats, patience=10.0):
+    """{name: (median seconds, result)}. The runs take turns, so that a slow spell of the machine hits all.
+
+    A contender gets no more turns once it has used ``patience`` seconds.
+    """
+    times, results = {name: [] for name in contenders}, {}
+    for _ in range(repeats):
+        for name, function in contenders.items():
+            if sum(times[name]) < patience:
+                seconds, results[name] = timed(function)
+                times[name].append(seconds)
+    return {name: (float(np.median(times[name])), results[name]) for name in contenders}
+
+
+def _answer(pipe, function, args):
+    os.setpgrp()
+    warnings.simplefilter("ignore")
+    pipe.send("started")
+    pipe.send(function(*args))
+
+
+def within(seconds, function, *args):
+    """The result from a fresh process, or None if it takes longer than ``seconds``."""
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("spawn").Process(target=_answer, args=(theirs, function, args))
+    process.start()
+    theirs.close()
+    ours.recv()
+    try:
+        return ours.recv() if ours.poll(seconds) else None
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.join()
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def print_table(rows):
+    """As Markdown."""
+    frame = pd.DataFrame(rows).fillna("-")
+    lines = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy(dtype=object)]
+    for line in lines:
+        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line) + " |")
+    print(flush=True)
+
+
+def target(what, value, *, at_least=-np.inf, at_most=np.inf):
+    is_met = at_least <= value <= at_most
+    bound = f"at least {at_least:.4g}" if np.isfinite(at_least) else f"at most {at_most:.4g}"
+    print(f"{'met   ' if is_met else 'MISSED'} {what}: {value:.4g} ({bound})", flush=True)
+    if not is_met:
+        _missed.append(what)
+
+
+def finish():
+    sys.exit(bool(_missed))
