@@ -69,13 +69,15 @@ def geometric_mean(values):
     return float(np.exp(np.mean(np.log(values))))
 
 
+def markdown_table(rows):
+    frame = pd.DataFrame(rows).astype(object).fillna("-")
+    lines = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy()]
+    cells = ([f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line] for line in lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells)
+
+
 def print_table(rows):
-    """As Markdown."""
-    frame = pd.DataFrame(rows).fillna("-")
-    lines = [frame.columns, ["---"] * frame.shape[1], *frame.to_numpy(dtype=object)]
-    for line in lines:
-        print("| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in line) + " |")
-    print(flush=True)
+    print(markdown_table(rows), end="\n\n", flush=True)
 
 
 def target(what, value, *, at_least=-np.inf, at_most=np.inf):

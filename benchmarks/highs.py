@@ -26,6 +26,25 @@ def _set_limit(model, first, limit):
     model.changeRowsBounds(rows.size, rows, np.full(rows.size, -limit), np.full(rows.size, limit))
 
 
+def _follow(model, n_fixed, limits, outside, batch, pressure, add):
+    """Solve at each limit in turn, adding the most violated of the features ``outside`` until none is."""
+    objectives = []
+    for limit in limits:
+        _set_limit(model, n_fixed, limit)
+        model.run()
+        while outside.any():
+            excess = np.where(outside, pressure(np.array(model.getSolution().col_value)) - limit, 0.0)
+            violated = np.flatnonzero(excess > 1e-7)
+            if not violated.size:
+                break
+            worst = violated[np.argsort(-excess[violated])[:batch]]
+            outside[worst] = False
+            add(worst, limit)
+            model.run()
+        objectives.append(-model.getInfo().objective_function_value)
+    return np.array(objectives)
+
+
 def hinge_objectives(X, y, alphas, batch=None):
     """The optimal objective at each alpha. With ``batch``, add that many violated features at a time."""
     n = len(y)
@@ -35,18 +54,37 @@ def hinge_objectives(X, y, alphas, batch=None):
     outside = np.full(X.shape[1], batch is not None)
     if batch is None:
         _add_rows(model, Zt, 0.0)
-    objectives = []
-    for limit in n * alphas:
-        _set_limit(model, 1, limit)
-        model.run()
-        while outside.any():
-            excess = np.where(outside, np.abs(Zt @ np.array(model.getSolution().col_value)) - limit, 0.0)
-            violated = np.flatnonzero(excess > 1e-7)
-            if not violated.size:
-                break
-            worst = violated[np.argsort(-excess[violated])[:batch]]
-            outside[worst] = False
-            _add_rows(model, Zt[worst], limit)
-            model.run()
-        objectives.append(-model.getInfo().objective_function_value / n)
-    return np.array(objectives)
+
+    def add(worst, limit):
+        _add_rows(model, Zt[worst], limit)
+
+    return _follow(model, 1, n * alphas, outside, batch, lambda duals: np.abs(Zt @ duals), add) / n
+
+
+def multi_hinge_objectives(X, labels, alphas, batch=None):
+    """The same for the multi-hinge with 0-1 costs.
+
+    A feature's correlations with the classes must lie within alpha of some free centre.
+    """
+    (n, p), m = X.shape, labels.max() + 1
+    sample, score = np.nonzero(labels[:, None] != np.arange(m))
+    model = _model(np.full(sample.size, 1 / (m - 1)), np.ones(sample.size))
+
+    def add(columns, limit):
+        count, known = columns.shape[1], model.getNumCol() - sample.size
+        model.addVars(count, np.full(count, -np.inf), np.full(count, np.inf))
+        blocks = [sparse.csr_array(columns[sample].T * (score == k)) for k in range(m)]
+        centres = sparse.hstack([sparse.csr_array((count, known)), -sparse.eye_array(count)])
+        _add_rows(model, sparse.vstack([sparse.hstack([block, centres]) for block in blocks]), limit)
+
+    add(np.ones((n, 1)), 0.0)
+    outside = np.full(p, batch is not None)
+    if batch is None:
+        add(X, 0.0)
+
+    def pressure(duals):
+        by_class = np.zeros((m, n))
+        by_class[score, sample] = duals[: sample.size]
+        return np.ptp(by_class @ X, axis=0) / 2
+
+    return _follow(model, m, n * alphas, outside, batch, pressure, lambda worst, limit: add(X[:, worst], limit)) / n

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from marginwise.theory import CorrelatedGaussians
+
 
 def read(folder, name):
     """A data set as (frame, labels)."""
@@ -13,14 +15,8 @@ def read(folder, name):
 
 
 def generated(n, p, seed=0):
-    """Balanced classes, correlation 0.1 between all columns, class means of -0.5 and 0.5 in ten."""
-    rng = np.random.default_rng(seed)
-    y = np.where(np.arange(n) % 2, 1.0, -1.0)
-    X = rng.standard_normal((n, p))
-    X *= np.sqrt(0.9)
-    X += np.sqrt(0.1) * rng.standard_normal((n, 1))
-    X[:, :10] += 0.5 * y[:, None]
-    return X, y
+    X, y = CorrelatedGaussians(p).sample(n, seed)
+    return X, 2.0 * y - 1
 
 
 def standardized(X):

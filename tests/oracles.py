@@ -71,3 +71,47 @@ AWKWARD = [
     "both labels",
     "duplicate and constant columns",
 ]
+
+
+def multi_hinge_optimum(X, y, costs, alpha=0.0, budget=None, weights=None):
+    """The l1 multi-hinge by HiGHS, with its sum-to-zero constraints written out."""
+    (n, p), m = X.shape, costs.shape[1]
+    weights = np.ones(n) if weights is None else weights
+    scores = sparse.kron(sparse.eye_array(m), np.c_[X, np.ones(n)])
+    sums = sparse.kron(np.ones((1, m)), sparse.eye_array(p + 1))
+    penalty, cost = np.tile(np.r_[np.ones(p), 0.0], m), (costs[y].T * weights).ravel() / weights.sum()
+    A, b = sparse.hstack([scores, -scores, -sparse.eye_array(n * m)]), np.full(n * m, -1 / (m - 1))
+    if budget is not None:
+        A, b = sparse.vstack([A, np.r_[penalty, penalty, 0 * cost][None]]), np.r_[b, budget]
+    equal = sparse.hstack([sums, -sums, sparse.csr_array((p + 1, n * m))])
+    objective = 100 * n * np.r_[alpha * penalty, alpha * penalty, cost]
+    result = linprog(objective, A_ub=A, b_ub=b, A_eq=equal, b_eq=np.zeros(p + 1), options=TIGHT)
+    assert result.success, result.message
+    return result.fun / (100 * n)
+
+
+def kernel_optimum(K, rows, offset, cost, n_scores=1, squared=False):
+    """``min |h|^2 / 2 + cost @ (offset - rows @ f)_+^q`` by Clarabel, in the primal. Several scores sum to zero."""
+    import clarabel
+
+    values, vectors = np.linalg.eigh(K)
+    features = np.c_[vectors[:, values > 1e-11] * np.sqrt(values[values > 1e-11]), np.ones(len(K))]
+    width, count = features.shape[1], len(cost)
+    curvature = np.r_[np.tile(np.r_[np.ones(width - 1), 0.0], n_scores), 2 * cost * squared]
+    margins = sparse.csr_array(rows) @ sparse.kron(sparse.eye_array(n_scores), features)
+    sums = sparse.kron(np.ones((1, n_scores)), sparse.eye_array(width)).tocsr()[: width * (n_scores > 1)]
+    A = sparse.bmat([[sums, None], [-margins, -sparse.eye_array(count)], [None, -sparse.eye_array(count)]])
+    b = np.r_[np.zeros(sums.shape[0]), -np.full(count, offset), np.zeros(count)]
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    cones = [clarabel.ZeroConeT(sums.shape[0]), clarabel.NonnegativeConeT(2 * count)]
+    linear = np.r_[np.zeros(n_scores * width), cost * (not squared)]
+    P = sparse.csc_matrix(sparse.diags_array(curvature))
+    return clarabel.DefaultSolver(P, linear, sparse.csc_matrix(A), b, cones, settings).solve().obj_val
+
+
+def three_classes(seed, n=60, p=4):
+    """X, labels, and a cost matrix with unequal entries."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 3
+    return rng.standard_normal((n, p)) + 1.5 * np.eye(3, p)[y], y, rng.uniform(0.5, 3, (3, 3)) * (1 - np.eye(3))

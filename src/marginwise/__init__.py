@@ -11,10 +11,12 @@ if TYPE_CHECKING:
     from marginwise.svm.kernel import KernelSVC
     from marginwise.svm.sparse import SparseSVC
     from marginwise.svm.sparse_cv import SparseSVCCV
+    from marginwise.trees import DyadicTreeClassifier
 
 __all__ = [
     "AdaptiveClassifier",
     "CertificateError",
+    "DyadicTreeClassifier",
     "KernelSVC",
     "RejectOptionClassifier",
     "SparseSVC",
@@ -29,6 +31,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AdaptiveClassifier": "adaptive",
     "CertificateError": "solver",
+    "DyadicTreeClassifier": "trees",
     "KernelSVC": "svm.kernel",
     "RejectOptionClassifier": "reject_option",
     "SparseSVC": "svm.sparse",

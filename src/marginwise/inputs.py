@@ -14,7 +14,7 @@ from marginwise.solver.checks import require_finite
 MAX_CLASSES = 250
 
 
-def encode_labels(y: Any, n_rows: int, known: Labels | None = None) -> tuple[Labels, Ints]:
+def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: int = 2) -> tuple[Labels, Ints]:
     """The sorted classes, unless they are ``known``, and each row's position among them."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -49,7 +49,7 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None) -> tuple[Lab
             f"Unknown label type: continuous. {target} holds values such as {classes.tolist()[classes.size // 2]!r}, "
             "and a classifier needs classes. Cut it into groups first."
         )
-    if classes.size < 2:
+    if classes.size < least:
         raise ValueError(f"{target} has one class only, {classes.tolist()[0]!r}. A classifier needs at least two.")
     if classes.size > MAX_CLASSES:
         raise ValueError(

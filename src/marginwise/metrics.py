@@ -65,9 +65,18 @@ def mean_cost(
     classes = unique_labels(truth, label) if labels is None else np.asarray(labels)
     if rejected.any() and reject_cost is None:
         raise ValueError("Some rows are rejected, so their cost is needed: give reject_cost.")
-    actions = np.where(rejected, classes.size, _positions(label, classes))
-    costs = Costs.parse(cost_matrix, reject_cost, classes).actions[_positions(truth, classes), actions]
-    return float(np.average(costs, weights=weights))
+    costs = Costs.parse(cost_matrix, reject_cost, classes)
+    return float(np.average(costs.actions[_entries(truth, label, rejected, classes)], weights=weights))
+
+
+def _entries(truth: Labels, label: Labels, rejected: Mask, classes: Labels) -> tuple[Any, Any]:
+    """Each row's place in a table of true classes by actions."""
+    return _positions(truth, classes), np.where(rejected, classes.size, _positions(label, classes))
+
+
+def row_costs(estimator: Any, X: Any, truth: Labels, costs: Costs, classes: Labels) -> Floats:
+    label, rejected, _ = decisions_of(estimator, X)
+    return np.asarray(costs.actions[_entries(truth, label, rejected & (costs.reject is not None), classes)])
 
 
 def zero_one_alpha_risk(y_true: Any, decision: Any, reject_cost: float, *, sample_weight: Any = None) -> float:
@@ -93,8 +102,7 @@ def confusion_matrix(y_true: Any, decision: Any, *, labels: Any = None, sample_w
     truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
     classes = unique_labels(truth, label) if labels is None else np.asarray(labels)
     counts = np.zeros((classes.size, classes.size + 1), dtype=np.int64 if sample_weight is None else np.float64)
-    actions = np.where(rejected, classes.size, _positions(label, classes))
-    np.add.at(counts, (_positions(truth, classes), actions), weights.astype(counts.dtype))
+    np.add.at(counts, _entries(truth, label, rejected, classes), weights.astype(counts.dtype))
     names, undecided = classes.tolist(), "undecided"
     while undecided in names:
         undecided = f"({undecided})"

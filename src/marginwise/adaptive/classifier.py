@@ -161,7 +161,7 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
         self.dictionary_, self.multiclass_, self.alpha_ = family.rung, family.scheme.kind, float(alphas[candidate])
         self.route_ = "trained" if family.rejects_by_margin else "calibrated"
         self.gap_ = family.full.fits.gap
-        self.class_shares_ = sum_by(labels, plan.weights, self.classes_.size) / plan.weights.sum()
+        self.class_shares_ = search.shares
         self._stability = results.fold_shares(search, used)
         self.cv_results_ = results.candidate_table(search)
         self.coef_path_ = results.path_table(search, self._model)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from marginwise.adaptive.rungs import MOST_PRODUCTS, RUNGS, Member, Setup, fit_member
-from marginwise.arrays import Floats, Ints
+from marginwise.arrays import Floats, Ints, sum_by
 from marginwise.decisions.calibration import Calibration, calibrate
 from marginwise.decisions.costs import Costs, action_losses
 from marginwise.dictionaries.learning import default_knots
@@ -24,8 +24,8 @@ _MOST_CLASSES_IN_PAIRS = 30
 _WIDE = 1000
 #: In standard errors of the difference: a smaller lead over a simpler family is a tie.
 _TIE = 0.5
-#: In the same unit, the lead over the empty model that counts as signal.
-_SIGNAL = 1.5
+#: In standard errors, what the test for signal must reach. It is high because the best candidate takes it.
+_SIGNAL = 3.0
 #: The width of the ramp that smooths the cost, as a share of the cost of a mistake.
 _RAMP = 0.4
 #: Some log loss in the criterion keeps the probabilities good where no candidate changes a decision.
@@ -65,6 +65,7 @@ class Search:
         self.families: list[Family] = []
         self.ledger: Ledger
         self.choice = 0
+        self.shares = sum_by(setup.labels, plan.weights, len(setup.costs.matrix)) / plan.weights.sum()
         self.criterion = np.empty(0)
 
     def locate(self, index: int) -> tuple[Family, int]:
@@ -130,10 +131,11 @@ class Search:
     def choose_on(self, counts: Floats) -> Ints:
         """The choice on each of several samples of the blocks, which is how its error is estimated.
 
-        The best of many candidates beats the empty model by chance, so it needs a clear lead in Brier score.
+        The best of many candidates beats the empty model by chance, so its predictions must also pass a score
+        test: they must raise the true class's probability clearly more than that of a random class.
         """
         best = self.ledger.choose_on(counts, self.criterion)
-        return np.where(self.ledger.leads(counts, "brier", best, 0) > _SIGNAL, best, 0)
+        return np.where(self.ledger.leads(counts, "chance", best, 0) > _SIGNAL, best, 0)
 
     def _calibrations(self, scheme: Scheme, folds: list[Member]) -> list[list[Calibration]]:
         plan = self.plan
@@ -164,17 +166,18 @@ class Search:
     def _losses(self, family: Family, draw: int | None, rows: Ints) -> dict[str, Floats]:
         labels, costs = self.setup.labels[rows], self.setup.costs
         margins, log_proba = family.outcomes(draw, self.table[rows])
-        proba = np.exp(log_proba)
-        merits = -np.tensordot(costs.actions.T, proba, 1)
+        merits = -np.tensordot(costs.actions.T, np.exp(log_proba), 1)
         losses = action_losses(merits, labels, costs, _RAMP if costs.reject is None else _RAMP / 3)
         if family.rejects_by_margin:
             by_margin = family.scheme.merits(margins, family.full.fits.present)
             review = by_margin[-1:] - by_margin[:-1].max(axis=0) + merits[:-1].max(axis=0)
             losses["cost"] = action_losses(np.concatenate([merits[:-1], review]), labels, costs, 1.0)["cost"]
             losses["loss"] = action_losses(by_margin, labels, costs, 0.5)["loss"]
-        of_truth = log_proba[labels, np.arange(rows.size)]
-        losses["loss"] += _LOG_LOSS_WEIGHT * np.minimum(-of_truth, 10.0)
-        losses["brier"] = 1.0 - 2.0 * np.exp(of_truth) + (proba**2).sum(axis=0)
+        truth = labels, np.arange(rows.size)
+        losses["loss"] += _LOG_LOSS_WEIGHT * np.minimum(-log_proba[truth], 10.0)
+        # Where the labels are noise this has mean 0, for any predictions. The first candidate is the empty one.
+        lifts = np.clip(log_proba - log_proba[..., :1], -2.0, 2.0)
+        losses["chance"] = np.tensordot(self.shares, lifts, 1) - lifts[truth]
         return losses
 
 

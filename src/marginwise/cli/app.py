@@ -1,13 +1,14 @@
 """Commands and their options. The work is imported late, so that help and usage errors come at once."""
 
 import gc
+import os
 import sys
 from typing import Annotated, Any, Literal
 
 import typer
 
 from marginwise import __version__
-from marginwise.cli.terminal import plain_failures, show
+from marginwise.cli.terminal import Stopped, plain_failures, show
 from marginwise.files.options import DateOrder, Decimal, ReadOptions
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -181,5 +182,8 @@ def main() -> None:
     gc.set_threshold(200_000, 20, 50)
     try:
         app(prog_name="marginwise")
+    except Stopped as stop:
+        # Leaving at once spares a wait for busy threads, and a second failure in flushing a broken output.
+        os._exit(int(stop.code or 1))
     finally:
         gc.freeze()

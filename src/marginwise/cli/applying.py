@@ -101,7 +101,7 @@ def _performance(model: Any, X: pd.DataFrame, y: Any) -> Performance:
     if isinstance(model, AdaptiveClassifier):
         return model.evaluate(X, y)
     classes, decision = pd.Index(model.classes_), _outcome(model, X, Counter())[1]
-    costs = Costs.parse(getattr(model, "cost_matrix", None), getattr(model, "reject_cost", None), model.classes_)
+    costs = Costs.of(model, model.classes_)
     truth = classes.get_indexer(y) % (classes.size + 1)
     certain = np.eye(classes.size)[classes.get_indexer(decision.label)]
     majority = int(np.bincount(truth).argmax())

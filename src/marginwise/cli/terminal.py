@@ -1,6 +1,5 @@
 """What the terminal sees: results, notes, progress, and every failure as one line."""
 
-import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,6 +9,10 @@ from typing import Any, NoReturn
 from marginwise.wording import printable
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
+
+
+class Stopped(SystemExit):
+    """A command failed, and has said why."""
 
 
 def show(text: str) -> None:
@@ -23,8 +26,7 @@ def tell(text: str) -> None:
 
 def _stop(message: str, status: int) -> NoReturn:
     tell(" ".join(message.splitlines()))
-    # Leaving at once spares a wait for busy threads, and a second failure in flushing a broken output.
-    os._exit(status)
+    raise Stopped(status)
 
 
 @contextmanager

@@ -25,6 +25,11 @@ class Costs:
         matrix = 1.0 - np.eye(len(names)) if cost_matrix is None else _parse_matrix(cost_matrix, names)
         return cls(matrix, None if reject_cost is None else _parse_reject(reject_cost, names))
 
+    @classmethod
+    def of(cls, estimator: Any, classes: Labels) -> "Costs":
+        """From those of the two parameters that an estimator has."""
+        return cls.parse(getattr(estimator, "cost_matrix", None), getattr(estimator, "reject_cost", None), classes)
+
     @property
     def actions(self) -> Floats:
         """(classes, actions)."""
@@ -34,6 +39,11 @@ class Costs:
     def regrets(self) -> Floats:
         """`actions` less each row's least. It gives the same decisions."""
         return self.actions - self.actions.min(axis=1, keepdims=True)
+
+    @property
+    def unit_losses(self) -> Floats:
+        """`regrets` scaled to lie between 0 and 1."""
+        return self.regrets / self.regrets.max()
 
     @property
     def scale(self) -> float:

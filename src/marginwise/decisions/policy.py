@@ -43,7 +43,7 @@ class Policy:
             for name, (is_given, reason) in conflicts.items():
                 if is_given:
                     raise ValueError(f"max_error cannot be combined with {name}: {reason}.")
-        costs = Costs.parse(estimator.cost_matrix, estimator.reject_cost, classes)
+        costs = Costs.of(estimator, classes)
         warn_of_useless_rejection(costs)
         return cls(costs, rate, max_error, estimator.confidence)
 

@@ -67,14 +67,17 @@ def text_lines(opened: Opened, name: str, encoding: str | None) -> Iterator[str]
         text = io.TextIOWrapper(io.BufferedReader(opened), codecs.lookup(encoding).name, newline="")
     except LookupError:
         raise ValueError(f"--encoding {encoding} is not a known text encoding.") from None
+    binary = ValueError(f"{name} is binary, not a table. If it is text, name its encoding with --encoding.")
     try:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
             if "\0" in line:
-                raise ValueError(f"{name} is binary, not a table. If it is text, name its encoding with --encoding.")
+                raise binary
             if len(line) == MAX_LINE:
                 raise ValueError(f"Line {number} of {name} is longer than the limit of {MAX_LINE:,} characters.")
             yield line.removeprefix("\ufeff") if number == 1 else line
     except UnicodeError:
+        if b"\0" in opened.opening and not encoding.lower().startswith(("utf-16", "utf-32")):
+            raise binary from None
         raise ValueError(
             f"{name} has a byte that is not valid {encoding}. Name its encoding with --encoding."
         ) from None

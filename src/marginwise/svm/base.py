@@ -25,7 +25,7 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _read_target(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[Ints, Floats]:
         """Set the classes and the scheme, and return the encoded labels and the weights."""
         self.classes_, labels = encode_labels(y, n_rows)
-        costs = Costs.parse(self.cost_matrix, self.reject_cost, self.classes_)
+        costs = Costs.of(self, self.classes_)
         self._scheme = Scheme.of(self.multiclass, costs)
         warn_of_useless_rejection(costs)
         return labels, sample_weights(sample_weight, n_rows)

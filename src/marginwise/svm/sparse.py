@@ -66,7 +66,7 @@ class SparseSVC(LinearClassifier):
         Minimise the loss subject to ``sum_j omega_j |coef_j| <= budget``, in each binary problem.
     max_features : int, optional
         Follow the exact path, and stop just before the model reads more than this many columns, counted
-        across all classes.
+        across all classes. Above 2000 rows a grid finds the place first, and may step over a brief excess.
     standardize : bool, default=True
         ``omega_j`` is the weighted standard deviation of column j, so units do not matter. Otherwise it is
         1. Either way X is not changed and ``coef_`` is in its units.

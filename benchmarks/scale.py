@@ -1,0 +1,133 @@
+"""Growth in rows and columns, peak memory, two cores, and the command line's start and memory."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarks.harness import arguments, finish, print_table, race, target, timed, within
+from benchmarks.jobs import alpha_grid, generated
+from marginwise import AdaptiveClassifier, SparseSVC, SparseSVCCV, hinge_path, save
+
+COMMAND = [sys.executable, "-m", "marginwise"]
+SHAPES = {"rows": [(10**4, 50), (10**5, 50), (10**6, 50)], "columns": [(200, 2000), (200, 20_000), (200, 200_000)]}
+
+
+def peak_megabytes():
+    """Of this process alone. A child's ``ru_maxrss`` would start from its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
+
+
+def grid_job(n, p):
+    X, y = generated(n, p)
+    job = partial(hinge_path, X, y, alpha_grid(X, y))
+    job()
+    return {
+        "rows": n,
+        "columns": p,
+        "seconds": race({0: job}, 5)[0][0],
+        "peak MB": peak_megabytes(),
+        "X MB": X.nbytes / 1e6,
+    }
+
+
+def growth(picture):
+    figure = Figure((7, 2.8), layout="constrained")
+    for ax, (axis, shapes) in zip(figure.subplots(1, 2), SHAPES.items(), strict=True):
+        rows = [within(600, grid_job, *shape) for shape in shapes]
+        print_table(rows)
+        target(f"time for ten times the {axis}", rows[2]["seconds"] / rows[1]["seconds"], at_most=13)
+        target(f"peak MB with the most {axis}", rows[2]["peak MB"], at_most=2.5 * rows[2]["X MB"] + 400)
+        sizes, seconds = np.array([[row[axis], row["seconds"]] for row in rows]).T
+        ax.loglog(sizes, seconds, "o-", label="measured")
+        ax.loglog(sizes, seconds[1] * sizes / sizes[1], ":", color="gray", label="linear growth")
+        ax.set(xlabel=axis, ylabel="seconds for 50 alphas")
+        ax.legend(frameon=False)
+    if picture:
+        figure.savefig(picture, dpi=110)
+
+
+def two_cores():
+    for shape in [(10_000, 50), (2000, 500), (100_000, 50)]:
+        X, y = generated(*shape)
+        results = race({jobs: partial(SparseSVCCV(n_jobs=jobs).fit, X, y) for jobs in (1, 2)}, 3)
+        (one, first), (two, second) = results.values()
+        np.testing.assert_array_equal(first.coef_, second.coef_)
+        target(f"speed-up of cross-validation on two cores, {shape} ({one:.2f} s on one)", one / two, at_least=1.6)
+
+
+def prediction():
+    X, y = generated(10**6, 50)
+    table = pd.DataFrame(X, copy=False).add_prefix("x")
+    for k in (3, 50):
+        model = AdaptiveClassifier("linear", max_features=k).fit(table[:20_000], y[:20_000])
+        print(
+            f"predicting a million rows from {len(model.selected_features_)} columns: {timed(model.predict, table)[0]:.2f} s"
+        )
+    seconds = [timed(SparseSVC(max_features=5).fit, X[:n], y[:n])[0] for n in (20_000, 200_000)]
+    print(f"max_features=5 on 20,000 and 200,000 rows: {seconds[0]:.2f} s and {seconds[1]:.2f} s")
+
+
+def command_line(folder):
+    fresh = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
+    demo = partial(subprocess.run, [*COMMAND, "demo"], env=fresh, capture_output=True, check=True)
+    target("seconds for the first demo", timed(demo)[0], at_most=25)
+    target("seconds for a later demo", race({0: demo}, 3)[0][0], at_most=4)
+
+    X, y = generated(200_000, 10)
+    table = pd.DataFrame(X.round(4)).add_prefix("x")
+    save(AdaptiveClassifier("linear").fit(table[:2000], y[:2000]), folder / "model.json")
+    header, body = table.assign(y=y).to_csv(index=False).split("\n", 1)
+    peaks = []
+    for copies in (1, 10):
+        (folder / f"{copies}.csv").write_text(f"{header}\n{body * copies}")
+        seconds, peak = within(600, _predict, folder, copies)
+        peaks.append(peak)
+        print(f"predict on {200_000 * copies:,} rows: {seconds:.1f} s, {peak:.0f} MB")
+    target("memory of predict for ten times the rows", peaks[1] / peaks[0], at_most=1.3)
+
+    waits = []
+    for delay, cache in [
+        (0.5, fresh),
+        (3, {**fresh, "NUMBA_CACHE_DIR": str(folder / "other")}),
+        (3, fresh),
+        (6, fresh),
+    ]:
+        process = subprocess.Popen(
+            [*COMMAND, "fit", folder / "1.csv", "--target", "y"], env=cache, stderr=subprocess.PIPE
+        )
+        time.sleep(delay)
+        process.send_signal(signal.SIGINT)
+        waits.append(timed(process.communicate)[0])
+        assert process.returncode == 130
+    target("longest wait after Ctrl-C, in seconds", max(waits), at_most=1)
+
+
+def _predict(folder, copies):
+    from marginwise.cli.applying import run_predict
+    from marginwise.files.options import ReadOptions
+
+    paths = str(folder / "model.json"), str(folder / f"{copies}.csv")
+    return timed(run_predict, *paths, ReadOptions(), str(folder / "out.csv"), None, False)[0], peak_megabytes()
+
+
+def main():
+    options = arguments(__doc__, needs_data=False, picture="")
+    growth(options.picture)
+    two_cores()
+    prediction()
+    with tempfile.TemporaryDirectory() as folder:
+        command_line(Path(folder))
+    finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""A certified grid of 50 alphas on one thread, beside HiGHS at its best and three other solvers."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
+
+from benchmarks import highs
+from benchmarks.harness import arguments, finish, geometric_mean, print_table, race, target, timed, within
+from benchmarks.jobs import alpha_grid, eight_jobs, real, sms_job
+from marginwise import SparseSVC, hinge_path
+
+
+def objective(X, y, alpha, coef, intercept):
+    return np.maximum(1 - y * (X @ coef + intercept), 0).mean() + alpha * np.abs(coef).sum()
+
+
+def linear_svc(X, y, alphas):
+    """It has only the squared hinge with the l1 penalty, so it solves a neighbouring problem."""
+    for alpha in alphas:
+        LinearSVC(penalty="l1", C=1 / (len(y) * alpha), intercept_scaling=10).fit(X, y)
+
+
+def rehline(X, y, alphas):
+    from rehline import plq_ElasticNet_Classifier
+
+    model = plq_ElasticNet_Classifier(
+        {"name": "svm"}, l1_ratio=0.99, intercept_scaling=10, max_iter=20_000, warm_start=1
+    )
+    fits = (model.set_params(C=0.99 / (len(y) * alpha)).fit(X, y) for alpha in alphas)
+    return [objective(X, y, alpha, fit.coef_, fit.intercept_) for alpha, fit in zip(alphas, fits, strict=True)]
+
+
+def pyprimal(X, y, alphas):
+    """It follows the exact path, so each alpha gets the best of its joints."""
+    from pyprimal import sparse_svm_solver
+
+    path = sparse_svm_solver(X, y, max_it=5 * len(y) + 2000, lambda_threshold=len(y) * alphas[-1])
+    losses = np.maximum(1 - y[:, None] * (X @ path.beta + path.beta0), 0).mean(axis=0)
+    return (losses + alphas[:, None] * np.abs(path.beta).sum(axis=0)).min(axis=1)
+
+
+def on_one_thread(peer, *job):
+    with threadpool_limits(1):
+        try:
+            return timed(peer, *job)
+        except MemoryError:
+            return None
+
+
+def against_highs(name, X, y, batches, repeats):
+    """The row of the table, and our path."""
+    alphas = alpha_grid(X, y)
+    hinge_path(X, y, alphas)
+    contenders = {batch: partial(highs.hinge_objectives, X, y, alphas, batch) for batch in batches}
+    results = race({"ours": partial(hinge_path, X, y, alphas), **contenders}, repeats, patience=4.0)
+    ours, path = results.pop("ours")
+    for _, objectives in results.values():
+        np.testing.assert_allclose(path.objectives, objectives, rtol=0, atol=1e-8)
+    assert path.work["last_resorts"] == 0
+    best = min(seconds for seconds, _ in results.values())
+    return {
+        "job": f"{name}, {X.shape[0]} x {X.shape[1]}",
+        "marginwise": ours,
+        "HiGHS": best,
+        "ratio": best / ours,
+    }, path
+
+
+def check_usps_optima(folder):
+    """The two optima of the thesis's Table 2.2 on raw pixels, as HiGHS finds them."""
+    for digits, budget, loss in [([2, 4], 3.76, 0.09020494), ([2, 7], 6.05, 0.01234349)]:
+        X, y = real(folder, "usps_train", digits)
+        found = (
+            hinge_path(X, y).at(budget=budget).objective,
+            SparseSVC(budget=budget, standardize=False).fit(X, y).objective_,
+        )
+        target(f"distance from the optimum on digits {digits}", np.abs(np.array(found) - loss).max(), at_most=1e-8)
+
+
+def main():
+    options = arguments(__doc__, repeats=7, limit=20.0)
+    warnings.simplefilter("ignore")
+    rows, against_linear_svc = [], []
+    with threadpool_limits(1):
+        check_usps_optima(options.data)
+        for name, X, y in eight_jobs(options.data):
+            # Without column generation HiGHS takes minutes on adult.
+            row, path = against_highs(name, X, y, [20] if name == "adult" else [20, None], options.repeats)
+            for label, peer in {"LinearSVC": linear_svc, "ReHLine": rehline, "pyprimal": pyprimal}.items():
+                result = within(options.limit, on_one_thread, peer, X, y, path.alphas)
+                row[label] = f"over {options.limit:g}" if result is None else f"{result[0]:.3g}"
+                if peer is linear_svc:
+                    against_linear_svc.append((result[0] if result else options.limit) / row["marginwise"])
+                elif result:
+                    row[label] += f" (+{np.max(result[1] - path.objectives):.0e})"
+            rows.append(row)
+        sparse, _ = against_highs("SMS spam, sparse", *sms_job(options.data), [20, 100], options.repeats)
+    print("Seconds. In brackets: the most by which a peer's objective exceeds the optimum.\n")
+    print_table([*rows, sparse])
+    ratios = [row["ratio"] for row in rows]
+    target("geometric mean of the ratios to HiGHS", geometric_mean(ratios), at_least=12)
+    target("least ratio to HiGHS", min(ratios), at_least=3)
+    target("least ratio to LinearSVC", min(against_linear_svc), at_least=1)
+    target("ratio to HiGHS on sparse data", sparse["ratio"], at_least=3)
+    finish()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The experiments and examples of the two papers, run with this package."""

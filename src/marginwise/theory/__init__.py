@@ -1,0 +1,47 @@
+"""Distributions whose Bayes risk is known, and the papers' rates and bounds."""
+
+from marginwise.theory.bounds import (
+    boundary_fragment_exponent,
+    entropy_exponent,
+    estimation_error,
+    local_rademacher_bound,
+    oracle_bound,
+    penalized_selection_bound,
+    power_conjugate,
+    theoretical_alpha,
+)
+from marginwise.theory.counterexamples import LocalMargins, TwoPoints
+from marginwise.theory.distributions import Distribution, OnCube
+from marginwise.theory.margins import margin_exponent
+from marginwise.theory.problems import (
+    BoundaryFragment,
+    CorrelatedGaussians,
+    GaussianClasses,
+    HeteroscedasticRegression,
+    RejectBand,
+    Ring,
+    Segments,
+)
+
+__all__ = [
+    "BoundaryFragment",
+    "CorrelatedGaussians",
+    "Distribution",
+    "GaussianClasses",
+    "HeteroscedasticRegression",
+    "LocalMargins",
+    "OnCube",
+    "RejectBand",
+    "Ring",
+    "Segments",
+    "TwoPoints",
+    "boundary_fragment_exponent",
+    "entropy_exponent",
+    "estimation_error",
+    "local_rademacher_bound",
+    "margin_exponent",
+    "oracle_bound",
+    "penalized_selection_bound",
+    "power_conjugate",
+    "theoretical_alpha",
+]

@@ -1,0 +1,62 @@
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+from numpy.testing import assert_array_equal
+
+from marginwise import AdaptiveClassifier, SparseSVCCV, load
+from marginwise.runtime import watching
+from marginwise.selection import Intervals, PenalizedSearch
+from marginwise.theory import GaussianClasses, Segments
+from tests.conftest import loan_table
+
+X, y = GaussianClasses([[0] * 12, [0.5] * 12, [1, 0] * 6]).sample(3000, 0)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**options) as cluster, Client(cluster) as client:
+        yield client
+
+
+def tasks_run(client):
+    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_a_cluster_gives_the_local_model(client):
+    search = PenalizedSearch(Intervals(), {"k": range(5)}, "local_rademacher", n_resamples=4, n_jobs=-1)
+    rows = Segments(2).sample(200, 0)
+    local, local_criterion = SparseSVCCV().fit(X, y), search.fit(*rows).results_["criterion"]
+    with parallel_config(backend="dask"):
+        remote, remote_criterion = SparseSVCCV().fit(X, y), search.fit(*rows).results_["criterion"]
+    assert tasks_run(client) > 0
+    assert_array_equal(remote.coef_, local.coef_)
+    assert_array_equal(remote_criterion, local_criterion)
+    assert remote.error_ == local.error_
+
+
+def test_the_command_line_uses_a_scheduler(client, tmp_path, loans):
+    loan_table().to_csv(tmp_path / "loans.csv", index=False)
+    before = tasks_run(client)
+    arguments = ["fit", "loans.csv", "--target", "status", "-o", "m.json", "--scheduler", client.scheduler.address]
+    subprocess.run([sys.executable, "-m", "marginwise", *arguments], cwd=tmp_path, check=True)
+    assert tasks_run(client) > before
+    assert load(tmp_path / "m.json").formula() == AdaptiveClassifier().fit(*loans).formula()
+
+
+def test_a_killed_worker_does_not_change_the_model(client):
+    victims = list(client.run(os.getpid).values())[:1]
+
+    def kill_midway(stage, done, total):
+        if done == 2 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    with parallel_config(backend="dask"), watching(kill_midway):
+        remote = SparseSVCCV().fit(X, y)
+    assert not victims
+    assert_array_equal(remote.coef_, SparseSVCCV().fit(X, y).coef_)

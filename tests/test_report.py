@@ -1,0 +1,93 @@
+import base64
+import html
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from numpy.testing import assert_allclose
+
+from marginwise import AdaptiveClassifier, metrics, plots
+from marginwise.report import Report
+from marginwise.theory import CorrelatedGaussians
+from tests.conftest import loan_table
+
+NAMES = {"rate": "<script>alert(1)</script>", "income": "$x^$", "job": "_hidden 漢字"}
+BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    train, test = (loan_table(400, seed).rename(columns=NAMES) for seed in (0, 1))
+    labels = {"good": "<b>$a^$</b>", "bad": "b"}
+    y, y_test = train.pop("status").map(labels), test.pop("status").map(labels)
+    return AdaptiveClassifier("additive", reject_cost=0.25).fit(train, y), test, y_test
+
+
+def test_users_text_is_text_in_the_page_and_its_pictures(fitted):
+    page = Report(*fitted).html()
+    assert "<script" not in page
+    assert html.escape(NAMES["rate"]) in page
+    assert not re.search(r"(src|href)=\"(?!data:)|url\(|@import", page)
+    drawings = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r"base64,([^\"]+)", page)]
+    texts = {"".join(text.itertext()) for drawing in drawings for text in drawing.findall(".//{*}text")}
+    assert {*NAMES.values(), "<b>$a^$</b>", "undecided"} <= texts
+    assert "<script" not in Report(fitted[0])._repr_html_()
+
+
+@pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium")
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_page_fits_its_window_and_every_picture_loads(fitted, width, tmp_path):
+    probe = """<script>onload = () => {
+        const page = frames[0].document, pictures = [...page.images];
+        const loaded = pictures.filter(picture => picture.naturalWidth);
+        document.title = [page.documentElement.scrollWidth, loaded.length, pictures.length];
+    }</script>"""
+    frame = f'<iframe style="width:{width}px;border:0" srcdoc="{html.escape(Report(*fitted).html())}"></iframe>'
+    (tmp_path / "frame.html").write_text(f"<meta charset=utf-8><title></title>{frame}{probe}", encoding="utf-8")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [BROWSER, *flags, "--dump-dom", (tmp_path / "frame.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    scroll_width, loaded, pictures = map(int, re.search(r"<title>(.*?)</title>", dom)[1].split(","))
+    assert scroll_width <= width
+    assert loaded == pictures >= 9
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_displays_draw_the_models_own_numbers(fitted):
+    model, X, y = fitted
+    counts = plots.ConfusionDisplay.from_estimator(model, X, y).ax_.texts
+    assert [int(text.get_text()) for text in counts] == metrics.confusion_matrix(
+        y, model.decide(X)
+    ).to_numpy().ravel().tolist()
+    curve = plots.RiskCoverageDisplay.from_estimator(model, X, y).ax_.lines[0]
+    assert_allclose(curve.get_xydata()[-1], [1, 1 - model.score(X, y)])
+    line = plots.EffectsDisplay.from_estimator(model, "$x^$").ax_.lines[0]
+    inside = X["$x^$"].between(*line.get_xdata()[[0, -1]])
+    shares = model.explain(X, centered=True)["$x^$"]
+    assert_allclose(np.interp(X["$x^$"], *line.get_data())[inside], shares[inside], atol=1e-6)
+    for display in (
+        plots.CalibrationDisplay,
+        plots.CoefficientPathDisplay,
+        plots.ErrorCurveDisplay,
+        plots.StabilityDisplay,
+    ):
+        drawn = display.from_estimator(model)
+        drawn.figure_.canvas.draw()
+        assert drawn.ax_.has_data()
+    pyplot.close("all")
+
+
+def test_the_pictures_of_quality_do_not_come_from_fitted_rows():
+    """On wide data the model makes no error on its own rows, and many on others."""
+    X, y = CorrelatedGaussians(400).sample(100, 0)
+    model = AdaptiveClassifier().fit(X, y)
+    confusion = model.performance_.confusion
+    assert confusion.sum() == 100
+    assert 1 - np.trace(confusion) / 100 > 1 - model.score(X, y) + 0.08

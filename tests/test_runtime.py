@@ -1,0 +1,34 @@
+import threading
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from marginwise import SparseSVCCV
+from marginwise.runtime import checkpoint, run_all
+from marginwise.theory import CorrelatedGaussians
+
+
+def test_when_the_caller_gives_up_the_other_threads_stop():
+    is_running, has_stopped = threading.Event(), threading.Event()
+
+    def task(fails):
+        if fails:
+            is_running.wait(30)
+            raise ValueError("given up")
+        try:
+            is_running.set()
+            for _ in range(3000):
+                checkpoint()
+                has_stopped.wait(0.01)
+        except KeyboardInterrupt:
+            has_stopped.set()
+
+    with pytest.raises(ValueError, match="given up"):
+        run_all(task, [(True,), (False,)], 2)
+    assert has_stopped.wait(30)
+
+
+def test_the_users_thread_settings_are_restored():
+    before = threadpool_info()
+    SparseSVCCV(5, n_jobs=2).fit(*CorrelatedGaussians(5).sample(50, 0))
+    assert threadpool_info() == before
