@@ -2,15 +2,19 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+
+_ATTEMPTS = 3
 
 
 class Watcher(Protocol):
@@ -85,6 +89,12 @@ def _thread_pools() -> Any:
 one_blas_thread = _OneBlasThread()
 
 
+def sharing(data: Any) -> AbstractContextManager[Any]:
+    """On a Dask cluster, send ``data`` to each worker once for all the tasks in the block that take it."""
+    client = getattr(get_active_backend()[0], "client", None)
+    return nullcontext() if client is None else parallel_config("dask", client=client, scatter=[data])
+
+
 def _run_task(stop: _Stop, function: Callable[..., T], *arguments: Any) -> T:
     token = _stop.set(stop)
     try:
@@ -108,13 +118,20 @@ def run_all(
     """
     stop = _stop.get() or _Stop()
     where = {"backend": "threading"} if local else {"prefer": "threads"}
-    parallel = Parallel(n_jobs if len(tasks) > 1 else 1, return_as="generator", **where)
     results: list[T] = []
     try:
         report_progress(stage, 0, len(tasks))
-        for result in parallel(delayed(_run_task)(stop, function, *task) for task in tasks):
-            results.append(result)
-            report_progress(stage, len(results), len(tasks))
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            parallel = Parallel(n_jobs if len(tasks) > 1 else 1, return_as="generator", **where)
+            try:
+                for result in parallel(delayed(_run_task)(stop, function, *task) for task in tasks[len(results) :]):
+                    results.append(result)
+                    report_progress(stage, len(results), len(tasks))
+                break
+            except CancelledError:
+                # Dask cancels the tasks whose arguments were lost with a worker. They are sent again.
+                if not attempts_left:
+                    raise
     except BaseException:
         stop.set()
         raise

@@ -19,7 +19,7 @@ from marginwise.decisions.rules import Decision
 from marginwise.dictionaries.table import TableReader, encode, surprise_note, surprises
 from marginwise.inputs import effective_count, encode_labels, require_choice, require_count
 from marginwise.performance import Performance, measure_performance
-from marginwise.runtime import one_blas_thread
+from marginwise.runtime import one_blas_thread, sharing
 from marginwise.selection.estimates import Estimate, after_selection
 from marginwise.selection.plans import make_plan, warn_of_lone_classes
 from marginwise.solver.checks import sample_weights
@@ -141,7 +141,7 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
         alphas = alpha_grid(effective_count(plan.weights))
         setup = Setup(columns, labels[learning], policy.costs.in_unit_scale(), alphas, self.max_features)
         search = Search(encode(known, columns), setup, plan, self.n_jobs)
-        with one_blas_thread:
+        with one_blas_thread, sharing(search.table):
             search.run(self.dictionary, self.multiclass, self.max_reject_rate is None)
             self._model, used = results.chosen_model(search)
             held_out = results.held_out_predictions(search)

@@ -135,7 +135,8 @@ class Search:
         test: they must raise the true class's probability clearly more than that of a random class.
         """
         best = self.ledger.choose_on(counts, self.criterion)
-        return np.where(self.ledger.leads(counts, "chance", best, 0) > _SIGNAL, best, 0)
+        needed = max(_SIGNAL, np.sqrt(2 * np.log(len(self.setup.columns))))  # what the best of noise columns reaches
+        return np.where(self.ledger.leads(counts, "chance", best, 0) > needed, best, 0)
 
     def _calibrations(self, scheme: Scheme, folds: list[Member]) -> list[list[Calibration]]:
         plan = self.plan

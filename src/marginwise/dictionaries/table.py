@@ -22,7 +22,7 @@ RARE = -1.0
 LARGEST = 1e100
 MAX_COLUMNS = 1_000_000
 
-_ID_NAME = re.compile(r"(?i:^|[^a-z])(?i:id|index|idx|row|rownames?|key|serial|unnamed\W+0)$|[a-z](Id|ID)$")
+_ID_NAME = re.compile(r"(?i:^|[^a-z])(?i:id|index|idx|row|rownames?|key|serial|unnamed\W+0)\)?$|[a-z](Id|ID)$")
 
 
 @dataclass(frozen=True)

@@ -191,7 +191,8 @@ class Interpreter:
         return tuple(sorted(min(forms, key=lambda text: (-forms[text], text)) for forms in spellings.values()))
 
     def key(self, text: str) -> str:
-        """What two spellings of one level share: 1, +1 and 1.0 are one, but 007 is not 7."""
+        """What two spellings of one level share: 1, +1 and 1.0 are one, as are yes and Yes., but 007 is not 7."""
+        text = text.removesuffix(".") or text
         if whole := re.fullmatch(r"(?:\+|([-\u2212]))?(0|[1-9]\d*)(?:[.,]0{1,2})?", text):
             return "-" * bool(whole[1]) + whole[2]
         return text if self._options.letter_case == "keep" else text.casefold()

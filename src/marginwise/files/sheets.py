@@ -19,6 +19,8 @@ CELLS_AT_ONCE = 200_000
 #: Titles and the delimiter are looked for in this many opening rows.
 _OPENING_ROWS = 60
 _DELIMITERS = "\t;|,"
+#: Full-width forms become plain ones, and the space of no width goes.
+_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x200B: None}
 
 Row = tuple[int, list[Any]]
 
@@ -73,7 +75,7 @@ def tidy(cell: Any) -> str:
     """A cell as text, without stray spaces."""
     if cell is None or cell != cell:
         return ""
-    return " ".join(unicodedata.normalize("NFC", level_text(cell)).replace("\u200b", "").split())
+    return " ".join(unicodedata.normalize("NFC", level_text(cell)).translate(_PLAIN).split())
 
 
 def fold(text: str) -> str:
@@ -122,7 +124,7 @@ def _has_row_names(width: int, rows: list[list[Any]]) -> bool:
 
 def sheet_from_rows(rows: Iterator[Row], name: str, expected: Collection[str], description: str, dtype: Any) -> Sheet:
     """``rows`` are numbered lists of cells. ``expected`` are names that the header is likely to have."""
-    rows = (row for row in rows if not _is_empty(row[1]))
+    rows = (row for row in rows if not _is_empty(row[1]) and row[1] != ["```"])
     opening = list(islice(rows, _OPENING_ROWS))
     if not opening:
         raise ValueError(f"{name} is empty.")

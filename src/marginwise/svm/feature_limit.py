@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints
+from marginwise.arrays import Floats, Ints, Matrix
+from marginwise.runtime import run_all
 from marginwise.solver.certificate import Point
 from marginwise.solver.engine import Engine
 from marginwise.solver.joints import exact_joints
@@ -65,8 +66,13 @@ def fit_limited(training: Training, limit: int, n_jobs: int | None, span: tuple[
     return Fits.of(paths, training.present, _joints_at(paths, alphas[beyond - 1 : beyond]))
 
 
-def fit_limited_grid(training: Training, alphas: Floats, limit: int) -> Fits:
+def fit_limited_grids(trainings: list[Training], alphas: Floats, limit: int, n_jobs: int | None) -> list[Fits]:
     """Fits on a falling grid, where the fit at the limit stands in for all beyond it."""
+    return run_all(_limited_grid, [(*one.apart(), alphas, limit) for one in trainings], n_jobs, "Cross-validating")
+
+
+def _limited_grid(X: Matrix, training: Training, alphas: Floats, limit: int) -> Fits:
+    training = training._replace(X=X)
     fits, beyond = _grid_until_beyond(training, alphas, limit, 1)
     if beyond == alphas.size:
         return fits

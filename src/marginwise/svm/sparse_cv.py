@@ -10,13 +10,13 @@ from scipy import sparse
 from marginwise.arrays import Floats, Ints
 from marginwise.decisions.costs import action_losses
 from marginwise.inputs import numeric_matrix, require_choice, require_count
-from marginwise.runtime import one_blas_thread, run_all
+from marginwise.runtime import one_blas_thread, run_all, sharing
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import make_plan, warn_of_lone_classes
 from marginwise.solver.checks import non_negative
 from marginwise.solver.samples import as_matrix
-from marginwise.svm.feature_limit import fit_limited, fit_limited_grid
+from marginwise.svm.feature_limit import fit_limited, fit_limited_grids
 from marginwise.svm.sparse import LinearClassifier
 from marginwise.svm.training import Fits, Training, class_weights, default_alphas, fit_grids
 
@@ -119,7 +119,7 @@ class SparseSVCCV(LinearClassifier):
             losses["loss"] *= emphasis[labels[rows], None]
             return losses
 
-        with one_blas_thread:
+        with one_blas_thread, sharing(X):
             (full, *folds), at_limit = self._fit_candidates(trainings)
             ledger = assess(plan, measure, self.n_jobs)
             best, criterion = self._choose(ledger)
@@ -152,8 +152,7 @@ class SparseSVCCV(LinearClassifier):
         is_reached = limit.alphas[0] > alphas[-1]
         if is_reached:
             alphas = np.r_[alphas[alphas > limit.alphas[0]], limit.alphas]
-        tasks = [(training, alphas, self.max_features) for training in trainings]
-        fits = run_all(fit_limited_grid, tasks, self.n_jobs, "Cross-validating")
+        fits = fit_limited_grids(trainings, alphas, self.max_features, self.n_jobs)
         if is_reached:
             fits[0] = fits[0].with_tail(alphas.size - 1, limit)
         return fits, limit if is_reached else None

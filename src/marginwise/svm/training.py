@@ -30,6 +30,10 @@ class Training(NamedTuple):
     standardize: bool = True
     penalty_weight: Floats | None = None
 
+    def apart(self) -> tuple[Matrix, "Training"]:
+        """X and the rest. As an argument of its own, X is not sent again with each task."""
+        return self.X, self._replace(X=None)
+
     @property
     def present(self) -> Mask:
         return sum_by(self.labels, self.weights, self.scheme.n_classes) > 0
@@ -146,9 +150,8 @@ def _solve(
 def _for_each_problem(
     function: Callable[..., Any], trainings: list[Training], extra: tuple[Any, ...], n_jobs: int | None, stage: str
 ) -> list[list[Any]]:
-    # X goes as an argument of its own, which is how a Dask backend knows to send it once.
     tasks = trainings[0].scheme.tasks()
-    calls = [(one.X, one._replace(X=None), task, *extra) for one in trainings for task in tasks]
+    calls = [(*one.apart(), task, *extra) for one in trainings for task in tasks]
     results = run_all(function, calls, n_jobs, stage)
     return [results[start : start + len(tasks)] for start in range(0, len(results), len(tasks))]
 
