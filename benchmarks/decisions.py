@@ -103,7 +103,7 @@ def certificates(runs):
 
 
 def main():
-    options = arguments(__doc__, repeats=2, runs=300)
+    options = arguments(__doc__, repeats=3, runs=300)
     certificates(options.runs)
     generated()
     real(options.data, options.repeats)

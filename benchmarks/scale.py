@@ -69,9 +69,7 @@ def prediction():
     table = pd.DataFrame(X, copy=False).add_prefix("x")
     for k in (3, 50):
         model = AdaptiveClassifier("linear", max_features=k).fit(table[:20_000], y[:20_000])
-        print(
-            f"a million predictions from {len(model.terms_)} terms: {timed(model.predict, table)[0]:.2f} s"
-        )
+        print(f"a million predictions from {len(model.terms_)} terms: {timed(model.predict, table)[0]:.2f} s")
     seconds = [timed(SparseSVC(max_features=5).fit, X[:n], y[:n])[0] for n in (20_000, 200_000)]
     print(f"max_features=5 on 20,000 and 200,000 rows: {seconds[0]:.2f} s and {seconds[1]:.2f} s")
 

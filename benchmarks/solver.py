@@ -81,7 +81,7 @@ def check_usps_optima(folder):
 
 
 def main():
-    options = arguments(__doc__, repeats=7, limit=20.0)
+    options = arguments(__doc__, repeats=7, limit=10.0)
     warnings.simplefilter("ignore")
     rows, against_linear_svc = [], []
     with threadpool_limits(1):

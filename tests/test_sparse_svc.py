@@ -142,7 +142,7 @@ def test_reject_hinge_matches_highs(reject_cost, low, high):
     assert np.isnan(decision.expected_cost).all()
 
 
-@pytest.mark.parametrize("multiclass", ["ovr", "multi_hinge"])
+@pytest.mark.parametrize("multiclass", ["ovo", "ovr", "multi_hinge"])
 def test_trained_rejection_is_bayes_on_distinct_points(multiclass):
     counts = np.array([[18, 1, 1], [2, 15, 3], [8, 7, 5], [3, 4, 13], [1, 2, 17]])
     point, y = np.indices(counts.shape).reshape(2, -1)
@@ -194,8 +194,7 @@ def test_sparse_input_with_64_bit_indices():
         ({"alpha": -1}, {}, "alpha must be"),
         ({"budget": 1, "max_features": 1}, {}, "not both"),
         ({"class_weight": {"typo": 2}}, {}, "'typo'"),
-        ({"reject_cost": 0.2}, {}, "'ovo' cannot train with reject_cost.*multi_hinge.*calibrated"),
-        ({"reject_cost": 0.6, "multiclass": "ovr"}, {}, "at most 1/2"),
+        ({"reject_cost": 0.6}, {}, "at most 1/2.*multi_hinge.*calibrated"),
         (
             {"reject_cost": 0.2, "multiclass": "ovr", "cost_matrix": [[0, 1, 2], [1, 0, 1], [1, 1, 0]]},
             {},

@@ -9,8 +9,8 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.arrays import Floats, Ints, Labels
-from marginwise.decisions.calibration import calibrate
-from marginwise.decisions.policy import Policy
+from marginwise.decisions.calibration import Calibration, calibrate, unless_needless
+from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
 from marginwise.decisions.rules import Decision
 from marginwise.inputs import encode_labels
 from marginwise.refitting import count_rows, fit_on, take
@@ -18,8 +18,8 @@ from marginwise.runtime import run_all
 from marginwise.selection.plans import Draw, make_plan, warn_of_lone_classes
 from marginwise.solver.checks import sample_weights
 
-#: The shares of the rows that ``max_error`` sets aside. A frozen estimator needs few for anything else.
-_CERTIFICATION_SHARE, _FROZEN_SHARE = 0.35, 0.8
+#: Under ``max_error``, a frozen estimator keeps about this many rows for its calibration.
+_CALIBRATION_ROWS = 200
 
 
 def _evidence(estimator: Any, X: Any, classes: Labels) -> Floats:
@@ -50,13 +50,15 @@ def _held_out_evidence(estimator: Any, X: Any, y: Labels, weights: Floats | None
 class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Calibrates any classifier on held-out rows, and decides by expected cost.
 
+    Probabilities that the held-out rows give no reason to change are kept as they are.
+
     Parameters
     ----------
     estimator : classifier
         With or without ``predict_proba``. It is cloned and fitted, unless it is wrapped in scikit-learn's
         ``FrozenEstimator``. Then ``fit`` only calibrates, and must be given rows that it has not seen.
     cost_matrix, reject_cost, max_reject_rate, max_error, confidence
-        As in `AdaptiveClassifier`. ``max_error`` sets aside 35% of the rows, or 80% for a frozen estimator.
+        As in `AdaptiveClassifier`. ``max_error`` sets aside 35% of the rows, or up to 90% if frozen.
     cv : int, splitter or iterable of splits, default=5
     random_state : int, RandomState or None, default=0
     n_jobs : int, optional
@@ -107,7 +109,7 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         self.classes_, labels = encode_labels(y, count_rows(X), self.estimator.classes_ if is_frozen else None)
         weights = sample_weights(sample_weight, labels.size)
         policy = Policy.of(self, self.classes_, weights, groups)
-        share = _FROZEN_SHARE if is_frozen else _CERTIFICATION_SHARE
+        share = float(np.clip(1 - _CALIBRATION_ROWS / labels.size, 0.7, 0.9)) if is_frozen else CERTIFICATION_SHARE
         learning, aside = policy.set_aside(labels.size, share, self.random_state)
         known, weights = take(X, learning) if aside.size else X, weights[learning]
         if is_frozen:
@@ -117,7 +119,11 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
             given = None if sample_weight is None else weights
             self.estimator_ = fit_on(clone(self.estimator), known, self.classes_[labels[learning]], given)
             rows, evidence = self._cross_validate(known, labels[learning], given, groups)
-        self._calibration = calibrate(evidence, labels[learning][rows], weights[rows])
+        held_out = evidence, labels[learning][rows], weights[rows]
+        self._calibration = calibrate(*held_out)
+        if hasattr(self.estimator_, "predict_proba"):
+            as_given = Calibration(np.array([1.0, 0.0]), np.zeros(self.classes_.size))
+            self._calibration = unless_needless(self._calibration, as_given, *held_out)
 
         proba = self._calibration.proba(evidence)
         self.certificate_ = None

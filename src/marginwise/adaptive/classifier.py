@@ -13,8 +13,8 @@ from marginwise.adaptive import results
 from marginwise.adaptive.rungs import RUNGS, Setup, alpha_grid
 from marginwise.adaptive.search import Search
 from marginwise.adaptive.text import formula_text
-from marginwise.arrays import Floats, Ints, Labels, sum_by
-from marginwise.decisions.policy import Policy
+from marginwise.arrays import Floats, Ints, Labels
+from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
 from marginwise.decisions.rules import Decision
 from marginwise.dictionaries.table import TableReader, encode, surprise_note, surprises
 from marginwise.inputs import effective_count, encode_labels, require_choice, require_count
@@ -24,9 +24,6 @@ from marginwise.selection.estimates import Estimate, after_selection
 from marginwise.selection.plans import make_plan, warn_of_lone_classes
 from marginwise.solver.checks import sample_weights
 from marginwise.svm.schemes import MULTICLASS
-
-#: The share of the rows that ``max_error`` sets aside for its test.
-_CERTIFICATION_SHARE = 0.35
 
 
 class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
@@ -133,7 +130,7 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
         self.classes_, labels = encode_labels(y, len(frame))
         weights = sample_weights(sample_weight, len(frame))
         policy = Policy.of(self, self.classes_, weights, groups)
-        learning, aside = policy.set_aside(len(frame), _CERTIFICATION_SHARE, self.random_state)
+        learning, aside = policy.set_aside(len(frame), CERTIFICATION_SHARE, self.random_state)
         known = frame.iloc[learning] if aside.size else frame
         columns = self._usable_columns(known)
         warn_of_lone_classes(self.classes_, labels[learning], weights[learning])

@@ -31,6 +31,11 @@ class Setup(NamedTuple):
     alphas: Floats
     max_features: int | None
 
+    @property
+    def counts_errors(self) -> bool:
+        """Whether only the likeliest class matters. Otherwise decisions rest on the probabilities' whole range."""
+        return self.costs.reject is None and self.costs.is_uniform
+
 
 def alpha_grid(n_rows: float) -> Floats:
     """From the empty model down to well below the correlation that noise reaches. It needs no label."""
@@ -53,13 +58,12 @@ class Member:
 
 
 def _lifted(weights: Floats, setup: Setup, least: float) -> Floats:
-    """Weights by the cost of missing each class, with none lighter than ``least`` times the heaviest.
+    """Weights under which no class is lighter than ``least`` times the heaviest.
 
     The hinge ignores a class that never has the majority. Calibration later restores the true odds.
     """
-    totals = sum_by(setup.labels, weights, len(setup.costs.matrix))
-    masses = totals * setup.costs.without_rejection().regrets.mean(axis=1)
-    return weights * (np.maximum(masses, least * masses.max()) / np.maximum(totals, 1e-300))[setup.labels]
+    totals = sum_by(setup.labels, weights)
+    return weights * (np.maximum(totals, least * totals.max()) / np.maximum(totals, 1e-300))[setup.labels]
 
 
 def _fit(table: Floats, dictionary: Dictionary, training: Training, alphas: Floats) -> tuple[Fits, Floats]:
@@ -113,7 +117,8 @@ def _with_products(table: Floats, additive: Dictionary, training: Training, alph
 def fit_member(table: Floats, setup: Setup, weights: Floats, rung: str, scheme: Scheme) -> Member:
     n_knots = 0 if rung == "linear" else default_knots(effective_count(weights), len(setup.columns))
     dictionary = learn_dictionary(table, setup.columns, weights, n_knots)
-    lifted = weights if scheme.costs.reject is not None else _lifted(weights, setup, _LIGHTEST_CLASS)
+    lightest = _LIGHTEST_CLASS if setup.counts_errors else 1.0
+    lifted = weights if scheme.costs.reject is not None else _lifted(weights, setup, lightest)
     training = Training(None, setup.labels, lifted, scheme)
     if setup.max_features is not None and np.unique(dictionary.columns).size > setup.max_features:
         # With balanced classes the columns enter one at a time. The chosen ones are then refitted on their

@@ -28,8 +28,9 @@ _TIE = 0.5
 _SIGNAL = 3.0
 #: The width of the ramp that smooths the cost, as a share of the cost of a mistake.
 _RAMP = 0.4
-#: Some log loss in the criterion keeps the probabilities good where no candidate changes a decision.
-_LOG_LOSS_WEIGHT = 0.3
+#: Log loss in the criterion keeps the probabilities good where no candidate changes a decision. Under
+#: unequal costs few rows carry the cost, which makes it noisy, and log loss gets the second weight.
+_LOG_LOSS_WEIGHTS = 0.3, 1.5
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ class Search:
             losses["cost"] = action_losses(np.concatenate([merits[:-1], review]), labels, costs, 1.0)["cost"]
             losses["loss"] = action_losses(by_margin, labels, costs, 0.5)["loss"]
         truth = labels, np.arange(rows.size)
-        losses["loss"] += _LOG_LOSS_WEIGHT * np.minimum(-log_proba[truth], 10.0)
+        losses["loss"] += _LOG_LOSS_WEIGHTS[not self.setup.counts_errors] * np.minimum(-log_proba[truth], 10.0)
         # Where the labels are noise this has mean 0, for any predictions. The first candidate is the empty one.
         lifts = np.clip(log_proba - log_proba[..., :1], -2.0, 2.0)
         losses["chance"] = np.tensordot(self.shares, lifts, 1) - lifts[truth]

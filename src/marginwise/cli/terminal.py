@@ -1,5 +1,6 @@
 """What the terminal sees: results, notes, progress, and every failure as one line."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -24,8 +25,15 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def _in_option_names(message: str) -> str:
+    """The library's messages name its parameters. A column of the same name stands in quotes, and is kept."""
+    message = re.sub(r"(?<![\w'])cost_matrix\b", "--costs", message)
+    parameters = r"(?<![\w'])(max_error|max_features|max_reject_rate|reject_cost)\b"
+    return re.sub(parameters, lambda name: f"--{name[0].replace('_', '-')}", message)
+
+
 def _stop(message: str, status: int) -> NoReturn:
-    tell(" ".join(message.splitlines()))
+    tell(_in_option_names(" ".join(message.splitlines())))
     raise Stopped(status)
 
 
@@ -56,7 +64,7 @@ def warnings_as_notes() -> Iterator[list[str]]:
     def note(message: Any, *_: Any) -> None:
         if str(message) not in notes:
             notes.append(str(message))
-            tell(f"Note: {message}")
+            tell(_in_option_names(f"Note: {message}"))
 
     with warnings.catch_warnings():
         warnings.showwarning = note  # type: ignore[assignment]

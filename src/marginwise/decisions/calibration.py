@@ -66,6 +66,13 @@ def calibrate(evidence: Floats, labels: Ints, weights: Floats, start: Calibratio
     return Calibration(slopes, biases.round(12))
 
 
+def unless_needless(fitted: Calibration, given: Calibration, evidence: Floats, labels: Ints, weights: Floats) -> Calibration:
+    """``given``, unless ``fitted`` beats it by Schwarz's criterion. On few rows a fit only adds noise."""
+    gains = (fitted.log_proba(evidence) - given.log_proba(evidence))[labels, np.arange(labels.size)]
+    count, n_parameters = effective_count(weights), fitted.slopes.size + fitted.biases.size - 1
+    return fitted if count * np.average(gains, weights=weights) > n_parameters * np.log(count) / 2 else given
+
+
 def _newton(evidence: Floats, truth: Floats, weights: Floats, ridge: float, starts: list[Floats]) -> Floats:
     kinds, m, _ = evidence.shape
     flat = evidence.reshape(kinds, -1)

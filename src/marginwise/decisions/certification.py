@@ -2,7 +2,8 @@
 
 Thresholds are fixed in advance and tested from strict to lax by an exact binomial test, stopping at the
 first failure. Such a fixed sequence needs no correction for its length. A start that accepts too few rows
-would fail at once, so there are a few starts, which share the risk of a false certificate.
+would fail at once, so there are a few starts, which share the risk of a false certificate. A sequence
+that reaches the next start carries its share along (Wiens's fallback procedure).
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from marginwise.arrays import Floats, Ints, Mask
 from marginwise.decisions.rules import above_ties
 
 _GRID = 200
-_MOST_STARTS = 3
+#: As shares of the coverage that the model expects to reach.
+_STARTS = np.array([0.3, 0.45, 0.6])
 
 
 @dataclass(frozen=True)
@@ -49,32 +51,43 @@ def rows_needed(max_error: float, risk: float) -> int:
     return int(np.ceil(np.log(risk) / np.log1p(-max_error)))
 
 
-def _starts(n_rows: int, max_error: float, risk: float) -> Floats:
-    """The shares of rows accepted at the starts: from a few times the fewest that can pass, to a half."""
-    least = 2.0 * rows_needed(max_error, risk / _MOST_STARTS) / n_rows
-    if least < 0.3:
-        return np.geomspace(max(least, 0.02), 0.5, _MOST_STARTS)
-    return np.array([min(1.0, max(0.5, 1.3 * rows_needed(max_error, risk) / n_rows))])
+def _starts(expected_errors: Floats, n_rows: int, max_error: float, risk: float) -> Floats:
+    """The shares of rows accepted at the starts, placed where the model itself expects the test to pass best."""
+    reach = np.mean(np.sort(expected_errors).cumsum() <= max_error * np.arange(1, expected_errors.size + 1))
+    fewest, fewest_alone = (1.3 * rows_needed(max_error, part) / n_rows for part in (risk / _STARTS.size, risk))
+    if fewest < reach * _STARTS[-1]:
+        return np.asarray(np.maximum(reach * _STARTS, fewest))
+    return np.array([min(1.0, max(reach * _STARTS[-1], fewest_alone))])
+
+
+def _last_passed(p_values: Floats, starts: Ints, risk: float) -> int | None:
+    """Each start adds ``risk`` to the level. A pass hands the level on, and a failure loses it."""
+    level, last = 0.0, None
+    for at, added in enumerate(risk * np.bincount(starts, minlength=p_values.size)):
+        level += added
+        if level > 0 and p_values[at] <= level:
+            last = at
+        else:
+            level = 0.0
+    return last
 
 
 def certify(known_doubt: Floats, doubt: Floats, wrong: Mask, max_error: float, confidence: float) -> Certificate:
-    """Test thresholds on rows that nothing has seen. ``known_doubt``, from other rows, places the grid."""
+    """Test thresholds on rows that nothing has seen. ``known_doubt``, from other rows, places them."""
     coverage = np.arange(1, _GRID + 1) / _GRID
     thresholds = above_ties(np.quantile(known_doubt, coverage, method="inverted_cdf"))
     thresholds[-1] = np.inf
     order = np.argsort(doubt)
     accepted = np.searchsorted(doubt[order], thresholds, side="right")
     errors = np.r_[0, np.cumsum(wrong[order])][accepted]
-    starts = np.searchsorted(coverage, _starts(doubt.size, max_error, 1.0 - confidence))
+    starts = np.searchsorted(coverage, _starts(known_doubt, doubt.size, max_error, 1.0 - confidence))
     risk = (1.0 - confidence) / starts.size
-    fails = np.r_[bdtr(errors, accepted, max_error) > risk, True]
-    reached = [start + int(fails[start:].argmax()) - 1 for start in starts if not fails[start]]
+    best = _last_passed(bdtr(errors, accepted, max_error), starts, risk)
     asked = f"{100 * max_error:g}% with {100 * confidence:g}% confidence"
-    if not reached:
+    if best is None:
         message = f"An error of at most {asked} could not be certified, so every row is rejected. "
         message += _advice(accepted[starts], errors[starts], doubt.size, max_error, risk)
         return Certificate(False, max_error, confidence, -np.inf, doubt.size, 0, 0, message)
-    best = max(reached)
     n_accepted, n_errors = int(accepted[best]), int(errors[best])
     message = (
         f"On rows drawn like the training rows, the error among accepted rows is at most {asked}. Of {doubt.size:,} "

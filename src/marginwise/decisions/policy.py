@@ -14,6 +14,9 @@ from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
 from marginwise.inputs import require_share
 
+#: The share of the rows that ``max_error`` sets aside for its test.
+CERTIFICATION_SHARE = 0.35
+
 
 @dataclass(frozen=True)
 class Policy:

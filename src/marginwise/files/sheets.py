@@ -87,11 +87,15 @@ def listing(names: Collection[Any], most: int = 10) -> str:
     return ", ".join(repr(str(name)[:60]) for name in islice(names, most)) + more
 
 
+def _require_few_columns(count: int, name: str) -> None:
+    if count > MAX_COLUMNS:
+        raise ValueError(f"{name} has {count:,} columns, above the limit of {MAX_COLUMNS:,}.")
+
+
 def checked_header(cells: Iterable[Any], name: str) -> list[str]:
     """A first column with no name holds row names, as pandas and R write them."""
     header = [tidy(cell) or (f"(column {at + 1})" if at else "(row)") for at, cell in enumerate(cells)]
-    if len(header) > MAX_COLUMNS:
-        raise ValueError(f"{name} has {len(header):,} columns, above the limit of {MAX_COLUMNS:,}.")
+    _require_few_columns(len(header), name)
     repeated = [column for column, count in Counter(header).items() if count > 1]
     if repeated:
         raise ValueError(f"{name} has more than one column named {listing(repeated)}. Give each its own name.")
@@ -167,7 +171,10 @@ def _likely_delimiter(lines: list[str], expected: Collection[str]) -> str:
 
 
 def delimited_sheet(lines: Iterator[str], name: str, expected: Collection[str], delimiter: str | None) -> Sheet:
-    opening = list(islice(lines, _OPENING_ROWS))
+    opening = []
+    for line in islice(lines, _OPENING_ROWS):
+        _require_few_columns(1 + max(map(line.count, _DELIMITERS)), name)
+        opening.append(line)
     if opening and opening[0].strip().lower()[:-1] == "sep=":
         delimiter, opening[0] = delimiter or opening[0].strip()[-1], "\n"
     if delimiter is not None and len(delimiter := delimiter.replace("\\t", "\t")) != 1:

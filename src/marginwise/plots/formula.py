@@ -41,7 +41,9 @@ class EffectsDisplay(Display):
         if self._is_categorical:
             effects = effects.iloc[np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_BARS]]
         sizes = effects.abs().max()
-        effects = effects.loc[:, sizes.rank(method="first", ascending=False) <= max(min((sizes > 0).sum(), _MOST_LINES), 1)]
+        effects = effects.loc[
+            :, sizes.rank(method="first", ascending=False) <= max(min((sizes > 0).sum(), _MOST_LINES), 1)
+        ]
         has_one_score = self.effects.shape[1] == 1
         # A score keeps its look from one input's picture to the next.
         colors = {score: INK if has_one_score else f"C{at % 10}" for at, score in enumerate(self.effects)}
@@ -49,14 +51,20 @@ class EffectsDisplay(Display):
         caption = f"log-odds of {literal(effects.columns[0], 26)}" if has_one_score else "share of the score"
         if self._is_categorical:
             effects = effects.sort_values(effects.columns[0])
-            marks = [ax.plot(effects[score].to_numpy(), range(len(effects)), "o", color=colors[score])[0] for score in effects]
+            marks = [
+                ax.plot(effects[score].to_numpy(), range(len(effects)), "o", color=colors[score])[0]
+                for score in effects
+            ]
             ax.set_yticks(range(len(effects)), [literal(level, 22) for level in effects.index], fontsize=8)
             ax.set_ylim(-0.6, len(effects) - 0.4)
             ax.axvline(0, color=MUTED, linewidth=0.6)
             ax.grid(axis="y", alpha=0.3)
             ax.set_xlabel(caption, fontsize=8)
         else:
-            marks = [ax.plot(effects.index.to_numpy(), effects[score].to_numpy(), dashes[score], color=colors[score])[0] for score in effects]
+            marks = [
+                ax.plot(effects.index.to_numpy(), effects[score].to_numpy(), dashes[score], color=colors[score])[0]
+                for score in effects
+            ]
             ax.axhline(0, color=MUTED, linewidth=0.6)
             ax.set_ylabel(caption, fontsize=8)
             if effects.index.dtype.kind == "M":

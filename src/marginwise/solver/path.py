@@ -124,7 +124,7 @@ class HingePath:
         span = f"alpha from {self.alphas.max():.4g} to {self.alphas.min():.4g}"
         return f"<HingePath: {len(self)} points, {span}, largest gap {self.gaps.max():.1e}>"
 
-    def at(self, *, alpha: float | None = None, budget: float | None = None) -> Solution:
+    def at(self, alpha: float | None = None, *, budget: float | None = None) -> Solution:
         """The optimum at a penalty or within a budget.
 
         The exact path answers for any value. A grid answers only for its own points, since it has no

@@ -47,8 +47,11 @@ class Scheme:
     @classmethod
     def of(cls, multiclass: str, costs: Costs) -> "Scheme":
         require_choice("multiclass", multiclass, MULTICLASS)
-        is_binary = len(costs.matrix) == 2 and multiclass != "multi_hinge"
-        scheme = cls("binary" if is_binary else multiclass, costs)
+        if multiclass != "multi_hinge" and len(costs.matrix) == 2:
+            multiclass = "binary"
+        elif multiclass == "ovo" and costs.reject is not None:
+            multiclass = "ovr"  # No consistent one-vs-one loss rejects.
+        scheme = cls(multiclass, costs)
         if refusal := scheme.refusal():
             raise ValueError(refusal)
         return scheme
@@ -85,11 +88,11 @@ class Scheme:
         if review.min() < 0:
             return f"The reject hinge needs a reject_cost of at least the cost of being right. {_OTHER_ROUTES}"
         if self.kind == "ovo":
-            return f"multiclass='ovo' cannot train with reject_cost; 'ovr' can, for 0-1 costs. {_OTHER_ROUTES}"
+            return f"One-vs-one cannot train with reject_cost. {_OTHER_ROUTES}"
         if self.kind == "ovr" and not (self.costs.is_uniform and np.ptp(review) == 0):
-            return f"multiclass='ovr' trains with one reject_cost and no unequal cost_matrix. {_OTHER_ROUTES}"
+            return f"The one-vs-rest reject hinge takes one reject_cost and a 0-1 cost_matrix. {_OTHER_ROUTES}"
         if self.kind == "ovr" and not 0 < review[0] <= 0.5:
-            return f"multiclass='ovr' needs a reject_cost above 0 and at most 1/2 of a mistake's cost. {_OTHER_ROUTES}"
+            return f"The one-vs-rest reject hinge needs a reject_cost above 0 and at most 1/2 of a mistake. {_OTHER_ROUTES}"
         return None
 
     def _reject_band(self) -> tuple[float, float] | None:

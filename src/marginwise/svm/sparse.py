@@ -75,7 +75,8 @@ class SparseSVC(LinearClassifier):
     cost_matrix : array or DataFrame of shape (n_classes, n_classes), optional
         ``cost_matrix[true, predicted]``, in the order of ``classes_`` or labelled.
     reject_cost : float, or one per class, optional
-        Train a loss that rejects where a review is cheaper than the expected mistake. See ``decide``.
+        Train a loss that rejects where a review is cheaper than the expected mistake. See ``decide``. With
+        more than two classes it is one-vs-rest, unless ``multiclass="multi_hinge"``.
     n_jobs : int, optional
         How many binary problems are solved at once.
 

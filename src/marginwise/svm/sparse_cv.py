@@ -10,7 +10,7 @@ from scipy import sparse
 from marginwise.arrays import Floats, Ints
 from marginwise.decisions.costs import action_losses
 from marginwise.inputs import numeric_matrix, require_choice, require_count
-from marginwise.runtime import one_blas_thread, run_all, sharing
+from marginwise.runtime import one_blas_thread, sharing
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import make_plan, warn_of_lone_classes
