@@ -1,6 +1,7 @@
 """Timing, time limits and reporting, for all benchmarks."""
 
 import argparse
+import contextlib
 import multiprocessing
 import os
 import signal
@@ -61,7 +62,8 @@ def within(seconds, function, *args):
     try:
         return ours.recv() if ours.poll(seconds) else None
     finally:
-        os.killpg(process.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.join()
 
 

@@ -115,7 +115,7 @@ def trees(folder):
 
 
 def main():
-    options = arguments(__doc__, repeats=10)
+    options = arguments(__doc__, repeats=6)
     trees(options.data)
     penalties(options.repeats)
     finish()

@@ -1,5 +1,7 @@
 """A certified grid of 50 alphas on one thread, beside HiGHS at its best and three other solvers."""
 
+import resource
+import sys
 import warnings
 from functools import partial
 
@@ -11,6 +13,8 @@ from benchmarks import highs
 from benchmarks.harness import arguments, finish, geometric_mean, print_table, race, target, timed, within
 from benchmarks.jobs import alpha_grid, eight_jobs, real, sms_job
 from marginwise import SparseSVC, hinge_path
+
+_PEER_MEMORY = 6 << 30
 
 
 def objective(X, y, alpha, coef, intercept):
@@ -43,11 +47,24 @@ def pyprimal(X, y, alphas):
 
 
 def on_one_thread(peer, *job):
+    resource.setrlimit(resource.RLIMIT_AS, (_PEER_MEMORY, _PEER_MEMORY))
     with threadpool_limits(1):
+        return timed(peer, *job)
+
+
+def against_peers(X, y, path, limit):
+    """Cells of the table, and LinearSVC's seconds or else the limit."""
+    cells, results = {}, {}
+    for label, peer in {"LinearSVC": linear_svc, "ReHLine": rehline, "pyprimal": pyprimal}.items():
         try:
-            return timed(peer, *job)
-        except MemoryError:
-            return None
+            results[label] = result = within(limit, on_one_thread, peer, X, y, path.alphas)
+        except EOFError:
+            cells[label] = "failed"
+            continue
+        cells[label] = f"over {limit:g}" if result is None else f"{result[0]:.3g}"
+        if result and result[1] is not None:
+            cells[label] += f" (+{np.max(result[1] - path.objectives):.0e})"
+    return cells, results["LinearSVC"][0] if results["LinearSVC"] else limit
 
 
 def against_highs(name, X, y, batches, repeats):
@@ -55,7 +72,7 @@ def against_highs(name, X, y, batches, repeats):
     alphas = alpha_grid(X, y)
     hinge_path(X, y, alphas)
     contenders = {batch: partial(highs.hinge_objectives, X, y, alphas, batch) for batch in batches}
-    results = race({"ours": partial(hinge_path, X, y, alphas), **contenders}, repeats, patience=4.0)
+    results = race({"ours": partial(hinge_path, X, y, alphas), **contenders}, repeats, patience=2.5)
     ours, path = results.pop("ours")
     for _, objectives in results.values():
         np.testing.assert_allclose(path.objectives, objectives, rtol=0, atol=1e-8)
@@ -81,7 +98,7 @@ def check_usps_optima(folder):
 
 
 def main():
-    options = arguments(__doc__, repeats=7, limit=10.0)
+    options = arguments(__doc__, repeats=7, limit=5.0)
     warnings.simplefilter("ignore")
     rows, against_linear_svc = [], []
     with threadpool_limits(1):
@@ -89,14 +106,10 @@ def main():
         for name, X, y in eight_jobs(options.data):
             # Without column generation HiGHS takes minutes on adult.
             row, path = against_highs(name, X, y, [20] if name == "adult" else [20, None], options.repeats)
-            for label, peer in {"LinearSVC": linear_svc, "ReHLine": rehline, "pyprimal": pyprimal}.items():
-                result = within(options.limit, on_one_thread, peer, X, y, path.alphas)
-                row[label] = f"over {options.limit:g}" if result is None else f"{result[0]:.3g}"
-                if peer is linear_svc:
-                    against_linear_svc.append((result[0] if result else options.limit) / row["marginwise"])
-                elif result:
-                    row[label] += f" (+{np.max(result[1] - path.objectives):.0e})"
-            rows.append(row)
+            cells, seconds = against_peers(X, y, path, options.limit)
+            against_linear_svc.append(seconds / row["marginwise"])
+            rows.append(row | cells)
+            print(rows[-1], file=sys.stderr, flush=True)
         sparse, _ = against_highs("SMS spam, sparse", *sms_job(options.data), [20, 100], options.repeats)
     print("Seconds. In brackets: the most by which a peer's objective exceeds the optimum.\n")
     print_table([*rows, sparse])

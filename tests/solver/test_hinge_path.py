@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from marginwise.solver import hinge_path
+from marginwise.solver import hinge_path, working_set
+from marginwise.theory import CorrelatedGaussians
 from tests.oracles import AWKWARD, awkward_data, hinge_optimum
 
 ALPHAS = [1.0, 0.2, 0.05, 0.01, 1e-3, 1e-5, 0.0]
@@ -165,3 +166,15 @@ def test_input_is_left_unchanged():
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         hinge_path(**{"X": [[0.0], [1.0], [2.0]], "y": [0, 1, 1], **change})
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_rows_chosen_by_a_sample_reach_the_optimum(storage, monkeypatch):
+    monkeypatch.setattr(working_set, "_VERY_TALL", 1000)
+    X, labels = CorrelatedGaussians(12).sample(30_000, 0)
+    y, recentre, calls = 2.0 * labels - 1, working_set.WorkingSet.recentre, []
+    monkeypatch.setattr(working_set.WorkingSet, "recentre", lambda *args: calls.append(recentre(*args)))
+    path = hinge_path(storage(X), y, np.geomspace(0.5, 1e-3, 12))
+    assert calls
+    for alpha in path.alphas:
+        assert_proved(path.at(alpha=alpha), X, y)

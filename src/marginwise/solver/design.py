@@ -7,6 +7,8 @@ shifted only when its values lie within a factor of two of each other, where sub
 
 from abc import ABC, abstractmethod
 
+from copy import copy
+
 import numpy as np
 from scipy import sparse
 
@@ -53,6 +55,10 @@ class Design(ABC):
     entries: int
 
     @abstractmethod
+    def head(self, count: int) -> "Design":
+        """The first samples, scaled as they are here."""
+
+    @abstractmethod
     def deviations(self, weights: Floats) -> Floats:
         """The weighted standard deviation of each column of the copy, the intercept aside."""
 
@@ -88,6 +94,12 @@ class DenseDesign(Design):
         scans.copy_scaled(X, samples.rows, self.shift, self.factor, self._storage)
         self.matrix[:, width] = intercept
         self.entries = self.matrix.size
+
+    def head(self, count: int) -> Design:
+        part = copy(self)
+        part._storage, part.matrix = self._storage[:count], self.matrix[:count]
+        part.entries = part.matrix.size
+        return part
 
     def deviations(self, weights: Floats) -> Floats:
         variance = np.zeros(self.shift.size)
@@ -142,10 +154,17 @@ class SparseDesign(Design):
         self.factor = _exact_factor(low, high, self.shift, exponents, np.bincount(column[seen], minlength=width))
         part.data *= self.factor[column]
         ones = sparse.csc_array(np.full((height, 1), float(intercept)))
-        self.matrix = sparse.hstack([part, ones], format="csc")
-        self._by_column, self._by_row = _compressed(self.matrix), _compressed(self.matrix.tocsr())
-        self._targets = np.full(width + 1, -1)
-        self.entries = self.matrix.nnz + width
+        self._store(sparse.hstack([part, ones], format="csc"))
+
+    def _store(self, matrix: Matrix) -> None:
+        self.matrix, self.entries = matrix, matrix.nnz + matrix.shape[1]
+        self._by_column, self._by_row = _compressed(matrix), _compressed(matrix.tocsr())
+        self._targets = np.full(matrix.shape[1], -1)
+
+    def head(self, count: int) -> Design:
+        part = copy(self)
+        part._store(self.matrix[:count])
+        return part
 
     def deviations(self, weights: Floats) -> Floats:
         height, width = self.matrix.shape

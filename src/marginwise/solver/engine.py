@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from marginwise.solver.working_set import WorkingSet
 _BATCH_ENTRIES = 1 << 19
 #: The pivots that a batch may waste if a column turns out to be missing.
 _PIVOTS_AT_RISK = 200
+_SCOUT_RATIO = 12
 #: Successive repairs, as factors on the perturbation and on the simplex's tolerance.
 _REPAIRS = ((1.0, 1.0), (1e-2, 1.0), (1e-4, 1e-2), (1e-6, 1e-4), (1e-4, 1e-7))
 
@@ -91,8 +93,11 @@ class Engine:
             self._working_set.renew(*self._renewal, min(stride, 2.0))
             self._renewal = None
         nudge, tolerance = tableau.nudge, tableau.tolerance
-        repairs = iter(_REPAIRS)
+        repairs, may_scout = iter(_REPAIRS), floor == GRID
         while True:
+            if may_scout and self._working_set.is_crowded:
+                may_scout = False
+                self._working_set.recentre(self._scouted_residuals(alphas[0]))
             try:
                 points = self._attempt(alphas, floor)
             except Stalled:
@@ -107,6 +112,15 @@ class Engine:
                 tableau.nudge, tableau.tolerance = nudge, tolerance
                 self._last_alphas = self._last_alphas[1], points[-1].alpha
                 return points
+
+    @cached_property
+    def _scout(self) -> "Engine":
+        return Engine(self.problem.thinned(_SCOUT_RATIO), self.work)
+
+    def _scouted_residuals(self, alpha: float) -> Floats:
+        """Every row's residual at the optimum of a sample of the rows."""
+        point = self._scout.solve_one(alpha)
+        return np.asarray(self.problem.offset - self.problem.margins(point.columns, point.coefs[None])[0])
 
     def _attempt(self, alphas: Floats, floor: float) -> list[Point]:
         """Walk once and return the certified points. If there are none, the working set has grown."""

@@ -26,6 +26,10 @@ TARGET = 1e-7
 _ROUNDS = 300
 _MOST_VARIABLES = 6000
 _MOST_NEWTON = 4000
+_MOST_PINS = 60
+#: Above this relative gap the bounds are still unsettled, and Newton steps are wasted.
+_NEAR = 0.02
+_SWEEPS, _NEWCOMERS = 10, 400
 
 
 class KernelSolution(NamedTuple):
@@ -108,19 +112,19 @@ class _Dual:
         sums = self.a.sum(axis=1)
         return sums - sums.mean()
 
-    def improve(self, gradient: Floats, least: float) -> None:
+    def improve(self, gradient: Floats, least: float, is_near: bool) -> None:
         gradient = (gradient + self.stiffness * self.imbalance()[:, None]).ravel()
         a, upper = self.a.ravel(), self.upper.ravel()
         is_free = (a > 0) & (a < upper)
         urgency = np.where(is_free, np.abs(gradient), np.where(a > 0, gradient, -gradient))
         urgency[upper == 0] = -np.inf
-        size = min(int(1.2 * is_free.sum()) + 400, int(np.count_nonzero(upper)), _MOST_VARIABLES)
+        size = min(int(1.2 * is_free.sum()) + _NEWCOMERS, int(np.count_nonzero(upper)), _MOST_VARIABLES)
         if is_free.sum() < 0.8 * size:
             urgency[is_free] = np.inf
         chosen = np.sort(np.argsort(-urgency + 1e-9 * _scatter(a.size), kind="stable")[:size])
         hessian, gradient, scores = self.hessian(chosen), gradient[chosen], chosen // self.n
         curvature = 1.0 / np.maximum(hessian.diagonal(), 1e-12 * self.scale)
-        for _ in range(10):
+        for _ in range(_SWEEPS):
             checkpoint()
             part = a[chosen]
             _descend(hessian, gradient, part, upper[chosen], curvature, 2 * size, least)
@@ -128,7 +132,8 @@ class _Dual:
             shift = self.stiffness * self.imbalance()
             self.b -= shift
             gradient += shift[scores]
-        self._newton(chosen, hessian, gradient)
+        if is_near:
+            self._newton(chosen, hessian, gradient)
 
     def _newton(self, chosen: Ints, hessian: Floats, gradient: Floats) -> None:
         """Move towards the optimum on the free variables, dropping those that meet a bound on the way."""
@@ -137,8 +142,9 @@ class _Dual:
         if not 0 < free.size <= _MOST_NEWTON:
             return
         variables, gradient, hessian = chosen[free], gradient[free], hessian.take(free, axis=0).take(free, axis=1)
+        hessian[np.diag_indices(free.size)] += 1e-9 * self.scale
         try:
-            factor = cho_factor(hessian + 1e-9 * self.scale * np.eye(free.size), check_finite=False)
+            factor = cho_factor(hessian.T, lower=True, overwrite_a=True, check_finite=False)
         except LinAlgError:
             return
         # Each constraint is a column: first the equal sums, and then each variable that is pinned at a bound.
@@ -147,7 +153,7 @@ class _Dual:
         newton = -cho_solve(factor, gradient, check_finite=False)
         targets, start, moved = -self.imbalance(), a[variables], np.zeros(free.size)
         is_pinned = np.zeros(free.size, dtype=np.bool_)
-        for _ in range(60):
+        for _ in range(_MOST_PINS):
             multipliers = np.linalg.lstsq(normals.T @ responses, normals.T @ newton - targets, rcond=1e-13)[0]
             step = np.where(is_pinned, 0.0, newton - responses @ multipliers - moved)
             room = np.where(step > 0, upper[variables] - start - moved, start + moved)
@@ -174,10 +180,10 @@ def solve_multi_hinge(K: Floats, costs: Floats, squared: bool) -> KernelSolution
     """``costs`` is (scores, rows). Returns the point of least gap, which the caller must look at."""
     dual = _Dual(K, np.ascontiguousarray(costs), squared)
     best, gradient = dual.certify()
-    for _ in range(_ROUNDS):
+    for attempt in range(_ROUNDS):
         if best.gap <= TARGET * best.objective:
             break
-        dual.improve(gradient, 1e-20 * best.objective)
+        dual.improve(gradient, 1e-20 * best.objective, best.gap < _NEAR * best.objective or attempt >= 10)
         solution, gradient = dual.certify()
         best = min(best, solution, key=lambda one: one.gap)
     return best

@@ -6,6 +6,8 @@ A row is one hinge of one sample. A column is one feature with one of the loss's
 number ``direction * n_features + feature``. The last feature is the intercept.
 """
 
+from copy import copy
+
 import numpy as np
 
 from marginwise.arrays import Floats, Ints, Matrix, sum_by
@@ -58,6 +60,17 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return self.cost.size
+
+    def thinned(self, ratio: int) -> "Problem":
+        """The same columns on the leading samples. They are in the order of a hash, so this is a random sample."""
+        part, count = copy(self), self.samples.rows.size // ratio
+        rows, weights = slice(int(self.sample.searchsorted(count))), self.samples.weights[:count]
+        part.design = self.design.head(count)
+        part.samples = self.samples._replace(rows=self.samples.rows[:count], labels=self.samples.labels[:count], weights=weights / weights.sum())
+        part.sample, part.hinge, part.offset, part.sign = self.sample[rows], self.hinge[rows], self.offset[rows], self.sign[rows]
+        part.cost = self.cost[rows] / weights.sum()
+        part.total_cost = float(part.cost.sum())
+        return part
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """``Z[rows, columns]``."""

@@ -127,7 +127,7 @@ class Tableau:
         """Unfold rows. One that has crossed its kink since it was folded changes side."""
         problem, start = self.problem, self.n_rows
         (places, active), (idle_places, idle) = self._active(), self._idle()
-        inverse, coefs = -self.moves.take(places, axis=1), self.free.value[places]
+        inverse, coefs = -self._moves[: self.columns.size].take(places, axis=1), self.free.value[places]
         self._resize(self.columns.size, start + rows.size)
         free, moves = self.free, self.moves[:, start:]
         value = problem.offset[rows]

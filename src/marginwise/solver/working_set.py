@@ -13,6 +13,7 @@ from marginwise.solver.tableau import Tableau
 
 #: Up to this many tableau entries, pivoting on all rows costs less than choosing among them.
 _SMALL_TABLEAU = 80_000
+_VERY_TALL = 250_000
 #: Rows are unfolded if they would cross within this multiple of a move that crossed some.
 _LOOK_AHEAD = 1.5
 
@@ -56,6 +57,8 @@ class WorkingSet:
         self._problem = problem = tableau.problem
         #: The residuals around which the rows were chosen.
         self._centre = problem.offset
+        #: On very tall data, about as many rows as an estimate from a sample leaves in doubt.
+        self._crowd = int(42 * problem.n_rows**0.5) if problem.samples.rows.size >= _VERY_TALL else problem.n_rows + 1
         self._scores = np.empty(problem.n_rows)
         self._per_penalty = 1.0 / np.maximum(problem.penalty, 1e-200)
         if self._rows_are_few(0):
@@ -80,6 +83,11 @@ class WorkingSet:
         """A row with rare or large entries moves further than the others."""
         lengths = self._problem.design.lengths()[self._problem.sample] + 1e-9
         return lengths / lengths.mean()
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether such an estimate would need fewer rows. An extrapolated centre gets more patience."""
+        return self._tableau.n_rows >= self._crowd * (1.0 if self._centre is self._certified else 1.5)
 
     def _rows_are_few(self, n_columns: int) -> bool:
         n_rows = self._problem.n_rows
@@ -123,9 +131,23 @@ class WorkingSet:
             if 5 * missing.size > self._column_quota():
                 tableau.add_columns(missing, correlations if is_current else None)
         if rows is not None:
-            tableau.add_rows((rows & (tableau.sides != 0)).nonzero()[0])
-            if self._centre is not residuals:
-                tableau.flip_rows((self._centre * tableau.sides < -ON_KINK).nonzero()[0])
+            self._unfold(rows)
+
+    def _unfold(self, rows: Mask) -> None:
+        """Hold these rows, and fold the others on their side at the centre."""
+        tableau = self._tableau
+        tableau.add_rows((rows & (tableau.sides != 0)).nonzero()[0])
+        if self._centre is not self._certified:
+            tableau.flip_rows((self._centre * tableau.sides < -ON_KINK).nonzero()[0])
+
+    def recentre(self, residuals: Floats) -> None:
+        """Choose the rows afresh around an estimate of the solution. The engine does this once per alpha at most."""
+        self._centre = residuals
+        _kink_distances(residuals, residuals, self._lengths, self._tableau.jitter, self._scores)
+        rows = np.zeros(residuals.size, dtype=np.bool_)
+        rows[_least(self._scores, self._crowd)] = True
+        self._tableau.keep_rows(rows)
+        self._unfold(rows)
 
     def _rows_near_kink(self, residuals: Floats, stride: float) -> Mask | None:
         """The rows likely to end up near their kink. None leaves the rows as they are."""
@@ -142,9 +164,9 @@ class WorkingSet:
             self._centre = self._guess
             earlier = self._centre - (residuals - guess)
             crossings = 2 * _kink_distances(self._centre, earlier, self._lengths, tableau.jitter, scores)
-        count = max(self._row_quota() + min(2 * crossings, tableau.n_rows), 0.6 * tableau.n_rows, residuals.size / 64)
+        count = max(self._row_quota() + min(2 * crossings, tableau.n_rows), 0.6 * tableau.n_rows, residuals.size / 128)
         wanted = np.zeros(residuals.size, dtype=np.bool_)
-        wanted[_least(scores, int(count))] = True
+        wanted[_least(scores, int(min(count, self._crowd)))] = True
         if self._holds_losses and np.count_nonzero(residuals > ON_KINK) <= 4 * self._row_quota():
             wanted |= residuals > ON_KINK
         return wanted
