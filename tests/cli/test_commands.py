@@ -159,3 +159,17 @@ def test_bad_costs_name_the_entry(refuses):
         f"fit clean.csv {FIT} --max-error 0.1 --reject-cost 0.2", "--max-error cannot be combined with --reject-cost"
     )
     refuses(f"fit clean.csv {FIT} --classes good,ugly", "no class 'ugly'")
+
+
+def test_identifiers_reach_neither_the_model_file_nor_the_report(run):
+    loan_table().assign(email=[f"person{at}@example.org" for at in range(300)]).to_csv("people.csv", index=False)
+    run(f"fit people.csv {FIT} -o m.json --report r.html")
+    assert "example.org" not in Path("m.json").read_text() + Path("r.html").read_text("utf-8")
+
+
+def test_a_column_is_not_taken_for_another_that_differs_only_in_case(run, refuses):
+    table = loan_table().rename(columns={"noise": "Rate"})
+    table.to_csv("cases.csv", index=False)
+    table.drop(columns="rate").to_csv("short.csv", index=False)
+    run(f"fit cases.csv {FIT} -o m.json")
+    refuses("predict m.json short.csv", "no column 'rate'")

@@ -51,7 +51,7 @@ def run_fit(
         if test and test.X.equals(train.X):
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
         model.fit(train.X, train.y, groups=train.groups)
-        model.file_schema_ = schema
+        model.file_schema_ = schema.for_columns(model.selected_features_)
         report = Report(model, test and test.X, test and test.y, notes=notes)
         if files.report:
             report.save(files.report)

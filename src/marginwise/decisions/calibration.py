@@ -66,7 +66,9 @@ def calibrate(evidence: Floats, labels: Ints, weights: Floats, start: Calibratio
     return Calibration(slopes, biases.round(12))
 
 
-def unless_needless(fitted: Calibration, given: Calibration, evidence: Floats, labels: Ints, weights: Floats) -> Calibration:
+def unless_needless(
+    fitted: Calibration, given: Calibration, evidence: Floats, labels: Ints, weights: Floats
+) -> Calibration:
     """``given``, unless ``fitted`` beats it by Schwarz's criterion. On few rows a fit only adds noise."""
     gains = (fitted.log_proba(evidence) - given.log_proba(evidence))[labels, np.arange(labels.size)]
     count, n_parameters = effective_count(weights), fitted.slopes.size + fitted.biases.size - 1

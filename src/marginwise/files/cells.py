@@ -33,6 +33,7 @@ class Field:
     unit: str = ""
     levels: tuple[str, ...] = ()
     n_gaps: int = 0
+    n_levels: int = 0
 
 
 class Cells:

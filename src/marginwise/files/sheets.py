@@ -71,11 +71,13 @@ class Sheet:
         return places
 
 
+def as_text(cell: Any) -> str:
+    return "" if cell is None or cell != cell else level_text(cell).strip()
+
+
 def tidy(cell: Any) -> str:
     """A cell as text, without stray spaces."""
-    if cell is None or cell != cell:
-        return ""
-    return " ".join(unicodedata.normalize("NFC", level_text(cell)).translate(_PLAIN).split())
+    return " ".join(unicodedata.normalize("NFC", as_text(cell)).translate(_PLAIN).split())
 
 
 def fold(text: str) -> str:

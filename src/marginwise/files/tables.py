@@ -12,11 +12,12 @@ from marginwise.arrays import Floats, Labels
 from marginwise.files.cells import Cells, Field, Interpreter
 from marginwise.files.formats import SAMPLE, open_sheet, with_labels
 from marginwise.files.options import ReadOptions
-from marginwise.files.sheets import Piece, Sheet, fold, listing, tidy
+from marginwise.files.sheets import Piece, Sheet, as_text, fold, listing, tidy
 from marginwise.files.spellings import MISSING_AMONG_NUMBERS, read_number
 
 #: A target of numbers with more values than this is taken for a measurement.
 _MOST_NUMERIC_CLASSES = 30
+_FEW_LEVELS = 4
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class Schema:
     description: str = ""
     conventions: dict[str, str] | None = None
     options: ReadOptions = ReadOptions()  # noqa: RUF009  (it is frozen)
-    notes: tuple[str, ...] = ()
+
+    def for_columns(self, used: Collection[str]) -> "Schema":
+        """Without the values of other text columns, unless they are few: they may be names or remarks."""
+        used = set(used)
+        fields = [f if f.name in used or f.n_levels <= _FEW_LEVELS else replace(f, levels=()) for f in self.fields]
+        return replace(self, fields=fields)
 
 
 class Labelled(NamedTuple):
@@ -111,7 +117,7 @@ def read_training(
         sheet = with_labels(sheet, options, target)
         (place,) = sheet.locate([target], "target column")
         grouping = sheet.locate([groups] if groups else [])
-        as_text, unused = set(sheet.locate(categorical)), {place, *grouping, *sheet.locate(drop)}
+        coded, unused = set(sheet.locate(categorical)), {place, *grouping, *sheet.locate(drop)}
         piece = sheet.whole()
     if options.transpose or options.labels:
         unused.add(0)
@@ -124,7 +130,7 @@ def read_training(
     if not keep.any():
         raise ValueError(f"The target {target!r} is empty in every row of {sheet.name}.")
     piece, labels = piece if keep.all() else piece.take(keep), labels[keep]
-    if classes is None and place not in as_text:
+    if classes is None and place not in coded:
         _refuse_measurements(labels, target)
     for label in sorted(set(labels.unique()) & {"NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"}):
         notes.append(f"{label!r} is read as a class of {target!r}. If it marks a gap, use --missing {label!r}.")
@@ -133,7 +139,7 @@ def read_training(
     if not inputs:
         raise ValueError(f"{sheet.name} has no column to learn from beside the target {target!r}.")
     columns = [Cells(sheet.header[at], piece.columns[at], piece.lines, options) for at in inputs]
-    kinds = ["category" if at in as_text else cells.likely_kind() for at, cells in zip(inputs, columns, strict=True)]
+    kinds = ["category" if at in coded else cells.likely_kind() for at, cells in zip(inputs, columns, strict=True)]
     reader.observe(zip(columns, kinds, strict=True))
     fields, data = [], {}
     for cells, kind in zip(columns, kinds, strict=True):
@@ -141,7 +147,7 @@ def read_training(
         fields.append(field)
     group_names = np.array([tidy(cell) or None for cell in piece.columns[grouping[0]]]) if grouping else None
     kept = ReadOptions(missing=options.missing, letter_case=options.letter_case)
-    schema = Schema(fields, target, classes is not None, sheet.description, reader.conventions(), kept, tuple(notes))
+    schema = Schema(fields, target, classes is not None, sheet.description, reader.conventions(), kept)
     return Labelled(_frame(data, len(labels)), pd.Series(_typed(labels), name=target), notes, group_names), schema
 
 
@@ -149,7 +155,7 @@ def _inspect(reader: Interpreter, cells: Cells, kind: Any, sheet: Sheet, piece: 
     if kind == "category":
         levels = reader.levels(cells)
         column = reader.leveled(cells, levels)
-        return Field(cells.name, kind, "", levels, int(column.isna().sum())), column
+        return Field(cells.name, kind, "", levels, int(column.isna().sum()), len(levels)), column
     values, unit = reader.measured(cells, kind, f", or --categorical {cells.name!r} if the column holds codes")
     return Field(cells.name, kind, unit, (), int(np.isnan(values).sum())), _as_column(values, kind, cells, sheet, piece)
 
@@ -166,6 +172,10 @@ class _SchemaReader:
         self._sheet, wanted = sheet, set(needed)
         self._fields = [field for field in schema.fields if field.name in wanted]
         self._places = sheet.locate([field.name for field in self._fields])
+        names = {field.name for field in schema.fields}
+        for field, at in zip(self._fields, self._places, strict=True):
+            if sheet.header[at] != field.name and sheet.header[at] in names:
+                raise ValueError(f"{sheet.name} has no column {field.name!r}. {sheet.header[at]!r} is another one.")
         # A file saved in the same way as the training file is taken to write numbers and dates as that did.
         is_alike = sheet.description.split(",")[0] == schema.description.split(",")[0]
         self.reader = Interpreter(sheet, self.options, schema.conventions if is_alike else None)
@@ -206,7 +216,7 @@ def read_pieces(
         reader, places = _SchemaReader(sheet, options, schema, needed), sheet.locate(ids)
         is_empty = True
         for piece in sheet.pieces:
-            names = [pd.Series(map(tidy, piece.columns[at].tolist()), name=sheet.header[at]) for at in places]
+            names = [pd.Series(map(as_text, piece.columns[at].tolist()), name=sheet.header[at]) for at in places]
             yield reader.frame(piece), names[0] if names else None
             is_empty = False
         if is_empty:

@@ -18,10 +18,12 @@ class EffectsDisplay(Display):
     ----------
     effects : DataFrame
         A row for each value of the input, and a column for each score.
+    span : (low, high), optional
+        The range of the shares' axis, to put several pictures on one scale.
     """
 
-    def __init__(self, effects: pd.DataFrame) -> None:
-        self.effects = effects
+    def __init__(self, effects: pd.DataFrame, span: tuple[float, float] | None = None) -> None:
+        self.effects, self.span = effects, span
 
     @classmethod
     def from_estimator(cls, estimator: Any, column: str, *, ax: Any = None) -> Self:
@@ -74,6 +76,9 @@ class EffectsDisplay(Display):
                 ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
             else:
                 ax.locator_params(axis="x", nbins=5)
+        if self.span:
+            low, high = self.span
+            (ax.set_xlim if self._is_categorical else ax.set_ylim)(low - (high - low) / 20, high + (high - low) / 20)
         ax.set_title(literal(effects.index.name, 30), loc="left", fontsize=10, fontweight="bold")
         if not has_one_score:
             ax.legend(marks, [literal(score, 30) for score in effects], fontsize=7, framealpha=0.6)

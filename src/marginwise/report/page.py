@@ -67,7 +67,12 @@ class Report:
             "error_curve": plots.ErrorCurveDisplay(model.cv_results_),
             "stability": plots.StabilityDisplay(model.stability_),
         }
-        columns = model.stability_.index[:_MOST_EFFECTS]
+        effects = {name: model.effects(name) for name in model.stability_.index[:_MOST_EFFECTS]}
+        extremes = [
+            0.0,
+            *(share for table in effects.values() for share in (table.min(axis=None), table.max(axis=None))),
+        ]
+        span = min(extremes) - 1e-6, max(extremes) + 1e-6
         environment = Environment(
             loader=PackageLoader("marginwise.report", "."), autoescape=True, undefined=StrictUndefined
         )
@@ -80,7 +85,7 @@ class Report:
             is_test=self.test is not None,
             sections=summary.result_sections(model, self.test),
             promises=summary.promises(model),
-            effects=[(name, _picture(plots.EffectsDisplay(model.effects(name)))) for name in columns],
+            effects=[(name, _picture(plots.EffectsDisplay(table, span))) for name, table in effects.items()],
             pictures={name: _picture(display) for name, display in quality.items()},
             file_description=schema and summary.file_description(schema),
             readings=summary.grouped_readings(model, 60),

@@ -126,7 +126,7 @@ def promises(model: AdaptiveClassifier) -> list[str]:
 def _reading(field: Field) -> str:
     if field.kind == "category":
         shown = ", ".join(level[:30] for level in field.levels[:6]) + (", ..." if len(field.levels) > 6 else "")
-        return f"categories ({len(field.levels):,}: {shown})"
+        return f"categories ({field.n_levels:,}{shown and ': '}{shown})"
     unit = {"": "", "%": ", with per cents as fractions"}.get(field.unit, f" in {field.unit}")
     return f"{field.kind}s{unit}"
 

@@ -6,7 +6,6 @@ shifted only when its values lie within a factor of two of each other, where sub
 """
 
 from abc import ABC, abstractmethod
-
 from copy import copy
 
 import numpy as np

@@ -66,8 +66,15 @@ class Problem:
         part, count = copy(self), self.samples.rows.size // ratio
         rows, weights = slice(int(self.sample.searchsorted(count))), self.samples.weights[:count]
         part.design = self.design.head(count)
-        part.samples = self.samples._replace(rows=self.samples.rows[:count], labels=self.samples.labels[:count], weights=weights / weights.sum())
-        part.sample, part.hinge, part.offset, part.sign = self.sample[rows], self.hinge[rows], self.offset[rows], self.sign[rows]
+        part.samples = self.samples._replace(
+            rows=self.samples.rows[:count], labels=self.samples.labels[:count], weights=weights / weights.sum()
+        )
+        part.sample, part.hinge, part.offset, part.sign = (
+            self.sample[rows],
+            self.hinge[rows],
+            self.offset[rows],
+            self.sign[rows],
+        )
         part.cost = self.cost[rows] / weights.sum()
         part.total_cost = float(part.cost.sum())
         return part

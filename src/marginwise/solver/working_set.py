@@ -13,7 +13,7 @@ from marginwise.solver.tableau import Tableau
 
 #: Up to this many tableau entries, pivoting on all rows costs less than choosing among them.
 _SMALL_TABLEAU = 80_000
-_VERY_TALL = 250_000
+_VERY_TALL = 50_000
 #: Rows are unfolded if they would cross within this multiple of a move that crossed some.
 _LOOK_AHEAD = 1.5
 
@@ -87,7 +87,7 @@ class WorkingSet:
     @property
     def is_crowded(self) -> bool:
         """Whether such an estimate would need fewer rows. An extrapolated centre gets more patience."""
-        return self._tableau.n_rows >= self._crowd * (1.0 if self._centre is self._certified else 1.5)
+        return self._tableau.n_rows >= self._crowd * (1.0 if self._centre is self._certified else 1.2)
 
     def _rows_are_few(self, n_columns: int) -> bool:
         n_rows = self._problem.n_rows

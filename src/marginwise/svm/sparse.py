@@ -28,10 +28,8 @@ class LinearClassifier(MarginClassifier):
     def _adopt(self, fits: Fits, candidate: int) -> None:
         self.coef_, self.intercept_ = fits.coef(candidate), fits.intercepts[candidate].copy()
         self.alpha_ = float(fits.alphas[candidate])
-        by_budget = fits.paths[0].kind == "budgets"
-        optima = [path.at(budget=path.budgets[0]) if by_budget else path.at(alpha=self.alpha_) for path in fits.paths]
-        self.objective_ = optima[0].objective if len(optima) == 1 else np.array([one.objective for one in optima])
-        self.gap_ = max(one.gap for one in optima)
+        objectives = fits.objectives[candidate].copy()
+        self.objective_, self.gap_ = float(objectives[0]) if objectives.size == 1 else objectives, fits.gap
         self._present = fits.present
 
     @property

@@ -120,14 +120,14 @@ class SparseSVCCV(LinearClassifier):
             return losses
 
         with one_blas_thread, sharing(X):
-            (full, *folds), at_limit = self._fit_candidates(trainings)
+            full, *folds = self._fit_candidates(trainings)
             ledger = assess(plan, measure, self.n_jobs)
             best, criterion = self._choose(ledger)
             bounds = costs.actions.min(), costs.actions.max()
             estimates = after_selection(
                 plan, ledger, partial(ledger.choose_on, criterion=criterion), bounds, self.random_state
             )
-        self._adopt(*((at_limit, 0) if at_limit and best == criterion.size - 1 else (full, best)))
+        self._adopt(full, best)
         self.error_, self.cost_ = estimates["error"], estimates.get("cost", estimates["error"])
         self.path_ = full.paths[0] if len(full.paths) == 1 else full.paths
         self.cv_results_ = {
@@ -139,15 +139,15 @@ class SparseSVCCV(LinearClassifier):
         }
         return self
 
-    def _fit_candidates(self, trainings: list[Training]) -> tuple[list[Fits], Fits | None]:
-        """The fits of each training, and the full fit at ``max_features`` if the grid reaches it."""
+    def _fit_candidates(self, trainings: list[Training]) -> list[Fits]:
+        """The fits of each training, of which the first is on all rows."""
         if isinstance(self.alphas, Integral):
             require_count("alphas", self.alphas)
             alphas = default_alphas(trainings[0], int(self.alphas), self.n_jobs)
         else:
             alphas = np.unique(non_negative(self.alphas, "alphas"))[::-1].copy()
         if self.max_features is None:
-            return fit_grids(trainings, alphas, self.n_jobs, "Cross-validating"), None
+            return fit_grids(trainings, alphas, self.n_jobs, "Cross-validating")
         limit = fit_limited(trainings[0], self.max_features, self.n_jobs)
         is_reached = limit.alphas[0] > alphas[-1]
         if is_reached:
@@ -155,7 +155,7 @@ class SparseSVCCV(LinearClassifier):
         fits = fit_limited_grids(trainings, alphas, self.max_features, self.n_jobs)
         if is_reached:
             fits[0] = fits[0].with_tail(alphas.size - 1, limit)
-        return fits, limit if is_reached else None
+        return fits
 
     def _choose(self, ledger: Ledger) -> tuple[int, Floats]:
         """The chosen candidate, and a criterion whose minimum it is."""

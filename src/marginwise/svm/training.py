@@ -66,6 +66,7 @@ class Fits:
     alphas: Floats
     coefs: Any  # sparse, with the outputs of a candidate in consecutive rows
     intercepts: Floats  # (candidates, outputs)
+    objectives: Floats  # (candidates, problems)
     present: Mask
     paths: list[HingePath]  # one per problem
     gap: float  # the largest
@@ -77,10 +78,17 @@ class Fits:
         intercepts = np.column_stack([path.intercepts[at] for path, at in zip(paths, picks, strict=True)])
         coefs = sparse.hstack([path.coefs[at] for path, at in zip(paths, picks, strict=True)])
         alphas = np.max([path.alphas[at] for path, at in zip(paths, picks, strict=True)], axis=0)
+        objectives = np.column_stack(
+            [
+                path.losses[at] + (path.kind != "budgets") * alphas * path.budgets[at]
+                for path, at in zip(paths, picks, strict=True)
+            ]
+        )
         return cls(
             alphas,
             coefs.reshape(intercepts.size, -1).tocsr(),
             intercepts,
+            objectives,
             present,
             paths,
             max(float(path.gaps.max()) for path in paths),
@@ -125,6 +133,8 @@ class Fits:
             alphas=np.r_[self.alphas[:start], np.repeat(last.alphas, repeats)],
             coefs=sparse.vstack([self.coefs[: start * self.intercepts.shape[1]]] + [last.coefs] * repeats, "csr"),
             intercepts=np.r_[self.intercepts[:start], np.repeat(last.intercepts, repeats, axis=0)],
+            objectives=np.r_[self.objectives[:start], np.repeat(last.objectives, repeats, axis=0)],
+            gap=max(self.gap, last.gap),
         )
 
 
