@@ -1,7 +1,10 @@
 """Arlot and Bartlett's Theorems 2 and 3, section 6.3 and Proposition 2."""
 
+import warnings
+
 import numpy as np
 from joblib import Parallel, delayed
+from sklearn.model_selection import KFold
 
 from marginwise.selection import FiniteClass, PenalizedSearch, local_rademacher_complexity
 from marginwise.theory import LocalMargins, TwoPoints
@@ -9,7 +12,7 @@ from marginwise.theory import LocalMargins, TwoPoints
 CONSTANTS = [lambda X: 0, lambda X: 1]
 RULES = {
     "least risk": {"penalty": "vfold", "cv": 2},  # Every penalty of a single function is 0.
-    "hold-out": {"penalty": "holdout", "cv": 2},
+    "hold-out": {"penalty": "holdout", "cv": KFold(2)},
     "local Rademacher": {"penalty": "local_rademacher", "n_resamples": 1, "scale": "theorem"},
 }
 RUNS = 300
@@ -28,14 +31,15 @@ def theorem_2(page):
         )
     page.text(
         "## Theorem 2",
-        "Two constant classifiers that are not nested. The paper claims that the worse one is chosen with a probability\n"
-        "that stays above 0, and that it then loses a factor of order sqrt(n) / ln n against the margin-adaptive\n"
-        "bound of (21), here with t = ln n. The probability tends to 0.0786.",
+        "Two constant classifiers that are not nested. The paper claims that the worse one is chosen with a\n"
+        "probability that stays above 0, and that it then loses a factor of order sqrt(n) / ln n against the\n"
+        "margin-adaptive bound of (21), here with t = ln n. The probability tends to 0.0786.",
     )
     page.table(rows)
 
 
 def wrong_share(n, mirrored, rule):
+    warnings.filterwarnings("ignore", "The models are not nested")  # That is the point here.
     problem, wrong = TwoPoints(n, mirrored), 0
     for seed in range(RUNS):
         X, y = problem.sample(n, [n, mirrored, seed])
@@ -82,7 +86,7 @@ def nesting(page):
         "## Section 6.3: two ways of nesting",
         "The share of 1000 runs that end with the worse classifier, under P1, with 7/2 times the exact complexity at\n"
         "t = K = c = 1 and q = 2. The paper says that the result depends on which model is made the smaller, and that\n"
-        "the data cannot tell which to take.",
+        "the data cannot tell which to take. Here the smaller model nearly always wins, right or wrong.",
     )
     page.table(rows)
 
@@ -97,8 +101,8 @@ def proposition_2(page):
         )
     page.text(
         "## Proposition 2",
-        "With kappa = 4. The two classifiers have the same excess risk (27) and ever more different variances (28). The\n"
-        "global margin condition is tight for f0 at every scale (29), while f1 meets the hard margin's condition.",
+        "With kappa = 4. The two classifiers have the same excess risk (27) and ever more different variances (28).\n"
+        "The global margin condition is tight for f0 at every scale (29), while f1 meets the hard margin's.",
     )
     page.table(rows)
 

@@ -46,8 +46,9 @@ def write(page, folder):
     )
     page.table([dict(zip(HEADER, row, strict=True)) for row in rows])
     page.text(
-        "The printed row counts are those of 2 vs 4 and 2 vs 7, not of the digits that the thesis names. Its pixel\n"
-        "counts are not those of the exact optimum at its s, on which this package and HiGHS agree. The cause is not known."
+        "The printed row counts are those of 2 vs 4 and 2 vs 7, not of the digits that the thesis names. Its\n"
+        "pixel counts are not those of the exact optimum at its s, on which this package and HiGHS agree. The\n"
+        "cause is not known."
     )
     with page.figure("digits", "Coefficient paths on four pairs of digits", 2, 2) as axes:
         for ax, (digits, (path, budget)) in zip(axes, paths.items(), strict=True):

@@ -92,10 +92,13 @@ def write(page):
             ax.legend(fontsize=8)
     page.table(rows)
     page.text(
-        "The theorems bound the worst case over a class of laws, up to logarithms and for large n. On one law the\n"
-        "risk may fall faster, and the first two theorems bound the excess hinge risk, of which the excess error is only\n"
-        "a part. Haar's resolution doubles only when n / ln n quadruples, so its curves move in steps, and its alpha is\n"
-        "cross-validated because (3.9) gives the empty model. The reject option uses dyadic trees of 20 leaves, which\n"
-        "are far from their limit on these n under a soft margin. Local Rademacher selection is among unions of intervals,\n"
-        "with the calibrated scale."
+        "The theorems bound the worst case over a class of laws, for large n, so on one law the risk may fall\n"
+        "faster. The first two bound the excess hinge risk, which is at least the excess error shown here.",
+        "Haar under a hard margin falls more slowly than the exponent alone says. Its theorem has the rate\n"
+        "`(ln(n)^2 / n)^beta`, whose slope near n = 1000 is only 0.71 beta: 0.35 and 0.18 for these two curves.\n"
+        "Its alpha is cross-validated, because (3.9) gives the empty model.",
+        "Haar under the soft margin shows no rate at these n. It drops to the risk of the best level line and\n"
+        "stays there, so its fitted slope means little.",
+        "The multi-hinge has a fixed budget on step functions. The reject option uses dyadic trees of 20 leaves.\n"
+        "Local Rademacher selection is among unions of intervals, with the calibrated scale.",
     )

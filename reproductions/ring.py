@@ -89,3 +89,4 @@ def write(page):
             | {"x1^2": best.coef[2], "x2^2": best.coef[4], "test error": errors.min()},
         ]
     )
+    page.text("The test error is nearly flat beyond s = 0.6, so where its minimum falls depends on the sample.")

@@ -163,3 +163,12 @@ def test_tiny_and_odd_tables():
     assert AdaptiveClassifier().fit(table, ["a"] * 11 + ["b"]).predict(table).tolist() == ["a"] * 12
     assert AdaptiveClassifier().fit(table[["same"]], [True, True, False] * 4).predict(table).all()
     assert AdaptiveClassifier().fit([[0], [1]], [-1, -2]).error_.value == 1
+
+
+@pytest.mark.parametrize("names", [[5, 2, 0], [2, 1, 0], [0, 1, 2]])
+def test_numbered_columns_are_matched_by_their_numbers(names):
+    X, y = GaussianClasses([[0, 0, 0], [3, 0, 0]]).sample(100, 0)
+    table = pd.DataFrame(X, columns=names)
+    model = AdaptiveClassifier("linear", max_features=1).fit(table, y)
+    assert model.selected_features_ == [f"x{names[0]}"]
+    assert_array_equal(model.predict(table[names[::-1]]), model.predict(X))

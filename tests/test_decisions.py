@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from marginwise import AdaptiveClassifier, RejectOptionClassifier, SparseSVC, metrics
@@ -199,3 +199,19 @@ def test_scorers_see_rejections_through_a_pipeline():
     decision = SparseSVC(reject_cost=0.15).fit(X[100:], y[100:]).decide(X[:100])
     assert decision.rejected.any()
     assert scores[0] == pytest.approx(-np.where(decision.rejected, 0.15, decision.label != y[:100]).mean())
+
+
+def test_reject_costs_follow_the_sorted_classes_whatever_the_order_of_the_matrix():
+    decision = Decision(np.array([0, 1]), np.array([True, False]), np.zeros(2))
+    costs = {"cost_matrix": pd.DataFrame([[0, 9], [1, 0]], [1, 0], [1, 0]), "reject_cost": [0.1, 0.4]}
+    assert metrics.mean_cost(pd.Series([0, 1], dtype=object), decision, **costs) == 0.05
+    with pytest.raises(ValueError, match="row 1 is missing"):
+        metrics.accepted_error([0, np.nan], decision)
+
+
+def test_scores_for_pairs_are_not_taken_for_scores_for_classes():
+    X, y = THREE.sample(60, 0)
+    pairs = make_pipeline(StandardScaler(), SVC(decision_function_shape="ovo")).fit(X, y)
+    for estimator in (pairs, FrozenEstimator(pairs)):
+        with pytest.raises(ValueError, match="one score per class"):
+            RejectOptionClassifier(estimator).fit(X, y)

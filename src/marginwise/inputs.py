@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from marginwise.arrays import Floats, Ints, Labels, Matrix
@@ -44,7 +43,10 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
         raise ValueError(f"{target} mixes labels of different types, such as text and numbers.") from None
     if classes.dtype == object and not isinstance(classes[0], str):
         classes = np.array(classes.tolist())
-    if type_of_target(classes[:, None][:1]) == "unknown" or type_of_target(np.repeat(classes, 3)) == "continuous":
+        if classes.dtype == object:
+            kind = type(classes[0]).__name__
+            raise ValueError(f"Unknown label type: {kind}. {target} must hold text or numbers; try y.astype(str).")
+    if classes.dtype.kind == "f" and np.any(classes % 1):
         raise ValueError(
             f"Unknown label type: continuous. {target} holds values such as {classes.tolist()[classes.size // 2]!r}, "
             "and a classifier needs classes. Cut it into groups first."

@@ -30,8 +30,15 @@ __all__ = [
 ]
 
 
+def _labels(values: Any) -> Labels:
+    labels = np.asarray(values)
+    if pd.isna(labels).any():
+        raise ValueError(f"The label of row {pd.isna(labels).argmax()} is missing.")
+    return np.array(labels.tolist()) if labels.dtype == object else labels
+
+
 def _unpack(y_true: Any, decision: Any, sample_weight: Any) -> tuple[Labels, Labels, Mask, Floats]:
-    truth, label = np.asarray(y_true), np.asarray(getattr(decision, "label", decision))
+    truth, label = _labels(y_true), _labels(getattr(decision, "label", decision))
     if truth.ndim != 1 or truth.shape != label.shape or not truth.size:
         raise ValueError(f"Need one true label for each decision; got shapes {truth.shape} and {label.shape}.")
     unique_labels(truth[:1], label[:1])  # refuses text against numbers, which would count as all wrong
@@ -61,7 +68,7 @@ def mean_cost(
     """
     truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
     if labels is None and isinstance(cost_matrix, pd.DataFrame) and np.isin(truth, cost_matrix.index).all():
-        labels = cost_matrix.index
+        labels = np.sort(cost_matrix.index)
     classes = unique_labels(truth, label) if labels is None else np.asarray(labels)
     if rejected.any() and reject_cost is None:
         raise ValueError("Some rows are rejected, so their cost is needed: give reject_cost.")
@@ -84,9 +91,9 @@ def zero_one_alpha_risk(y_true: Any, decision: Any, reject_cost: float, *, sampl
     return mean_cost(y_true, decision, reject_cost=reject_cost, sample_weight=sample_weight)
 
 
-def reject_rate(decision: Decision, *, sample_weight: Any = None) -> float:
+def reject_rate(decision: Any, *, sample_weight: Any = None) -> float:
     """The share of rows left undecided."""
-    _, _, rejected, weights = _unpack(decision.label, decision, sample_weight)
+    _, _, rejected, weights = _unpack(getattr(decision, "label", decision), decision, sample_weight)
     return float(np.average(rejected, weights=weights))
 
 
@@ -154,7 +161,7 @@ class _CostScorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         costs = {"cost_matrix": self.cost_matrix, "reject_cost": self.reject_cost}
-        labels = unique_labels(estimator.classes_, np.asarray(y_true))
+        labels = unique_labels(estimator.classes_, _labels(y_true))
         return -mean_cost(y_true, decisions_of(estimator, X), labels=labels, sample_weight=sample_weight, **costs)
 
 

@@ -24,6 +24,7 @@ _CALIBRATION_ROWS = 200
 
 def _evidence(estimator: Any, X: Any, classes: Labels) -> Floats:
     """What the estimator says for each class, (kinds, classes, rows). A class that it lacks gets the least."""
+    estimator = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
     own = np.asarray(estimator.classes_)
     if hasattr(estimator, "predict_proba"):
         proba = estimator.predict_proba(X).T
@@ -32,7 +33,9 @@ def _evidence(estimator: Any, X: Any, classes: Labels) -> Floats:
     elif hasattr(estimator, "decision_function"):
         scores = estimator.decision_function(X).T
         evidence = (np.stack([0.0 * scores, scores]) if scores.ndim == 1 else scores)[None]
-        if len(evidence[0]) != own.size:
+        # Three classes have three pairs, so the shape alone does not tell.
+        settings = [value for name, value in estimator.get_params().items() if name.endswith("decision_function_shape")]
+        if len(evidence[0]) != own.size or (own.size > 2 and "ovo" in settings):
             raise ValueError("The estimator must give one score per class: use decision_function_shape='ovr'.")
     else:
         evidence = (own[:, None] == estimator.predict(X)).astype(np.float64)[None]

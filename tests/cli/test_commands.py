@@ -173,3 +173,9 @@ def test_a_column_is_not_taken_for_another_that_differs_only_in_case(run, refuse
     table.drop(columns="rate").to_csv("short.csv", index=False)
     run(f"fit cases.csv {FIT} -o m.json")
     refuses("predict m.json short.csv", "no column 'rate'")
+
+
+def test_empty_rows_that_get_no_prediction_are_counted(run):
+    run(f"fit clean.csv {FIT} -o m.json")
+    Path("gaps.csv").write_text(Path("test.csv").read_text().replace("\n", "\n,,,,,,\n", 2) + "\n\n")
+    assert "no prediction: 2, the first on line 2" in run("predict m.json gaps.csv").stderr

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date
-from numbers import Number
+from numbers import Integral, Number
 from typing import Any, Literal
 
 import numpy as np
@@ -36,7 +36,7 @@ class Column:
 
 
 def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
-    """X as a frame with distinct text names, and whether the names were its own."""
+    """X as a frame with distinct text names, and whether they say more than the columns' positions."""
     if sparse.issparse(X):
         raise TypeError("Sparse input is not supported here. SparseSVCCV takes sparse matrices.")
     if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
@@ -55,7 +55,8 @@ def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
         return X, True
     if any(isinstance(name, str) for name in X.columns):
         raise TypeError("X's column names mix text with other types. Use X.columns = X.columns.astype(str).")
-    return X.set_axis([f"x{at}" for at in range(X.shape[1])], axis=1), False
+    names = [f"x{name}" if isinstance(name, Integral) else str(name) for name in X.columns]
+    return X.set_axis(names, axis=1), X.columns.tolist() != list(range(X.shape[1]))
 
 
 def level_text(value: Any) -> str:
@@ -215,6 +216,8 @@ class TableReader:
                 self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
             return frame
         if is_named and (hasattr(self, "feature_names_in_") or set(frame.columns) <= set(feature_names(self))):
+            return frame
+        if isinstance(X, pd.DataFrame) and set(frame.columns) == set(feature_names(self)):
             return frame
         if frame.shape[1] != self.n_features_in_:
             raise ValueError(

@@ -59,14 +59,13 @@ def _workbook_sheet(opened: Opened, name: str, expected: Collection[str], title:
 
     try:
         book = python_calamine.load_workbook(opened.seekable_copy())
-        if title is None:
-            titles = [other for other in book.sheet_names if book.get_sheet_by_name(other).height]
-        else:
-            titles = [other for other in book.sheet_names if fold(other) == fold(title)]
+        named = [other for other in book.sheet_names if title is None or fold(other) == fold(title)]
+        sheets = {other: book.get_sheet_by_name(other, load_merged_cells=False) for other in named}
+        titles = [other for other, sheet in sheets.items() if sheet.height or title]
         if len(titles) != 1:
             problem = f"has no sheet {title!r}" if title else "has several sheets" if titles else "is empty"
             raise ValueError(f"{name} {problem}. Name one of {listing(book.sheet_names)} with --sheet.")
-        rows = book.get_sheet_by_name(titles[0]).to_python(skip_empty_area=False)
+        rows = sheets[titles[0]].to_python(skip_empty_area=False)
     except python_calamine.CalamineError as error:
         raise ValueError(f"{name} is not a workbook that can be read ({error}).") from None
     return sheet_from_rows(enumerate(rows, 1), name, expected, f"sheet {titles[0]!r} of a workbook", object)

@@ -4,7 +4,7 @@ import csv
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -43,6 +43,8 @@ class Sheet:
     description: str
     #: The decimal mark to assume if no number in the file shows it.
     usual_decimal: Decimal | None = None
+    #: The lines of the empty rows that were passed over among the others, so far.
+    skipped: list[int] = field(default_factory=list)
 
     def whole(self) -> Piece:
         pieces = list(self.pieces)
@@ -112,6 +114,19 @@ def _is_empty(cells: list[Any]) -> bool:
     return not any(not isinstance(cell, str) or cell.strip() for cell in cells)
 
 
+def _without_empty(rows: Iterator[Row], skipped: list[int]) -> Iterator[Row]:
+    """Empty rows are noted in ``skipped``, unless they end the file."""
+    waiting = []
+    for row in rows:
+        if _is_empty(row[1]) or row[1] == ["```"]:
+            waiting.append(row[0])
+            continue
+        if waiting:
+            skipped += waiting
+            waiting.clear()
+        yield row
+
+
 def _header_position(rows: list[Row], expected: Collection[str]) -> int:
     """The first row that is about as full as the others and, if any does, names an expected column."""
     counts = [_filled(cells) for _, cells in rows]
@@ -130,7 +145,8 @@ def _has_row_names(width: int, rows: list[list[Any]]) -> bool:
 
 def sheet_from_rows(rows: Iterator[Row], name: str, expected: Collection[str], description: str, dtype: Any) -> Sheet:
     """``rows`` are numbered lists of cells. ``expected`` are names that the header is likely to have."""
-    rows = (row for row in rows if not _is_empty(row[1]) and row[1] != ["```"])
+    skipped: list[int] = []
+    rows = _without_empty(rows, skipped)
     opening = list(islice(rows, _OPENING_ROWS))
     if not opening:
         raise ValueError(f"{name} is empty.")
@@ -141,6 +157,7 @@ def sheet_from_rows(rows: Iterator[Row], name: str, expected: Collection[str], d
     while not tidy(cells[-1]) and not any(_filled(row[len(cells) - 1 :]) for _, row in body):
         cells = cells[:-1]
     header = checked_header(cells, name)
+    skipped[:] = [line for line in skipped if line > header_line]
 
     def fitted(line: int, row: list[Any]) -> list[Any]:
         if len(row) < len(header) or _filled(row[len(header) :]):
@@ -155,7 +172,8 @@ def sheet_from_rows(rows: Iterator[Row], name: str, expected: Collection[str], d
             table = np.array([row if len(row) == len(header) else fitted(line, row) for line, row in batch], dtype)
             yield Piece(list(table.T), np.array([line for line, _ in batch]))
 
-    return Sheet(name, header, pieces(), description + (f", header on line {header_line}" if header_line > 1 else ""))
+    description += f", header on line {header_line}" if header_line > 1 else ""
+    return Sheet(name, header, pieces(), description, skipped=skipped)
 
 
 def _likely_delimiter(lines: list[str], expected: Collection[str]) -> str:

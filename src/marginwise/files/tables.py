@@ -1,6 +1,7 @@
 """A file as a data frame: by inspection for training, and by the training's schema afterwards."""
 
 import re
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -221,6 +222,12 @@ def read_pieces(
             is_empty = False
         if is_empty:
             raise ValueError(f"{sheet.name} has a header but no rows.")
+        if sheet.skipped and not options.transpose:
+            warnings.warn(
+                f"Empty rows of {sheet.name}, which have no prediction: {len(sheet.skipped):,}, the first on line "
+                f"{sheet.skipped[0]}. Use --id to match the predictions to the rows.",
+                stacklevel=1,
+            )
 
 
 def read_labelled(

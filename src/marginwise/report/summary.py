@@ -110,7 +110,11 @@ def promises(model: AdaptiveClassifier) -> list[str]:
         lines.append("Each row gets the class with the least expected cost under the given costs.")
     if review is not None:
         price = f"{review[0]:g}" if len(set(review)) == 1 else " or ".join(f"{cost:g}" for cost in review)
-        lines.append(f"A row is left undecided where a review, at {price}, is expected to cost less than deciding.")
+        how = {
+            "calibrated": "is expected to cost less than deciding",
+            "trained": "paid off in training: its score is in a band that was learned for that price",
+        }
+        lines.append(f"A row is left undecided where a review, at {price}, {how[model.route_]}.")
     if model.max_reject_rate is not None:
         lines.append(
             f"At most {100 * model.max_reject_rate:g}% of rows like the training rows are left undecided, up to "

@@ -92,7 +92,7 @@ class Scheme:
         if self.kind == "ovr" and not (self.costs.is_uniform and np.ptp(review) == 0):
             return f"The one-vs-rest reject hinge takes one reject_cost and a 0-1 cost_matrix. {_OTHER_ROUTES}"
         if self.kind == "ovr" and not 0 < review[0] <= 0.5:
-            return f"The one-vs-rest reject hinge needs a reject_cost above 0 and at most 1/2 of a mistake. {_OTHER_ROUTES}"
+            return f"One-vs-rest needs a reject_cost above 0 and at most 1/2 of a mistake's cost. {_OTHER_ROUTES}"
         return None
 
     def _reject_band(self) -> tuple[float, float] | None:
