@@ -26,12 +26,18 @@ def _set_limit(model, first, limit):
     model.changeRowsBounds(rows.size, rows, np.full(rows.size, -limit), np.full(rows.size, limit))
 
 
+def _run(model):
+    model.run()
+    if model.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
+        raise TimeoutError
+
+
 def _follow(model, n_fixed, limits, outside, batch, pressure, add):
     """Solve at each limit in turn, adding the most violated of the features ``outside`` until none is."""
     objectives = []
     for limit in limits:
         _set_limit(model, n_fixed, limit)
-        model.run()
+        _run(model)
         while outside.any():
             excess = np.where(outside, pressure(np.array(model.getSolution().col_value)) - limit, 0.0)
             violated = np.flatnonzero(excess > 1e-7)
@@ -40,16 +46,20 @@ def _follow(model, n_fixed, limits, outside, batch, pressure, add):
             worst = violated[np.argsort(-excess[violated])[:batch]]
             outside[worst] = False
             add(worst, limit)
-            model.run()
+            _run(model)
         objectives.append(-model.getInfo().objective_function_value)
     return np.array(objectives)
 
 
-def hinge_objectives(X, y, alphas, batch=None):
-    """The optimal objective at each alpha. With ``batch``, add that many violated features at a time."""
+def hinge_objectives(X, y, alphas, batch=None, seconds=np.inf):
+    """The optimal objective at each alpha. With ``batch``, add that many violated features at a time.
+
+    Raises TimeoutError after ``seconds``.
+    """
     n = len(y)
     Zt = (sparse.diags_array(y) @ X).T.tocsr() if sparse.issparse(X) else np.ascontiguousarray(X.T * y)
     model = _model(np.ones(n), np.ones(n))
+    model.setOptionValue("time_limit", float(seconds))
     _add_rows(model, y[None], 0.0)
     outside = np.full(X.shape[1], batch is not None)
     if batch is None:

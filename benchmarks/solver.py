@@ -72,6 +72,12 @@ def against_highs(name, X, y, batches, repeats):
     alphas = alpha_grid(X, y)
     hinge_path(X, y, alphas)
     contenders = {batch: partial(highs.hinge_objectives, X, y, alphas, batch) for batch in batches}
+    if len(batches) > 1:
+        # The second strategy enters the race unless it takes twice as long as the first. It can stall.
+        try:
+            contenders[batches[1]](2 * timed(contenders[batches[0]])[0])
+        except TimeoutError:
+            del contenders[batches[1]]
     results = race({"ours": partial(hinge_path, X, y, alphas), **contenders}, repeats, patience=2.5)
     ours, path = results.pop("ours")
     for _, objectives in results.values():

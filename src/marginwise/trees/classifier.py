@@ -88,7 +88,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     max_leaves : int, optional
         The largest tree to consider; 256 by default, and at most 4096.
-    selection : str or None, default="vfold"
+    selection : str or None, default="cv"
         The penalty that chooses the number of leaves: any of `PenalizedSearch`'s. None fits the best tree
         with at most ``max_leaves``.
     cost_matrix, reject_cost
@@ -122,7 +122,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         max_leaves: int | None = None,
-        selection: str | None = "vfold",
+        selection: str | None = "cv",
         cost_matrix: Any = None,
         reject_cost: Any = None,
         max_depth: int | None = None,
