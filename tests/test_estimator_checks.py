@@ -34,7 +34,6 @@ ESTIMATORS = [
 NEED_MORE_COLUMNS = [
     "check_classifiers_one_label_sample_weights",
     "check_dtype_object",
-    "check_fit2d_1sample",
     "check_sample_weight_equivalence_on_dense_data",
 ]
 

@@ -100,3 +100,10 @@ def test_no_signal_gives_the_majority_class():
     model = SparseSVCCV().fit(np.ones((60, 3)), y)
     assert model.predict(np.zeros((2, 3))).all()
     assert model.error_.value == pytest.approx(1 / 3, abs=0.02)
+
+
+def test_the_path_and_the_cost_describe_the_chosen_model():
+    problem, costs = CorrelatedGaussians(12), {"cost_matrix": [[0, 1], [3, 0]], "reject_cost": 0.3}
+    model = SparseSVCCV(15, **costs).fit(*problem.sample(600, 0))
+    assert_allclose(model.path_.at(alpha=model.alpha_).coef, model.coef_[0])
+    assert model.cost_.low < problem.risk(model, **costs) < model.cost_.high

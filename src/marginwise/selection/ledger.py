@@ -25,7 +25,6 @@ class Ledger:
     mass: Floats  # the held-out weight of each block
     sums: dict[str, Floats]  # weighted held-out losses, (blocks, candidates)
     criterion: Floats
-    risk: Floats  # the loss of the full fit on its own rows; NaN where the method does not need it
 
     def mean(self, name: str) -> Floats:
         return self.sums[name].sum(axis=0) / self.mass.sum()
@@ -51,7 +50,7 @@ class Ledger:
     def beside(self, other: "Ledger") -> "Ledger":
         """These candidates, and then those of another ledger under the same plan."""
         sums = {name: np.hstack([self.sums[name], other.sums[name]]) for name in self.sums}
-        return Ledger(self.mass, sums, np.r_[self.criterion, other.criterion], np.r_[self.risk, other.risk])
+        return Ledger(self.mass, sums, np.r_[self.criterion, other.criterion])
 
 
 def first_least(criterion: Floats) -> Ints:
@@ -98,7 +97,7 @@ def assess(plan: Plan, measure: Measure, n_jobs: int | None = None) -> Ledger:
     sums = {name: np.sum([a.sums[name] for a in accounts], axis=0)[mass > 0] for name in accounts[0].sums}
     held_out = sums["loss"].sum(axis=0) / mass.sum()
     if not plan.is_penalty:
-        return Ledger(mass[mass > 0], sums, held_out, np.full(held_out.size, np.nan))
+        return Ledger(mass[mass > 0], sums, held_out)
 
     # The penalty is the sum of factor * (P_n - P_n^W) loss(fit with W). Subtracting the same for the full
     # fit, whose mean is 0, removes most of the noise.
@@ -115,4 +114,4 @@ def assess(plan: Plan, measure: Measure, n_jobs: int | None = None) -> Ledger:
     risk, noise = _totals(measure, None, np.arange(everywhere.size), full)["loss"]
     # Refits that make no error on their own rows hide most of their optimism from the penalty.
     criterion = np.where(on_own_rows <= _INTERPOLATES * held_out, held_out, risk + penalty - noise)
-    return Ledger(mass[mass > 0], sums, criterion, risk)
+    return Ledger(mass[mass > 0], sums, criterion)
