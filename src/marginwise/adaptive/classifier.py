@@ -1,6 +1,5 @@
 """`AdaptiveClassifier`, which composes the layers below."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from marginwise.adaptive.text import formula_text
 from marginwise.arrays import Floats, Ints, Labels
 from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
 from marginwise.decisions.rules import Decision
-from marginwise.dictionaries.table import TableReader, encode, surprise_note, surprises
+from marginwise.dictionaries.table import TableReader, encode
 from marginwise.inputs import effective_count, encode_labels, require_choice, require_count
 from marginwise.performance import Performance, measure_performance
 from marginwise.runtime import one_blas_thread, sharing
@@ -148,15 +147,15 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
                 self._rule, self.certificate_ = policy.certified_rule(held_out.proba, proba, labels[aside])
             else:
                 # The folds show how doubtful new rows are, and the final model shows where its own scores tie.
-                own = self._proba(search.table[:, used]), weights
-                self._rule = policy.rule((held_out.proba, weights[held_out.rows]), own)
+                own = [] if self.max_reject_rate is None else [(self._proba(search.table[:, used]), weights)]
+                self._rule = policy.rule((held_out.proba, weights[held_out.rows]), *own)
             self._summarise(search, used, held_out)
         return self
 
     def _summarise(self, search: Search, used: Ints, held_out: results.HeldOut) -> None:
         (family, candidate), (_, labels, costs, alphas, _), plan = search.best, search.setup, search.plan
         self.dictionary_, self.multiclass_, self.alpha_ = family.rung, family.scheme.kind, float(alphas[candidate])
-        self.route_ = "trained" if family.rejects_by_margin else "calibrated"
+        self.route_ = "trained" if family.scheme.rejects else "calibrated"
         self.gap_ = family.full.fits.gap
         self.class_shares_ = search.shares
         self._stability = results.fold_shares(search, used)
@@ -208,10 +207,7 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
 
     def _table(self, X: Any) -> Floats:
         check_is_fitted(self)
-        table = encode(self._frame(X, reset=False), self._model.columns)
-        if counts := surprises(table, self._model.columns):
-            warnings.warn(surprise_note(counts), stacklevel=3)
-        return table
+        return self._new_table(X, self._model.columns)
 
     def _proba(self, table: Floats) -> Floats:
         return np.exp(self._model.log_proba(self._model.margins(table)))
@@ -220,8 +216,8 @@ class AdaptiveClassifier(TableReader, ClassifierMixin, BaseEstimator):
         margins = self._model.margins(table)
         proba = np.exp(self._model.log_proba(margins))
         decision = self._rule.decide(proba, self.classes_)
-        if self._model.rejects_by_margin:
-            decision = decision._replace(rejected=self._model.rejected_by_margin(margins))
+        if self._model.scheme.rejects:
+            decision = decision._replace(rejected=self._model.scheme.rejected(margins, self._model.present))
         return proba, decision
 
     def decide(self, X: Any) -> Decision:

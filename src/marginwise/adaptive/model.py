@@ -9,7 +9,6 @@ from scipy import sparse
 
 from marginwise.arrays import Floats, Mask, sum_by
 from marginwise.decisions.calibration import Calibration
-from marginwise.decisions.costs import first_best
 from marginwise.dictionaries.table import RARE, Column
 from marginwise.dictionaries.terms import ABOVE, BELOW, STEP, Dictionary
 from marginwise.svm.schemes import Scheme
@@ -50,10 +49,6 @@ class Model:
     def intercept(self) -> Floats:
         return self.score_of(self.hinge_intercept)
 
-    @property
-    def rejects_by_margin(self) -> bool:
-        return self.scheme.costs.reject is not None
-
     def margins(self, table: Floats) -> Floats:
         """(outputs, rows)."""
         parts = np.array_split(table, 1 + len(table) // _ROWS_AT_ONCE)
@@ -63,9 +58,6 @@ class Model:
     def log_proba(self, margins: Floats) -> Floats:
         """(rows, classes)."""
         return self.calibration.log_proba(self.scheme.evidence(margins)).T
-
-    def rejected_by_margin(self, margins: Floats) -> Mask:
-        return np.asarray(first_best(self.scheme.merits(margins, self.present)) == self.scheme.n_classes)
 
     def shares(self, table: Floats, centred: bool) -> tuple[Floats, Floats]:
         """Each column's part of each score, (rows, outputs, columns), and the constants that complete them."""

@@ -9,7 +9,6 @@ from marginwise.adaptive.model import Model
 from marginwise.adaptive.rungs import deviations
 from marginwise.adaptive.search import Search
 from marginwise.arrays import Floats, Ints, Labels, Mask
-from marginwise.decisions.costs import first_best
 from marginwise.selection.estimates import choices_without
 
 #: Summaries of held-out rows and of the terms use an even sample of at most this many rows.
@@ -63,8 +62,8 @@ def held_out_predictions(search: Search) -> HeldOut:
             family, candidate = search.locate(int(choice))
             margins = family.folds[at].margins(search.table[rows])[..., candidate]
             proba = family.calibrations[candidate][at].proba(family.scheme.evidence(margins))
-            rejected = first_best(family.scheme.merits(margins, family.full.fits.present)) == proba.shape[1]
-            parts.append((rows, proba, np.full(rows.size, family.rejects_by_margin), rejected))
+            rejected = family.scheme.rejected(margins, family.full.fits.present)
+            parts.append((rows, proba, np.full(rows.size, family.scheme.rejects), rejected))
     return HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -80,7 +79,7 @@ def candidate_table(search: Search) -> pd.DataFrame:
             {
                 "dictionary": family.rung,
                 "multiclass": family.scheme.kind,
-                "route": "trained" if family.rejects_by_margin else "calibrated",
+                "route": "trained" if family.scheme.rejects else "calibrated",
                 "alpha": search.setup.alphas,
                 "n_terms": family.full.fits.n_features(),
                 "n_features": [family.full.columns_read(at).size for at in range(search.setup.alphas.size)],

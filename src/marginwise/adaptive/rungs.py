@@ -118,7 +118,7 @@ def fit_member(table: Floats, setup: Setup, weights: Floats, rung: str, scheme: 
     n_knots = 0 if rung == "linear" else default_knots(effective_count(weights), len(setup.columns))
     dictionary = learn_dictionary(table, setup.columns, weights, n_knots)
     lightest = _LIGHTEST_CLASS if setup.counts_errors else 1.0
-    lifted = weights if scheme.costs.reject is not None else _lifted(weights, setup, lightest)
+    lifted = weights if scheme.rejects else _lifted(weights, setup, lightest)
     training = Training(None, setup.labels, lifted, scheme)
     if setup.max_features is not None and np.unique(dictionary.columns).size > setup.max_features:
         # With balanced classes the columns enter one at a time. The chosen ones are then refitted on their

@@ -44,10 +44,6 @@ class Family:
     #: For each candidate: calibrations for each draw, which never saw its held-out rows, and then one for all.
     calibrations: list[list[Calibration]]
 
-    @property
-    def rejects_by_margin(self) -> bool:
-        return self.scheme.costs.reject is not None
-
     def outcomes(self, draw: int | None, table: Floats) -> tuple[Floats, Floats]:
         """Margins (outputs, rows, candidates) and log probabilities (classes, rows, candidates)."""
         margins = (self.full if draw is None else self.folds[draw]).margins(table)
@@ -122,8 +118,8 @@ class Search:
             # A later family must beat the best so far by more than a tie.
             joined, holder = self.ledger, self.choice
             challenger = self.criterion.size + int(first_least(criterion))
-            name = "cost" if family.rejects_by_margin else "loss"  # The two routes smooth their costs differently.
-            values = joined.mean(name) if family.rejects_by_margin else joined.criterion
+            name = "cost" if family.scheme.rejects else "loss"  # The two routes smooth their costs differently.
+            values = joined.mean(name) if family.scheme.rejects else joined.criterion
             lead = values[holder] - values[challenger] - _TIE * joined.standard_error(name, holder)[challenger]
             criterion = criterion - criterion.min() + self.criterion[holder] - lead
         self.criterion = np.r_[self.criterion, criterion]
@@ -170,7 +166,7 @@ class Search:
         margins, log_proba = family.outcomes(draw, self.table[rows])
         merits = -np.tensordot(costs.actions.T, np.exp(log_proba), 1)
         losses = action_losses(merits, labels, costs, _RAMP if costs.reject is None else _RAMP / 3)
-        if family.rejects_by_margin:
+        if family.scheme.rejects:
             by_margin = family.scheme.merits(margins, family.full.fits.present)
             review = by_margin[-1:] - by_margin[:-1].max(axis=0) + merits[:-1].max(axis=0)
             losses["cost"] = action_losses(np.concatenate([merits[:-1], review]), labels, costs, 1.0)["cost"]

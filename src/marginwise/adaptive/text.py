@@ -92,7 +92,7 @@ def _label_lines(rule: Rule, names: list[str], digits: int) -> list[str]:
 
 
 def _rejection_lines(model: Model, rule: Rule, names: list[str], scores: list[str], digits: int) -> list[str]:
-    if model.rejects_by_margin:
+    if model.scheme.rejects:
         if model.scheme.kind == "binary":
             low, high = model.score_of(np.array([-0.5, 0.5]))
             condition = f"{low:.{digits}g} <= score <= {high:.{digits}g}"

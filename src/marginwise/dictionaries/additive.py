@@ -1,6 +1,5 @@
 """`Additive`: ramps, steps and indicators of each column of a raw table."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from marginwise.arrays import Floats, Labels
 from marginwise.dictionaries.learning import default_knots, learn_dictionary
-from marginwise.dictionaries.table import TableReader, encode, surprise_note, surprises
+from marginwise.dictionaries.table import TableReader, encode
 from marginwise.inputs import effective_count, feature_names, require_count
 from marginwise.solver.checks import sample_weights
 
@@ -54,10 +53,7 @@ class Additive(TableReader, TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Floats:
         """The terms' values, (n_samples, n_terms)."""
         check_is_fitted(self)
-        table = encode(self._frame(X, reset=False), self._columns)
-        if counts := surprises(table, self._columns):
-            warnings.warn(surprise_note(counts), stacklevel=3)
-        return self._dictionary.evaluate(table)
+        return self._dictionary.evaluate(self._new_table(X, self._columns))
 
     def get_feature_names_out(self, input_features: Any = None) -> Labels:
         """The terms' names."""

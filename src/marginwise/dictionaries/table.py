@@ -226,6 +226,13 @@ class TableReader:
             )
         return frame.set_axis(feature_names(self), axis=1)
 
+    def _new_table(self, X: Any, columns: list[Column]) -> Floats:
+        """Encode rows to predict or transform, with one warning for the values that training never saw."""
+        table = encode(self._frame(X, reset=False), columns)
+        if counts := surprises(table, columns):
+            warnings.warn(surprise_note(counts), stacklevel=4)
+        return table
+
     def _usable_columns(self, frame: pd.DataFrame) -> list[Column]:
         """Describe the columns, and leave out identifiers and free text with a note."""
         columns = describe(frame)

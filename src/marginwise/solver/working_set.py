@@ -86,7 +86,7 @@ class WorkingSet:
 
     @property
     def is_crowded(self) -> bool:
-        """Whether such an estimate would need fewer rows. An extrapolated centre gets more patience."""
+        """Whether an estimate from a sample would need fewer rows. An extrapolated centre gets more patience."""
         return self._tableau.n_rows >= self._crowd * (1.0 if self._centre is self._certified else 1.2)
 
     def _rows_are_few(self, n_columns: int) -> bool:

@@ -61,6 +61,11 @@ class Scheme:
         return len(self.costs.matrix)
 
     @property
+    def rejects(self) -> bool:
+        """Whether the margins themselves are trained to reject."""
+        return self.costs.reject is not None
+
+    @property
     def _regrets(self) -> Floats:
         """What each action costs beyond the right label."""
         return self.costs.actions - np.diag(self.costs.matrix)[:, None]
@@ -160,12 +165,14 @@ class Scheme:
         best = merits.max(axis=0)
         return np.where(merits > best - _TIE, best, merits).T
 
+    def rejected(self, margins: Floats, present: Mask) -> Mask:
+        return np.asarray(first_best(self.merits(margins, present)) == self.n_classes)
+
     def decide(self, margins: Floats, present: Mask, classes: Labels) -> Decision:
         """The decision from the margins alone, with no calibration."""
         scores = self.decision_function(margins, present)
         labels = (scores > 0).astype(np.int64) if scores.ndim == 1 else scores.argmax(axis=1)
-        rejected = first_best(self.merits(margins, present)) == self.n_classes
-        return Decision(classes[labels], rejected, np.full(labels.size, np.nan))
+        return Decision(classes[labels], self.rejected(margins, present), np.full(labels.size, np.nan))
 
     def evidence(self, margins: Floats) -> Floats:
         """What calibration reads, (kinds, classes, ...): the one margin, or each class's clipped and plain one.
