@@ -11,12 +11,17 @@ from tests.oracles import awkward_data, hinge_optimum
 def damage_walks(monkeypatch, damage):
     walk = Tableau.walk
 
-    def damaged(self, alphas, count, floor):
-        result = walk(self, alphas, count, floor)
+    def damaged(self, alphas, floor):
+        result = walk(self, alphas, floor)
         damage(self, result.records, floor)
         return result
 
     monkeypatch.setattr(Tableau, "walk", damaged)
+
+
+def shrink(array):
+    with np.errstate(all="ignore"):  # Part of it is not yet written.
+        array *= 0.999
 
 
 def test_drift_is_repaired_by_refactorizing(monkeypatch):
@@ -24,7 +29,8 @@ def test_drift_is_repaired_by_refactorizing(monkeypatch):
 
     def drift(tableau, records, floor):
         if next(calls) == 0:
-            tableau.moves *= 1 + 1e-4 * np.random.default_rng(0).standard_normal(tableau.moves.shape)
+            moves = tableau.state.moves[: tableau.n_columns, : tableau.n_rows]
+            moves *= 1 + 1e-4 * np.random.default_rng(0).standard_normal(moves.shape)
 
     damage_walks(monkeypatch, drift)
     X, y = awkward_data("tall", 0)
@@ -36,7 +42,9 @@ def test_drift_is_repaired_by_refactorizing(monkeypatch):
 
 @pytest.mark.parametrize("part", ["coefs", "duals"])
 def test_highs_is_the_last_resort(monkeypatch, part):
-    damage_walks(monkeypatch, lambda tableau, records, floor: getattr(records, part).__imul__(0.999))
+    damage_walks(
+        monkeypatch, lambda tableau, records, floor: shrink(records.coefs.values if part == "coefs" else records.duals)
+    )
     X, y = awkward_data("wide", 0)
     path = hinge_path(X, y, [0.05])
     assert path.work["last_resorts"] == 1
@@ -44,7 +52,7 @@ def test_highs_is_the_last_resort(monkeypatch, part):
 
 
 def test_a_point_that_nothing_repairs_raises(monkeypatch):
-    damage_walks(monkeypatch, lambda tableau, records, floor: records.coefs.__imul__(0.999))
+    damage_walks(monkeypatch, lambda tableau, records, floor: shrink(records.coefs.values))
     solve = highs._solve_on
     monkeypatch.setattr(highs, "_solve_on", lambda *args: tuple(0.999 * part for part in solve(*args)))
     with pytest.raises(CertificateError, match="proved optimal"):

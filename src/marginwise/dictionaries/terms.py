@@ -8,7 +8,7 @@ import numpy as np
 from marginwise.arrays import Floats, Ints
 from marginwise.dictionaries.table import LARGEST, RARE, Column
 from marginwise.memory import require_memory
-from marginwise.solver.jit import kernel
+from marginwise.solver.kernels.jit import kernel
 
 # The kinds of factor, for a value x and a knot k: x, max(x - k, 0), max(k - x, 0), x > k, x == k, x is a gap.
 LINEAR, ABOVE, BELOW, STEP, LEVEL, GAP = range(6)

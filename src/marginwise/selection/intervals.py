@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array
 from marginwise.arrays import Floats, Ints, Mask, sum_by
 from marginwise.inputs import require_count
 from marginwise.selection.exact import ExactClassifier
-from marginwise.solver.jit import kernel
+from marginwise.solver.kernels.jit import kernel
 
 
 @kernel

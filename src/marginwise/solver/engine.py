@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from marginwise.arrays import Floats
-from marginwise.solver.certificate import Audit, Point
+from marginwise.solver.certificate import Audit, Auditor, Point
 from marginwise.solver.highs import solve_with_highs
+from marginwise.solver.kernels.simplex import GRID
 from marginwise.solver.problem import Problem
-from marginwise.solver.simplex import GRID, Records
 from marginwise.solver.tableau import Stalled, Tableau
 from marginwise.solver.working_set import WorkingSet
 
 #: Entries in the duals or the correlations of one batch of points.
 _BATCH_ENTRIES = 1 << 19
 #: The pivots that a batch may waste if a column turns out to be missing.
-_PIVOTS_AT_RISK = 200
+_PIVOTS_AT_RISK = 100
 _SCOUT_RATIO = 12
 #: Successive repairs, as factors on the perturbation and on the simplex's tolerance.
 _REPAIRS = ((1.0, 1.0), (1e-2, 1.0), (1e-4, 1e-2), (1e-6, 1e-4), (1e-4, 1e-7))
@@ -30,15 +30,17 @@ class Engine:
         self.problem = problem
         #: Counts of pivots, passes over the data, refactorizations and last-resort solves.
         self.work: Counter[str] = Counter() if work is None else work
-        self._max_batch = max(1, min(256, _BATCH_ENTRIES // max(problem.n_rows, problem.penalty.size)))
+        for_columns = max(_BATCH_ENTRIES, problem.design.entries // 16) // problem.penalty.size
+        self._max_batch = max(1, min(256, _BATCH_ENTRIES // problem.n_rows, for_columns))
         self._restart()
 
     def _restart(self) -> None:
         self._tableau = Tableau(self.problem)
         self._working_set = WorkingSet(self._tableau)
-        self._batch = min(4, self._max_batch) if self._tableau.n_rows else 1
+        self._auditor = Auditor(self.problem)
+        self._batch = min(4, self._max_batch)
         self._last_alphas = (0.0, 0.0)
-        self._renewal: tuple[Floats, Floats, bool] | None = None
+        self._renewal: tuple[Audit, bool] | None = None
 
     def solve(self, alphas: Floats) -> Iterator[Point]:
         """The optimum at each alpha. Decreasing order is fastest."""
@@ -57,7 +59,7 @@ class Engine:
         try:
             return self._advance(alpha, GRID)
         except Stalled:
-            columns = self._tableau.columns
+            columns = self._tableau.state.has_column.nonzero()[0]
             self._restart()
             self.work["last_resorts"] += 1
             return [solve_with_highs(self.problem, columns, alpha[0])]
@@ -106,6 +108,7 @@ class Engine:
                     raise
                 self.work["refactorizations"] += 1
                 tableau.nudge, tableau.tolerance = nudge * factors[0], tolerance * factors[1]
+                self._auditor.forget()
                 tableau.refactorize()
                 continue
             if points:
@@ -120,38 +123,31 @@ class Engine:
     def _scouted_residuals(self, alpha: float) -> Floats:
         """Every row's residual at the optimum of a sample of the rows."""
         point = self._scout.solve_one(alpha)
-        return np.asarray(self.problem.offset - self.problem.margins(point.columns, point.coefs[None])[0])
+        return self.problem.residuals(point.columns, point.coefs)
 
     def _attempt(self, alphas: Floats, floor: float) -> list[Point]:
         """Walk once and return the certified points. If there are none, the working set has grown."""
-        problem, tableau, working_set = self.problem, self._tableau, self._working_set
-        count = min(self._batch, alphas.size) if floor == GRID else min(max(self._batch, 16), self._max_batch)
-        records, ray, pivots = tableau.walk(alphas, count, floor)
+        tableau, working_set = self._tableau, self._working_set
+        batch = alphas[: self._batch] if floor == GRID else alphas.repeat(min(max(self._batch, 16), self._max_batch))
+        records, found, ray, pivots = tableau.walk(batch, floor)
         self.work["pivots"] += pivots
         self.work["passes"] += 1
-        found = records.alphas.size
         if not found:
-            if ray is None or not working_set.add_rows_against(ray):
+            if ray is None or not working_set.add_rows_against(*ray):
                 raise Stalled
             return []
 
-        residuals = problem.offset - problem.margins(tableau.columns, records.coefs)
-        valid = working_set.n_valid(residuals)
-        is_current = valid == found and ray is None and (floor == GRID or records.alphas[-1] == floor)
-        points: list[Point] = []
-        grew = False
-        if valid:
-            records = Records(*(array[:valid] for array in records))
-            audit = Audit(problem, tableau.columns, records, residuals[:valid])
-            points = audit.points()
-            if len(points) < valid:
-                grew = working_set.add_columns(audit, is_current)
+        audit = self._auditor.check(records, found, tableau.state.sides, tableau.state.has_column)
+        points, valid, grew = audit.points, audit.n_valid, audit.lacks_column
+        is_current = valid == found and ray is None and (floor == GRID or records.alphas[found - 1] == floor)
+        if audit.lacks_column:
+            working_set.add_columns(audit, is_current)
         if valid < found:
-            grew |= working_set.add_rows_towards(residuals[valid])
+            grew |= working_set.add_rows_towards(audit.residuals[valid])
         if not points and not grew:
             raise Stalled
         if len(points) == found and ray is None:
-            self._renewal = residuals[-1], audit.correlations[-1], is_current
+            self._renewal = audit, is_current
             self._batch = self._longer_batch(found, pivots, floor)
         elif valid < found:
             self._batch = max(len(points), self._batch // 2, 1)
@@ -164,6 +160,6 @@ class Engine:
         tableau, batch = self._tableau, (2 if pivots else 8) * self._batch
         if floor == GRID and tableau.n_rows < self.problem.n_rows:
             batch = 1  # The rows near their kink last for one alpha only.
-        elif floor == GRID and tableau.columns.size < self.problem.penalty.size:
+        elif floor == GRID and tableau.n_columns < self.problem.penalty.size:
             batch = min(batch, 1 + _PIVOTS_AT_RISK * found // (pivots + 1))
         return min(batch, self._max_batch)

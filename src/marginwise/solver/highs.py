@@ -5,9 +5,9 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from marginwise.arrays import Floats, Ints
-from marginwise.solver.certificate import Audit, CertificateError, Point
+from marginwise.solver.certificate import Auditor, CertificateError, Point
+from marginwise.solver.kernels.state import ON_KINK, Compressed, Records
 from marginwise.solver.problem import Problem
-from marginwise.solver.simplex import ON_KINK, Records
 
 
 def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Floats] | None:
@@ -36,11 +36,14 @@ def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Fl
 def solve_with_highs(problem: Problem, columns: Ints, alpha: float) -> Point:
     """Solve on ``columns``, adding those that the certificate finds missing."""
     while (solution := _solve_on(problem, columns, alpha)) is not None:
-        records = Records(np.array([alpha]), solution[0][None], solution[1][None])
-        audit = Audit(problem, columns, records, problem.offset - problem.margins(columns, records.coefs))
-        if audit.n_certified:
-            return audit.points()[0]
-        missing = np.setdiff1d(audit.suspects[audit.broken[0]], columns)
+        coefs, duals = solution
+        records = Records(np.array([alpha]), Compressed.line(columns, coefs), duals[None])
+        has_column = np.isin(np.arange(problem.penalty.size), columns)
+        audit = Auditor(problem).check(records, 1, np.zeros(problem.n_rows, dtype=np.int8), has_column)
+        if audit.points:
+            return audit.points[0]
+        is_violated = np.abs(audit.correlations[0]) > alpha * problem.penalty
+        missing = np.flatnonzero(is_violated & ~has_column)
         if not missing.size:
             break
         columns = np.concatenate([columns, missing[: 100 + columns.size]])

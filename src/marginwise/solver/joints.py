@@ -12,8 +12,8 @@ import numpy as np
 
 from marginwise.arrays import Floats, sum_by
 from marginwise.solver.certificate import CertificateError, Point, require_small_gap
-from marginwise.solver.design import LARGEST_ENTRY
 from marginwise.solver.engine import Engine
+from marginwise.solver.kernels.audit import LARGEST_ENTRY
 from marginwise.solver.pooled import pooled_null
 from marginwise.solver.problem import Problem
 
@@ -26,7 +26,7 @@ _TAIL = 1e-3
 def _least_alpha(problem: Problem, dual: Floats) -> float:
     """The least alpha at which ``dual`` meets the constraints of the penalized columns."""
     penalized = problem.penalty > 0
-    correlations = np.abs(problem.correlations(dual[None])[0, penalized])
+    correlations = np.abs(problem.correlations(dual)[penalized])
     return float(np.max(correlations / problem.penalty[penalized], initial=0.0))
 
 

@@ -19,7 +19,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from marginwise.arrays import Floats, Ints
 from marginwise.runtime import checkpoint
-from marginwise.solver.jit import kernel
+from marginwise.solver.kernels.jit import kernel
 
 #: The duality gap to reach, relative to the objective.
 TARGET = 1e-7

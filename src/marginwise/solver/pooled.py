@@ -18,10 +18,11 @@ def pooled_null(problem: Problem) -> tuple[Floats, Floats]:
     tableau = Tableau(pooled)
     tableau.add_rows(np.arange(pooled.n_rows))
     tableau.add_columns(pooled.unpenalized)
-    _, coefs, duals = tableau.walk(np.ones(1), 1).records
+    records = tableau.walk(np.ones(1)).records
+    coefs, count = records.coefs, records.coefs.starts[1]
     residuals, shares = np.zeros((2, *shape))
     places = pooled.samples.labels[pooled.sample], pooled.hinge
-    residuals[places] = pooled.offset - pooled.margins(tableau.columns, coefs)[0]
-    shares[places] = duals[0] / pooled.cost
+    residuals[places] = pooled.residuals(coefs.places[:count], coefs.values[:count])
+    shares[places] = records.duals[0] / pooled.cost
     places = samples.labels[problem.sample], problem.hinge
     return residuals[places], shares[places]

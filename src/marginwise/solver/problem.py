@@ -7,13 +7,21 @@ number ``direction * n_features + feature``. The last feature is the intercept.
 """
 
 from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, Matrix, sum_by
+from marginwise.arrays import Floats, Ints, Matrix
 from marginwise.solver.design import make_design
+from marginwise.solver.kernels import matrix
+from marginwise.solver.kernels.products import Places
+from marginwise.solver.kernels.state import Compressed
 from marginwise.solver.losses import Loss
 from marginwise.solver.samples import as_matrix, distinct_samples
+
+_SMALL_BATCH = 1 << 15
 
 
 class Problem:
@@ -42,12 +50,10 @@ class Problem:
 
         costs = loss.costs[samples.labels] * samples.weights[:, None]
         sample, hinge = np.nonzero(costs)
-        self.sample, self.hinge = np.ascontiguousarray(sample), np.ascontiguousarray(hinge)
+        self.sample, self.hinge = sample.astype(np.uint32), hinge.astype(np.uint8)
         self.cost = costs[sample, hinge]
         self.total_cost = float(self.cost.sum())
         self.offset = loss.offsets[hinge]
-        self.sign = loss.signs[samples.labels[sample]]
-        self._is_plain = costs.shape[1] == 1 and sample.size == len(costs)
 
         penalty = design.deviations(samples.weights) if standardize else design.factor
         if penalty_weight is not None:
@@ -56,66 +62,88 @@ class Problem:
         penalty = np.append(np.where(design.factor > 0, penalty, 1.0), 0.0 if fit_intercept else 1.0)
         self.penalty = np.tile(penalty, len(loss.directions))
         self.unpenalized = np.flatnonzero(self.penalty == 0)
+        slots = np.full(self.n_features + 1, -1)
+        slots[-1] = 0
+        self._z = matrix.Z(
+            X=design.storage,
+            n_features=self.n_features,
+            is_plain=int(loss.offsets.size == 1 and sample.size == len(costs)),
+            directions=loss.directions,
+            direction=np.arange(len(loss.directions), dtype=np.uint32).repeat(self.n_features),
+            feature=np.tile(np.arange(self.n_features, dtype=np.uint32), len(loss.directions)),
+            sample=self.sample,
+            output=loss.outputs.astype(np.uint8)[hinge],
+            sign=loss.signs.astype(np.int8)[samples.labels[sample]],
+            cost=self.cost,
+            offset=self.offset,
+            penalty=self.penalty,
+            known=np.empty(self.n_features, dtype=np.uint32),
+            slots=slots,
+            **self._scratch(1),
+        )
+
+    def room(self, count: int) -> int:
+        """For how many points to allocate, when ``count`` are needed now. Small problems start with plenty."""
+        return max(2 * count - 1, min(32, _SMALL_BATCH // max(self.n_rows, self.penalty.size // 8)))
+
+    def _scratch(self, count: int) -> dict[str, Any]:
+        count, outputs, n_samples = self.room(count) + 1, self.n_outputs, self.design.n_samples
+        # A row may be priced twice: in a dual, and in the change of the base.
+        rows_per_output = 2 * min(self.n_rows, n_samples * self.loss.offsets.size // outputs)
+        return {
+            "picked": np.empty(2 * self.n_rows + self.penalty.size, dtype=np.uint32),
+            "weights": np.empty((max(rows_per_output, self.n_features), count * outputs)),
+            "scores": np.empty((count * outputs, n_samples)),
+            "sums": np.empty((count if outputs > 1 else 0, self.n_features)),
+        }
 
     @property
     def n_rows(self) -> int:
         return self.cost.size
 
+    @cached_property
+    def lengths(self) -> Floats:
+        """Of each row, relative to the mean. One with rare or large entries moves further than the others."""
+        lengths = self.design.lengths()[self.sample] + 1e-9
+        return lengths / lengths.mean()
+
     def thinned(self, ratio: int) -> "Problem":
         """The same columns on the leading samples. They are in the order of a hash, so this is a random sample."""
         part, count = copy(self), self.samples.rows.size // ratio
         rows, weights = slice(int(self.sample.searchsorted(count))), self.samples.weights[:count]
-        part.design = self.design.head(count)
         part.samples = self.samples._replace(
             rows=self.samples.rows[:count], labels=self.samples.labels[:count], weights=weights / weights.sum()
         )
-        part.sample, part.hinge, part.offset, part.sign = (
-            self.sample[rows],
-            self.hinge[rows],
-            self.offset[rows],
-            self.sign[rows],
-        )
-        part.cost = self.cost[rows] / weights.sum()
+        part.sample, part.hinge, part.offset = self.sample[rows], self.hinge[rows], self.offset[rows]
+        part.cost, part.lengths = self.cost[rows] / weights.sum(), self.lengths[rows]
         part.total_cost = float(part.cost.sum())
+        z, rest = self._z, {"sample": part.sample, "cost": part.cost, "offset": part.offset}
+        part._z = replace(z, output=z.output[rows], sign=z.sign[rows], **rest, **part._scratch(1))
         return part
+
+    def z(self, count: int = 1) -> matrix.Z:
+        """The problem as kernels see it, with scratch space for a batch of ``count`` points and their base."""
+        if (count + 1) * self.n_outputs > len(self._z.scores):
+            self._z = replace(self._z, **self._scratch(count))
+        return self._z
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """``Z[rows, columns]``."""
-        direction, feature = np.divmod(columns, self.n_features)
-        block = self.design.block(self.sample[rows], feature)
-        block *= self.sign[rows, None]
-        if self.n_outputs > 1:
-            block *= self.loss.directions[direction].T[self.loss.outputs[self.hinge[rows]]]
-        return block
+        out = np.empty((rows.size, columns.size))
+        matrix.block(self.z(), rows.astype(np.uint32), columns.astype(np.uint32), out)
+        return out
 
-    def by_feature(self, columns: Ints, coefs: Floats) -> tuple[Ints, Floats]:
-        """Turn coefficients (k, columns) into distinct features and (k, outputs, features)."""
-        if self.n_outputs == 1:
-            return columns, coefs[:, None, :]
-        direction, feature = np.divmod(columns, self.n_features)
-        features, position = np.unique(feature, return_inverse=True)
-        combined = np.zeros((features.size, len(coefs), self.n_outputs))
-        np.add.at(combined, position, coefs.T[:, :, None] * self.loss.directions[direction][:, None, :])
-        return features, combined.transpose(1, 2, 0)
+    def residuals(self, columns: Ints | Places, coefs: Floats) -> Floats:
+        """``offset - Z[:, columns] @ coefs``."""
+        out = np.empty((1, self.n_rows))
+        matrix.residuals(self.z(), Compressed.line(columns, coefs), 1, out)
+        return np.asarray(out[0])
 
-    def margins(self, columns: Ints, coefs: Floats) -> Floats:
-        """``coefs @ Z[:, columns].T``, of shape (k, rows)."""
-        used = coefs.any(axis=0)
-        features, combined = self.by_feature(columns[used], coefs[:, used])
-        scores = self.design.combine(features, combined.reshape(len(coefs) * self.n_outputs, features.size))
-        if not self._is_plain:
-            scores = scores.reshape(len(coefs), self.n_outputs, -1)
-            scores = np.ascontiguousarray(scores[:, self.loss.outputs[self.hinge], self.sample])
-        scores *= self.sign
-        return scores
-
-    def correlations(self, duals: Floats) -> Floats:
-        """``duals @ Z``, of shape (k, columns)."""
-        signed = duals * self.sign
-        if self._is_plain:
-            return self.design.correlate(signed)
-        count, height = len(duals), self.samples.rows.size
-        spot = self.loss.outputs[self.hinge] * height + self.sample
-        by_output = np.stack([sum_by(spot, one, self.n_outputs * height) for one in signed])
-        sums = self.design.correlate(by_output.reshape(-1, height)).reshape(count, self.n_outputs, -1)
-        return (self.loss.directions @ sums).reshape(count, -1)
+    def correlations(self, dual: Floats, rows: Ints | None = None) -> Floats:
+        """``dual @ Z[rows]``; by default on all rows."""
+        out = np.empty((1, self.penalty.size))
+        used = dual.nonzero()[0]
+        matrix.correlations(
+            self.z(), (used if rows is None else rows[used]).astype(np.uint32), dual[None, used], 1, out
+        )
+        return np.asarray(out[0])

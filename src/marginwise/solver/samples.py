@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from marginwise.arrays import Floats, Ints, Mask, Matrix, sum_by
-from marginwise.solver import scans
+from marginwise.solver.kernels import scans
 
 
 class Samples(NamedTuple):

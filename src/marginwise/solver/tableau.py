@@ -1,24 +1,23 @@
 """The simplex tableau on a working set of rows and columns.
 
 A row outside the set is *folded*: it is assumed to stay on one side of its kink, so it adds only a fixed
-slope. A column outside the set stays 0. Rows and columns join and leave without a refactorization,
-because the tableau's entries for the nonzero coefficients are the inverse of the basis.
+slope. A column outside the set stays 0. This class owns the memory; the kernels do the work.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import fields, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, Mask
+from marginwise.arrays import Floats, Ints
 from marginwise.runtime import checkpoint
-from marginwise.solver import simplex
-from marginwise.solver.jit import aligned
+from marginwise.solver.kernels import edits, simplex
+from marginwise.solver.kernels.delayed import MOST_DELAYED, Delayed
+from marginwise.solver.kernels.lanes import padded_rows
+from marginwise.solver.kernels.line_search import Kinks
+from marginwise.solver.kernels.products import Places, new_flags
+from marginwise.solver.kernels.state import N_ACTIVE, N_EDGES, N_FREE, ON_KINK, Compressed, Edges, Free, Records, State
 from marginwise.solver.problem import Problem
-from marginwise.solver.simplex import Cursor, Edges, Free, Records
-
-#: Entries of Z gathered at a time.
-_BLOCK = 1 << 16
 
 
 class Stalled(ArithmeticError):
@@ -26,15 +25,25 @@ class Stalled(ArithmeticError):
 
 
 class Walk(NamedTuple):
-    records: Records
-    ray: Floats | None  # a direction of endless descent on the working set, if the walk ended in one
+    records: Records  # overwritten by the next walk
+    found: int  # how many of them are filled in
+    ray: tuple[Ints, Floats] | None  # columns and a direction of endless descent, if the walk ended in one
     pivots: int
 
 
-def _compaction(keep: Mask) -> tuple[Ints, Ints]:
-    """The holes among the first ``keep.sum()`` places, and the later places whose content fills them."""
-    count = np.count_nonzero(keep)
-    return (~keep[:count]).nonzero()[0], count + keep[count:].nonzero()[0]
+Terms = TypeVar("Terms", Free, Edges)
+_NO_FREE = Free(np.empty(0, dtype=np.int64), *np.empty((3, 0)))
+_NO_EDGES = Edges(np.empty(0, dtype=np.int64), *np.empty((3, 0)))
+
+
+def _grown(terms: Terms, room: int) -> Terms:
+    arrays = (getattr(terms, field.name) for field in fields(terms))
+    return type(terms)(*(np.concatenate([array, np.empty(room - array.size, array.dtype)]) for array in arrays))
+
+
+def _delay(n_edges: int) -> int:
+    """How many updates to hold back. More save time on a large tableau, but blur the choice of pivots."""
+    return 4 if n_edges < 40 else 7 if n_edges < 300 else MOST_DELAYED
 
 
 class Tableau:
@@ -42,221 +51,146 @@ class Tableau:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.columns = np.empty(0, dtype=np.int64)
-        self.has_column = np.zeros(problem.penalty.size, dtype=np.bool_)
-        #: For each folded row the side of its kink, +1 or -1, and 0 for a working row.
-        self.sides = np.ones(problem.n_rows)
         #: A fixed number in [1/2, 1) for each row, to break ties with.
         self.jitter = 0.5 + 0.5 * np.random.default_rng(0).random(problem.n_rows)
         self.nudge = 1e-8
         self.tolerance = 1e-13 * problem.total_cost
         self._alpha = np.zeros(1)
-        self.moves = self._moves = np.empty((0, 0))
-        self._free = np.empty((len(Free._fields), 0))
-        self._edges = np.empty((len(Edges._fields), 0))
-        self._resize(0, 0)
-
-    def _resize(self, n_edges: int, n_free: int) -> None:
-        """Change the counts, keeping the leading entries. Storage grows with room to spare."""
-        height, width = self._moves.shape
-        if n_edges > height or n_free + simplex.LANES > width:
-            most_edges, most_free = self.problem.penalty.size, self.problem.n_rows
-            moves = aligned(min(2 * n_edges + 64, most_edges), min(2 * n_free + 256, most_free) + simplex.LANES)
-            free = np.empty((len(Free._fields), moves.shape[1]))
-            edges = np.empty((len(Edges._fields), moves.shape[0]))
-            height, width = self.moves.shape
-            moves[:height, :width] = self.moves
-            free[:, :width], edges[:, :height] = self._free[:, :width], self._edges[:, :height]
-            self._moves, self._free, self._edges = moves, free, edges
-            self._scratch = aligned(2, moves.shape[1])
-        self.moves = self._moves[:n_edges, :n_free]
-        self.free = Free(*self._free[:, :n_free])
-        self.edges = Edges(*self._edges[:, :n_edges])
+        sides, has_column = np.ones(problem.n_rows, dtype=np.int8), np.zeros(problem.penalty.size, dtype=np.bool_)
+        sizes = np.zeros(3, dtype=np.int64)
+        self.state = State(sizes, np.empty((0, 0)), _NO_FREE, _NO_EDGES, sides, has_column)
+        self._records: Records | None = None
 
     @property
     def n_rows(self) -> int:
-        return self.free.term.size
+        return self.state.sizes.item(N_FREE)
 
-    def _active(self) -> tuple[Ints, Ints]:
-        """The places among the free terms that hold a coefficient, and their working columns."""
-        places = (self.free.term < 0).nonzero()[0]
-        return places, ~self.free.term[places].astype(np.int64)
-
-    def _elbow(self) -> tuple[Ints, Ints]:
-        """The edges that belong to a row, and those rows."""
-        places = (self.edges.term >= 0).nonzero()[0]
-        return places, self.edges.term[places].astype(np.int64)
-
-    def _idle(self) -> tuple[Ints, Ints]:
-        """The edges that belong to a column, and their working columns."""
-        places = (self.edges.term < 0).nonzero()[0]
-        return places, ~self.edges.term[places].astype(np.int64)
-
-    def _free_rows(self) -> tuple[Ints, Ints]:
-        places = (self.free.term >= 0).nonzero()[0]
-        return places, self.free.term[places].astype(np.int64)
+    @property
+    def n_columns(self) -> int:
+        return self.state.sizes.item(N_EDGES)
 
     @property
     def n_active(self) -> int:
-        return int(np.count_nonzero(self.free.term < 0))
+        return self.state.sizes.item(N_ACTIVE)
+
+    def _reserve(self, n_edges: int, n_free: int) -> None:
+        """Make room for these counts. Storage grows with room to spare."""
+        old = self.state
+        if 0 < old.free.term.size >= n_free and old.edges.term.size >= n_edges:
+            return
+        height = min(max(2 * n_edges + 64, 160, old.edges.term.size), self.problem.penalty.size)
+        width = min(max(2 * n_free + 256, old.free.term.size), self.problem.n_rows)
+        moves, free, edges = padded_rows(height, width), _grown(old.free, width), _grown(old.edges, height)
+        moves[: self.n_columns, : self.n_rows] = old.moves[: self.n_columns, : self.n_rows]
+        self.state = replace(old, moves=moves, free=free, edges=edges)
+
+        nudged, times, jumps = padded_rows(3, width)
+        self._walker = simplex.Walker(
+            self._alpha,
+            np.empty(height),
+            Kinks(nudged, times, jumps, new_flags(width), np.empty(width + 1, dtype=np.uint32)),
+            Delayed(moves, padded_rows(MOST_DELAYED, height), padded_rows(MOST_DELAYED, width)),
+            self.problem.cost,
+            self.jitter,
+        )
+        terms, places = np.empty(height + width + 1, dtype=np.uint32), np.empty(height + width + 1, dtype=np.int64)
+        block, joining, inverse = (padded_rows(count, height + 1) for count in (edits.CHUNK, edits.CHUNK, height))
+        self.bench = edits.Bench(terms, places, block, joining, inverse)
+
+    def _new_records(self, count: int) -> Records:
+        size = count * self.state.edges.term.size
+        coefs = Compressed(np.empty(size), np.empty(size, dtype=np.uint32), np.zeros(count + 1, dtype=np.int64))
+        return Records(np.empty(count), coefs, np.empty((count, self.problem.n_rows)))
+
+    def _free(self, are_rows: bool) -> tuple[Ints, Ints]:
+        """The places among the free terms of the rows, or of the active columns, and their numbers."""
+        return _select(self.state.free.term[: self.n_rows], are_rows)
+
+    def _held(self, are_rows: bool) -> tuple[Ints, Ints]:
+        """The edges of the elbow rows, or of the idle columns, and their numbers."""
+        return _select(self.state.edges.term[: self.n_columns], are_rows)
 
     def duals(self) -> Floats:
         """The duals of all rows at the vertex, whether or not they are within their bounds."""
-        duals = self.problem.cost * (self.sides > 0)
-        places, rows = self._free_rows()
-        duals[rows] = self.free.weight[places] * (self.free.side[places] > 0)
-        places, rows = self._elbow()
-        duals[rows] = -self.edges.slope[places]
+        state = self.state
+        duals = self.problem.cost * (state.sides > 0)
+        places, rows = self._free(True)
+        duals[rows] = state.free.weight[places] * (state.free.side[places] > 0)
+        places, rows = self._held(True)
+        duals[rows] = -state.edges.slope[places]
         return duals
 
-    def _directions(self) -> Floats:
-        """How the coefficients change along each edge, (edges, working columns)."""
-        directions = np.zeros((self.columns.size, self.columns.size))
-        places, active = self._active()
-        directions[:, active] = self.moves[:, places]
-        directions[self._idle()] = 1.0
-        return directions
+    def _ray(self, edge: int, direction: float) -> tuple[Ints, Floats]:
+        """How the coefficients change along an edge."""
+        (places, columns), own = self._free(False), self.state.edges.term[edge]
+        coefs = direction * self.state.moves[edge, places]
+        return (columns, coefs) if own >= 0 else (np.append(columns, ~own), np.append(coefs, direction))
 
-    def _blocks(self, rows: Ints, columns: Ints) -> Iterator[tuple[slice, Floats]]:
-        """A part of Z, in pieces that fit in cache."""
-        size = max(_BLOCK // max(columns.size, 1), 256)
-        for first in range(0, rows.size, size):
-            yield slice(first, first + size), self.problem.block(rows[first : first + size], columns)
-
-    def add_rows(self, rows: Ints) -> None:
+    def add_rows(self, rows: Ints | Places) -> None:
         """Unfold rows. One that has crossed its kink since it was folded changes side."""
-        problem, start = self.problem, self.n_rows
-        (places, active), (idle_places, idle) = self._active(), self._idle()
-        inverse, coefs = -self._moves[: self.columns.size].take(places, axis=1), self.free.value[places]
-        self._resize(self.columns.size, start + rows.size)
-        free, moves = self.free, self.moves[:, start:]
-        value = problem.offset[rows]
-        for part, block in self._blocks(rows, self.columns[np.concatenate([active, idle])]):
-            np.matmul(inverse, block[:, : active.size].T, out=moves[:, part])
-            moves[idle_places, part] -= block[:, active.size :].T
-            value[part] -= block[:, : active.size] @ coefs
-        cost, side = problem.cost[rows], self.sides[rows]
-        crossed = (side * value < -simplex.ON_KINK).nonzero()[0]
-        if crossed.size:
-            side[crossed] *= -1.0
-            self.edges.slope[:] += moves[:, crossed] @ (cost * side)[crossed]
-        free.term[start:], free.weight[start:], free.side[start:], free.value[start:] = rows, cost, side, value
-        self.sides[rows] = 0.0
+        if rows.size:
+            self._reserve(self.n_columns, self.n_rows + rows.size)
+            edits.add_rows(self.problem.z(), self.state, self.bench, rows.astype(np.uint32, copy=False))
 
     def flip_rows(self, rows: Ints) -> None:
         """Fold rows on the other side of their kink. Either side gives a lower bound on the objective."""
-        self.sides[rows] *= -1.0
-        pull, change = np.zeros(self.columns.size), self.problem.cost[rows] * self.sides[rows]
-        for part, block in self._blocks(rows, self.columns):
-            pull += change[part] @ block
-        self.edges.slope[:] -= self._directions() @ pull
+        state = self.state
+        state.sides[rows] *= -1
+        pull = self.problem.correlations(self.problem.cost[rows] * state.sides[rows], rows)
+        (places, active), (idle_places, idle) = self._free(False), self._held(False)
+        state.edges.slope[: self.n_columns] -= state.moves[: self.n_columns, places] @ pull[active]
+        state.edges.slope[idle_places] -= pull[idle]
 
-    def keep_rows(self, wanted: Mask) -> None:
-        """Fold the rows that are not wanted, unless they hold the vertex in place."""
-        places, rows = self._free_rows()
-        unwanted = ~wanted[rows]
-        places, rows = places[unwanted], rows[unwanted]
-        self.sides[rows] = self.free.side[places]
-        keep = np.ones(self.n_rows, dtype=np.bool_)
-        keep[places] = False
-        holes, fillers = _compaction(keep)
-        simplex.move_entries(self._moves, self.columns.size, holes, fillers)
-        simplex.move_entries(self._free, len(self._free), holes, fillers)
-        self._resize(self.columns.size, self.n_rows - rows.size)
-
-    def add_columns(self, columns: Ints, correlations: Floats | None = None) -> None:
+    def add_columns(self, columns: Ints | Places, correlations: Floats | None = None) -> None:
         """Let more columns enter. ``correlations`` are those of the vertex's dual, if already known."""
-        problem, start = self.problem, self.columns.size
-        elbow_places, elbow = self._elbow()
-        places, rows = self._free_rows()
-        # Moving a new coefficient shifts the elbow rows, and their edges bring them back.
-        on_elbow = problem.block(elbow, columns).T
-        moves = on_elbow @ self.moves[elbow_places]
-        moves[:, places] -= problem.block(rows, columns).T
         if correlations is None:
-            correlations = problem.correlations(self.duals()[None])[0]
-        slope = -correlations[columns]
-        rate = on_elbow @ self.edges.rate[elbow_places]
-
-        self.columns = np.concatenate([self.columns, columns])
-        self.has_column[columns] = True
-        self._resize(self.columns.size, self.n_rows)
-        self.moves[start:] = moves
-        self.edges.term[start:] = ~np.arange(start, self.columns.size)
-        self.edges.weight[start:] = problem.penalty[columns]
-        self.edges.slope[start:], self.edges.rate[start:] = slope, rate
-
-    def keep_columns(self, wanted: Mask) -> None:
-        """Drop the columns that are not wanted, unless they are active."""
-        places, idle = self._idle()
-        unwanted = ~wanted[self.columns[idle]]
-        places, idle = places[unwanted], idle[unwanted]
-        self.has_column[self.columns[idle]] = False
-        keep = np.ones(self.columns.size, dtype=np.bool_)
-        keep[places] = False
-        holes, fillers = _compaction(keep)
-        self.moves[holes] = self.moves[fillers]
-        self._edges[:, holes] = self._edges[:, fillers]
-
-        stays = self.has_column[self.columns]
-        self.columns = self.columns[stays]
-        self._resize(self.columns.size, self.n_rows)
-        renumbered = -np.cumsum(stays, dtype=np.int64)
-        for terms in (self.free.term, self.edges.term):
-            is_column = terms < 0
-            terms[is_column] = renumbered[~terms[is_column].astype(np.int64)]
+            correlations = self.problem.correlations(self.duals())
+        self._reserve(self.n_columns + columns.size, self.n_rows)
+        edits.add_columns(self.problem.z(), self.state, self.bench, columns.astype(np.uint32, copy=False), correlations)
 
     def refactorize(self) -> None:
         """Rebuild every number from the data, keeping only the vertex and the working set."""
-        problem = self.problem
-        places, active = self._active()
-        side = self.free.side[places]
-        columns, idle = self.columns[active], self.columns[self._idle()[1]]
-        elbow, (row_places, rows) = self._elbow()[1], self._free_rows()
-        basis = problem.block(elbow, columns)
+        problem, state = self.problem, self.state
+        moves, free, edges = state.moves, state.free, state.edges
+        (places, active), (row_places, rows) = self._free(False), self._free(True)
+        elbow, idle, k = self._held(True)[1], self._held(False)[1], active.size
+        basis = problem.block(elbow, active)
         duals = self.duals()
         duals[elbow] = 0.0
-        pull = problem.correlations(duals[None])[0, columns]
+        pull = problem.correlations(duals)[active]
         try:
             inverse = np.linalg.inv(basis)
             value = np.linalg.solve(basis, problem.offset[elbow])
-            side = np.where(np.abs(value) > simplex.ON_KINK, np.sign(value), side)
-            signed_penalty = side * problem.penalty[columns]
+            side = np.where(np.abs(value) > ON_KINK, np.sign(value), free.side[places])
+            signed_penalty = side * problem.penalty[active]
             slope = np.linalg.solve(basis.T, pull - self._alpha[0] * signed_penalty)
         except np.linalg.LinAlgError as error:
             raise Stalled from error
 
-        self.columns = columns
-        self.sides[rows] = self.free.side[row_places]
-        self._resize(columns.size, columns.size)
-        self.moves[:] = -inverse.T
-        self.free.term[:], self.free.weight[:] = ~np.arange(columns.size), problem.penalty[columns]
-        self.free.side[:], self.free.value[:] = side, value
-        self.edges.term[:], self.edges.weight[:] = elbow, problem.cost[elbow]
-        self.edges.slope[:], self.edges.rate[:] = slope, self.moves @ signed_penalty
+        state.sides[rows] = free.side[row_places]
+        state.sizes[:], moves[:k, :k] = k, -inverse.T
+        free.term[:k], free.weight[:k], free.side[:k], free.value[:k] = ~active, problem.penalty[active], side, value
+        edges.term[:k], edges.weight[:k] = elbow, problem.cost[elbow]
+        edges.slope[:k], edges.rate[:k] = slope, moves[:k, :k] @ signed_penalty
         self.add_rows(rows)
         self.add_columns(idle)
 
-    def walk(self, alphas: Floats, count: int, floor: float = simplex.GRID) -> Walk:
-        """Record up to ``count`` vertices; see `simplex.walk` for ``alphas`` and ``floor``."""
-        free, edges = self.free, self.edges
-        counts = np.zeros(4, dtype=np.int64)
-        padded = -(-self.n_rows // simplex.LANES) * simplex.LANES
-        times, spare = self._scratch[:, :padded]
-        cursor = Cursor(self._alpha, counts, np.empty(padded, np.int64), times, spare, np.empty(self.columns.size))
-        simplex.prepare(self._moves, free, edges, spare, self.nudge, self.jitter)
-        duals = np.multiply(self.problem.cost, self.sides > 0, out=np.empty((count, self.sides.size)))
-        records = Records(np.empty(count), np.zeros((count, self.columns.size)), duals)
-        alphas = alphas.copy()
-
-        status = simplex.PAUSED
-        while status == simplex.PAUSED:
+    def walk(self, alphas: Floats, floor: float = simplex.GRID) -> Walk:
+        """Record up to one vertex for each of ``alphas``; see `simplex.walk` for their meaning."""
+        n_rows, n_columns, count, records = self.n_rows, self.n_columns, alphas.size, self._records
+        if records is None or count > records.alphas.size or count * n_columns > records.coefs.values.size:
+            self._records = records = self._new_records(self.problem.room(count))
+        arguments = self.state, self._walker, records, alphas.copy()
+        found, pivots, edge, nudge, delay = 0, 0, simplex.PAUSED, self.nudge, _delay(n_columns)
+        while edge == simplex.PAUSED:
             checkpoint()
-            if counts[simplex.PIVOTS] > 50 * (self.n_rows + self.columns.size + count):
+            if pivots > 50 * (n_rows + n_columns + count):
                 raise Stalled
-            status = simplex.walk(self._moves, free, edges, cursor, records, alphas, floor, self.tolerance)
-        found = Records(*(array[: counts[simplex.RECORDED]] for array in records))
-        ray = None
-        if status == simplex.RAY:
-            ray = counts[simplex.RAY_DIRECTION] * self._directions()[counts[simplex.RAY_EDGE]]
-        return Walk(found, ray, int(counts[simplex.PIVOTS]))
+            found, more, edge, direction = simplex.walk(*arguments, found, floor, self.tolerance, nudge, delay)
+            pivots, nudge = pivots + more, 0.0
+        return Walk(records, found, None if edge == simplex.FINISHED else self._ray(edge, direction), pivots)
+
+
+def _select(terms: Ints, are_rows: bool) -> tuple[Ints, Ints]:
+    places = (terms >= 0 if are_rows else terms < 0).nonzero()[0]
+    return places, terms[places] if are_rows else ~terms[places]

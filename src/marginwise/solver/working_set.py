@@ -1,48 +1,36 @@
 """Which rows and columns the tableau holds. These choices affect only speed, never the answer."""
 
-from functools import cached_property
-
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, Mask, sum_by
+from marginwise.arrays import Floats, Ints, sum_by
 from marginwise.solver.certificate import Audit
-from marginwise.solver.jit import kernel
+from marginwise.solver.kernels import choice
+from marginwise.solver.kernels.products import Places, new_flags
+from marginwise.solver.kernels.state import ON_KINK
 from marginwise.solver.pooled import pooled_null
-from marginwise.solver.simplex import ON_KINK
 from marginwise.solver.tableau import Tableau
+
+# These were timed on fifteen varied problems. Halving or doubling any one changed the mean time by a few per cent.
 
 #: Up to this many tableau entries, pivoting on all rows costs less than choosing among them.
 _SMALL_TABLEAU = 80_000
-_VERY_TALL = 50_000
-#: Rows are unfolded if they would cross within this multiple of a move that crossed some.
-_LOOK_AHEAD = 1.5
+#: A row costs the line search as much as this many of its entries cost the update.
+_ROW_OVERHEAD = 16
+#: The rows to hold: so many beyond the active columns, and so many for each row that just crossed its kink.
+_SPARE_ROWS, _PER_CROSSING = 120, 3
+#: The share of all rows that is held at first, and at least. A pass over the rest costs more than pivoting on these.
+_FIRST_SHARE, _LEAST_SHARE = 1 / 32, 1 / 128
+#: The share of the rows that stays from one alpha to the next, and that share after they had to grow by `_SPURT`.
+_STAY, _STAY_AFTER_SPURT, _SPURT = 0.7, 0.85, 1.3
+#: One pass adds at most this share to the rows: those that would cross within `_LOOK_AHEAD` times its move.
+_GROWTH, _LOOK_AHEAD = 0.6, 1.5
+#: From this many samples on, a solution for part of them may choose `_DOUBT * sqrt(rows)` rows.
+_VERY_TALL, _DOUBT = 50_000, 25
+_SPARE_COLUMNS = 12
 
 
-def _least(scores: Floats, count: int) -> Ints:
-    return scores.argpartition(count)[:count] if count < scores.size else np.arange(scores.size)
-
-
-@kernel
-def _kink_distances(residuals: Floats, before: Floats, lengths: Floats, jitter: Floats, out: Floats) -> int:
-    """How far each row is from its kink, in units of its likely next move. Returns how many just crossed."""
-    travel, crossings = 0.0, 0
-    for r in range(out.size):
-        travel += abs(residuals[r] - before[r])
-        crossings += residuals[r] * before[r] < -ON_KINK * ON_KINK
-    typical = travel / out.size + 1e-9
-    for r in range(out.size):
-        move = residuals[r] - before[r]
-        out[r] = (abs(residuals[r] + 0.5 * move) + 1e-9 * jitter[r]) / (abs(move) + typical * lengths[r])
-    return crossings
-
-
-@kernel
-def _kink_times(residuals: Floats, move: Floats, sides: Floats, jitter: Floats, out: Floats) -> None:
-    """When each folded row reaches its kink along ``move``."""
-    for r in range(out.size):
-        speed, distance = -sides[r] * move[r], sides[r] * residuals[r]
-        time = ((distance if distance > 0.0 else 0.0) + 1e-12 * jitter[r]) / speed
-        out[r] = time if speed > 0.1 * ON_KINK else np.inf
+def _shortlist(size: int) -> choice.Shortlist:
+    return choice.Shortlist(np.empty(size), new_flags(size), np.empty(size, dtype=np.uint32))
 
 
 class WorkingSet:
@@ -58,31 +46,28 @@ class WorkingSet:
         #: The residuals around which the rows were chosen.
         self._centre = problem.offset
         #: On very tall data, about as many rows as an estimate from a sample leaves in doubt.
-        self._crowd = int(42 * problem.n_rows**0.5) if problem.samples.rows.size >= _VERY_TALL else problem.n_rows + 1
-        self._scores = np.empty(problem.n_rows)
-        self._per_penalty = 1.0 / np.maximum(problem.penalty, 1e-200)
+        is_very_tall = problem.samples.rows.size >= _VERY_TALL
+        self._crowd = int(_DOUBT * problem.n_rows**0.5) if is_very_tall else problem.n_rows + 1
+        self._rows, self._columns = _shortlist(problem.n_rows), _shortlist(problem.penalty.size)
         if self._rows_are_few(0):
             rows = np.arange(problem.n_rows)
         else:
             # Fold the rows as the best intercept would, so that few of them need pivoting to reach it.
             self._centre, shares = pooled_null(problem)
-            tableau.sides[tableau.jitter >= 0.5 + 0.5 * shares] = -1.0
-            distances = np.abs(self._centre) + 1e-3 * (1e3 * tableau.jitter % 1.0)
-            rows = np.sort(_least(distances, self._row_quota() + problem.n_rows // 32))
+            tableau.state.sides[tableau.jitter >= 0.5 + 0.5 * shares] = -1
+            distances = np.abs(self._centre) + 1e-3 * np.modf(1e3 * tableau.jitter)[0]
+            count = min(self._row_quota() + int(_FIRST_SHARE * problem.n_rows), problem.n_rows - 1)
+            rows = np.sort(distances.argpartition(count)[:count])
         self._certified = self._centre
         self._holds_losses = False
+        self._n_chosen = rows.size
         self._guess: Floats | None = None
         tableau.add_rows(rows)
         # The first columns are those whose class means differ most.
-        shares = sum_by(problem.samples.labels, problem.samples.weights)[problem.samples.labels]
-        pressure = self._pressure(problem.correlations((problem.cost / shares[problem.sample])[None])[0])
-        tableau.add_columns(self._wanted_columns(pressure).nonzero()[0])
-
-    @cached_property
-    def _lengths(self) -> Floats:
-        """A row with rare or large entries moves further than the others."""
-        lengths = self._problem.design.lengths()[self._problem.sample] + 1e-9
-        return lengths / lengths.mean()
+        labels = problem.samples.labels
+        shares = sum_by(labels, problem.samples.weights)[labels]
+        contrasts = problem.correlations(problem.cost / shares[problem.sample])
+        tableau.add_columns(self._pick_columns(np.ones(1), contrasts[None], renews=True))
 
     @property
     def is_crowded(self) -> bool:
@@ -91,131 +76,110 @@ class WorkingSet:
 
     def _rows_are_few(self, n_columns: int) -> bool:
         n_rows = self._problem.n_rows
-        return n_rows * (n_columns + 16) <= _SMALL_TABLEAU or n_rows <= 1.5 * self._row_quota()
+        return n_rows * (n_columns + _ROW_OVERHEAD) <= _SMALL_TABLEAU or n_rows <= 1.5 * self._row_quota()
 
     def _row_quota(self) -> int:
-        return 150 + self._tableau.n_active
+        return _SPARE_ROWS + self._tableau.n_active
 
     def _column_quota(self) -> int:
         """Idle columns to hold: more where a pass over the data is dear beside a pivot."""
-        tableau = self._tableau
-        pivots_per_pass = self._problem.design.entries / (tableau.n_rows + self._problem.n_rows / 32 + 16)
-        return int(16 + 2 * tableau.n_active**0.5 + 0.75 * pivots_per_pass**0.5)
+        tableau, design = self._tableau, self._problem.design
+        entries = design.entries * self._problem.samples.rows.size / design.n_samples
+        pivots_per_pass = entries / (tableau.n_rows + _FIRST_SHARE * self._problem.n_rows + 16)
+        return int(_SPARE_COLUMNS + 2 * tableau.n_active**0.5 + 0.75 * pivots_per_pass**0.5)
 
-    def _pressure(self, correlations: Floats) -> Floats:
-        """The alpha at which each column would enter, if its correlation stayed as it is."""
-        return np.abs(correlations) * self._per_penalty
+    def _pick_columns(self, alphas: Floats, correlations: Floats, *, renews: bool) -> Places:
+        tableau, problem, count = self._tableau, self._problem, self._column_quota()
+        if renews:
+            count += tableau.n_active + problem.unpenalized.size
+        size = choice.pick_columns(tableau.state, problem.penalty, correlations, alphas, count, renews, self._columns)
+        return self._columns.picks[:size]
 
-    def _wanted_columns(self, pressure: Floats) -> Mask:
-        wanted = np.zeros(pressure.size, dtype=np.bool_)
-        wanted[_least(-pressure, self._tableau.n_active + self._column_quota())] = True
-        wanted[self._problem.unpenalized] = True
-        return wanted
-
-    def renew(self, residuals: Floats, correlations: Floats, is_current: bool, stride: float) -> None:
-        """Choose the set around a certified point: the vertex if ``is_current``, or else a pivot behind it.
+    def renew(self, audit: Audit, is_current: bool, stride: float) -> None:
+        """Choose the set around the last point of an audit: the vertex if ``is_current``, or else a pivot behind it.
 
         ``stride`` is the next change of alpha as a multiple of the last.
         """
         tableau = self._tableau
-        rows = self._rows_near_kink(residuals, stride)
-        if rows is not None:
-            tableau.keep_rows(rows)
+        rows = self._rows_near_kink(audit.residuals[audit.n_valid - 1], stride)
+        if tableau.n_columns < self._problem.penalty.size:
+            missing = self._pick_columns(audit.alphas, audit.correlations, renews=True)
+            if 5 * missing.size > self._column_quota():  # A few are not worth a call.
+                tableau.add_columns(missing, audit.correlations[-1] if is_current else None)
+        self._unfold(rows)
 
-        if tableau.columns.size < correlations.size:
-            columns = self._wanted_columns(self._pressure(correlations))
-            missing = (columns & ~tableau.has_column).nonzero()[0]
-            surplus = tableau.columns.size + missing.size - np.count_nonzero(columns)
-            if 15 * surplus > tableau.columns.size:
-                tableau.keep_columns(columns)
-            if 5 * missing.size > self._column_quota():
-                tableau.add_columns(missing, correlations if is_current else None)
-        if rows is not None:
-            self._unfold(rows)
-
-    def _unfold(self, rows: Mask) -> None:
-        """Hold these rows, and fold the others on their side at the centre."""
+    def _keep_rows(self, count: int) -> Places:
+        """Fold all but the ``count`` rows of least score, and return those of them that are missing."""
         tableau = self._tableau
-        tableau.add_rows((rows & (tableau.sides != 0)).nonzero()[0])
+        return self._rows.picks[: choice.keep_rows(tableau.state, tableau.bench, self._rows, count)]
+
+    def _unfold(self, rows: Ints | Places) -> None:
+        """Add these rows, and fold the others on their side at the centre."""
+        tableau = self._tableau
+        tableau.add_rows(rows)
+        self._n_chosen = tableau.n_rows
         if self._centre is not self._certified:
-            tableau.flip_rows((self._centre * tableau.sides < -ON_KINK).nonzero()[0])
+            tableau.flip_rows((self._centre * tableau.state.sides < -ON_KINK).nonzero()[0])
+
+    def _score_rows(self, before: Floats) -> int:
+        """Score the rows at the centre, and count those that crossed their kink on the way from ``before``."""
+        return choice.kink_distances(
+            self._centre, before, self._problem.lengths, self._tableau.jitter, self._rows.scores
+        )
 
     def recentre(self, residuals: Floats) -> None:
         """Choose the rows afresh around an estimate of the solution. The engine does this once per alpha at most."""
         self._centre = residuals
-        _kink_distances(residuals, residuals, self._lengths, self._tableau.jitter, self._scores)
-        rows = np.zeros(residuals.size, dtype=np.bool_)
-        rows[_least(self._scores, self._crowd)] = True
-        self._tableau.keep_rows(rows)
-        self._unfold(rows)
+        self._score_rows(residuals)
+        self._unfold(self._keep_rows(self._crowd))
 
-    def _rows_near_kink(self, residuals: Floats, stride: float) -> Mask | None:
-        """The rows likely to end up near their kink. None leaves the rows as they are."""
-        tableau, scores = self._tableau, self._scores
+    def _rows_near_kink(self, residuals: Floats, stride: float) -> Ints | Places:
+        """Fold the rows that are unlikely to end up near their kink, and return the missing ones that are likely to."""
+        tableau, quota = self._tableau, self._row_quota()
         before, guess = self._certified, self._guess
-        self._certified = self._centre = residuals
-        if self._rows_are_few(tableau.columns.size):
-            return None if tableau.n_rows == residuals.size else np.ones(residuals.size, dtype=np.bool_)
-        crossings = _kink_distances(residuals, before, self._lengths, tableau.jitter, scores)
-        self._guess = residuals + stride * (residuals - before) if crossings > self._row_quota() else None
+        self._certified = self._centre = residuals = residuals.copy()
+        if self._rows_are_few(tableau.n_columns):
+            return tableau.state.sides.nonzero()[0]
+        crossings = self._score_rows(before)
+        self._guess = residuals + stride * (residuals - before) if crossings > quota else None
         # On tall data the path is nearly smooth. If extrapolation would have done well last time, hold
         # the rows near their kink at the extrapolated point, and fold the many others as they lie there.
         if self._guess is not None and guess is not None and 2 * np.count_nonzero(guess * residuals < 0) < crossings:
             self._centre = self._guess
-            earlier = self._centre - (residuals - guess)
-            crossings = 2 * _kink_distances(self._centre, earlier, self._lengths, tableau.jitter, scores)
-        count = max(self._row_quota() + min(2 * crossings, tableau.n_rows), 0.6 * tableau.n_rows, residuals.size / 128)
-        wanted = np.zeros(residuals.size, dtype=np.bool_)
-        wanted[_least(scores, int(min(count, self._crowd)))] = True
-        if self._holds_losses and np.count_nonzero(residuals > ON_KINK) <= 4 * self._row_quota():
-            wanted |= residuals > ON_KINK
-        return wanted
-
-    def n_valid(self, residuals: Floats) -> int:
-        """How many of the leading points leave every folded row on its side of the kink."""
-        if self._tableau.n_rows == self._problem.n_rows:
-            return len(residuals)
-        crossed = (residuals * self._tableau.sides).min(axis=1) < -ON_KINK
-        return int(crossed.argmax()) if crossed.any() else len(residuals)
+            crossings = 2 * self._score_rows(self._centre - (residuals - guess))
+        stay = _STAY if tableau.n_rows < _SPURT * self._n_chosen else _STAY_AFTER_SPURT
+        count = max(
+            quota + min(_PER_CROSSING * crossings, tableau.n_rows), stay * tableau.n_rows, _LEAST_SHARE * residuals.size
+        )
+        if self._holds_losses and (losing := (residuals > ON_KINK).nonzero()[0]).size <= 4 * quota:
+            self._rows.scores[losing] = 0.0
+            count = max(count, quota + losing.size)
+        return self._keep_rows(int(min(count, self._crowd)))
 
     def add_rows_towards(self, residuals: Floats) -> bool:
         """Unfold the rows that cross first on the way from the centre to ``residuals``."""
-        return self._add_rows_along(residuals - self._centre, _LOOK_AHEAD)
+        return self._add_rows_along(self._centre, residuals, _LOOK_AHEAD)
 
-    def add_rows_against(self, ray: Floats) -> bool:
+    def add_rows_against(self, columns: Ints, direction: Floats) -> bool:
         """Unfold the rows that block a direction of endless descent first."""
         tableau = self._tableau
-        losing = (tableau.sides > 0).nonzero()[0]
+        losing = (tableau.state.sides > 0).nonzero()[0]
         if 0 < losing.size <= min(tableau.n_rows, 10 * self._row_quota()):
             # With every row that has a loss in the tableau, the objective is bounded below.
             self._holds_losses = True
             tableau.add_rows(losing)
             return True
-        return self._add_rows_along(self._problem.margins(self._tableau.columns, -ray[None])[0], np.inf)
+        return self._add_rows_along(self._problem.offset, self._problem.residuals(columns, direction), np.inf)
 
-    def _add_rows_along(self, move: Floats, reach: float) -> bool:
-        tableau, times = self._tableau, self._scores
-        _kink_times(self._centre, move, tableau.sides, tableau.jitter, times)
-        rows = (times < reach).nonzero()[0]
-        rows = rows[_least(times[rows], max(tableau.n_rows, self._row_quota()))]
-        tableau.add_rows(np.sort(rows))
-        return rows.size > 0
+    def _add_rows_along(self, start: Floats, end: Floats, reach: float) -> bool:
+        tableau, count = self._tableau, int(_GROWTH * max(self._tableau.n_rows, self._row_quota()))
+        size = choice.first_to_cross(
+            self._centre, start, end, tableau.state.sides, tableau.jitter, reach, count, self._rows
+        )
+        tableau.add_rows(self._rows.picks[:size])
+        return size > 0
 
-    def add_columns(self, audit: Audit, is_current: bool) -> bool:
-        """Add the columns that the failed points need, if the first of them lacks one.
-
-        ``is_current`` says that the last audited point is the tableau's vertex.
-        """
-        tableau = self._tableau
-        outside = ~tableau.has_column[audit.suspects]
-        if not (audit.broken[audit.n_certified] & outside).any():
-            return False
-        suspects, alphas = audit.suspects[outside], np.maximum(audit.alphas, 1e-50)
-        correlations = audit.correlations[-1].copy()
-        correlations[suspects] = np.abs(audit.correlations[:, suspects].T * (alphas[-1] / alphas)).max(axis=1)
-        pressure = self._pressure(correlations)
-        pressure[tableau.columns] = -1.0
-        count = min(self._column_quota(), 3 * suspects.size + 8, pressure.size - tableau.columns.size)
-        columns = _least(-pressure, count)
-        tableau.add_columns(np.sort(columns), audit.correlations[-1] if is_current else None)
-        return True
+    def add_columns(self, audit: Audit, is_current: bool) -> None:
+        """Add the columns that the failed points need. ``is_current`` says that the last of them is the vertex."""
+        columns = self._pick_columns(audit.alphas, audit.correlations, renews=False)
+        self._tableau.add_columns(columns, audit.correlations[-1] if is_current else None)

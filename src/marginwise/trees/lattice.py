@@ -12,7 +12,7 @@ import numpy as np
 
 from marginwise.arrays import Floats, Ints, sum_by
 from marginwise.runtime import checkpoint
-from marginwise.solver.jit import kernel
+from marginwise.solver.kernels.jit import kernel
 
 _BOXES_PER_CALL = 20_000
 

@@ -1,0 +1,76 @@
+"""Scaled dense X, as distinct samples by features. `matrix` says what the three operations do."""
+
+import numpy as np
+
+from marginwise.arrays import Floats
+from marginwise.solver.kernels.bundle import Bundle
+from marginwise.solver.kernels.jit import inner
+from marginwise.solver.kernels.lanes import prefetch
+from marginwise.solver.kernels.products import Places, stream_product
+
+_AHEAD = 6
+
+
+class Dense(Bundle):
+    """The caller's array, read in place, and a copy by columns of the features that have had a coefficient."""
+
+    X: Floats
+    source: Places  # the row of X for each sample
+    shift: Floats
+    factor: Floats
+    intercept: int  # 1 or 0
+    copies: Floats
+    picks: Places  # scratch
+
+
+@inner
+def read_ahead(X: Floats, rows: Places, at: int) -> None:
+    """Ask for the start of a row that comes soon after ``rows[at]``. In their random order, nothing else would."""
+    later = X[rows[min(at + _AHEAD, rows.size - 1)]]
+    for j in range(0, min(later.size + 7, 128), 8):
+        prefetch(later, j)
+
+
+def take(dense: Dense, samples: Places, features: Places, out: Floats) -> None:
+    X, shift, factor, intercept = dense.X, dense.shift, dense.factor, float(dense.intercept)
+    for i in range(samples.size):
+        samples[i] = dense.source[samples[i]]
+    for i in range(samples.size):
+        if 8 * features.size > X.shape[1]:
+            read_ahead(X, samples, i)
+        row = X[samples[i]]
+        for j in range(features.size):
+            at = features[j]
+            out[i, j] = (row[at] - shift[at]) * factor[at] if at < row.size else intercept
+
+
+def combine(dense: Dense, features: Places, n_known: int, coefs: Floats, n_samples: int, out: Floats) -> None:
+    X, shift, factor, intercept = dense.X, dense.shift, dense.factor, float(dense.intercept)
+    source, n_used = dense.source, 0
+    for i in range(source.size if n_known < features.size else 0):
+        row, later = X[source[i]], X[source[min(i + 4 * _AHEAD, source.size - 1)]]
+        for slot in range(np.uint64(n_known), np.uint64(features.size)):
+            at = features[slot]
+            prefetch(later, at)
+            dense.copies[slot, i] = (row[at] - shift[at]) * factor[at] if at < row.size else intercept
+    for slot in range(features.size):
+        dense.picks[n_used], is_used = slot, False
+        for line in range(len(coefs)):
+            coefs[line, n_used] = coefs[line, slot]
+            is_used |= coefs[line, slot] != 0.0
+        n_used += is_used
+    stream_product(out, coefs, dense.copies, dense.picks[:n_used], n_samples, None)
+
+
+def correlate(dense: Dense, samples: Places, weights: Floats, out: Floats) -> None:
+    width, factor = dense.X.shape[1], dense.factor
+    for i in range(samples.size):
+        samples[i] = dense.source[samples[i]]
+    stream_product(out, weights, dense.X, samples, width, dense.shift)
+    for line in range(len(weights)):
+        for j in range(width):
+            out[line, j] *= factor[j]
+        total = 0.0
+        for i in range(samples.size):
+            total += weights[line, i]
+        out[line, width] = dense.intercept * total
