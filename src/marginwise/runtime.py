@@ -2,14 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, Protocol, TypeVar
+from functools import cache, partial
+from typing import Any, Protocol, TypeVar, cast
 
 from joblib import Parallel, delayed, parallel_config
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -104,6 +104,32 @@ def _run_task(stop: _Stop, function: Callable[..., T], *arguments: Any) -> T:
         _stop.reset(token)
 
 
+def _on_threads(calls: list[partial[T]], backend: Any, n_threads: int) -> Iterator[T]:
+    """What joblib's threads would give, without the 15 ms that they take to start and to report."""
+
+    def nested(call: Callable[[], T]) -> T:
+        with parallel_config(backend.get_nested_backend()[0], n_jobs=1):
+            return call()
+
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        for future in [pool.submit(nested, call) for call in calls]:
+            while not future.done():
+                wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot end a wait.
+            yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _results(calls: list[partial[T]], n_jobs: int | None, local: bool) -> Iterator[T]:
+    backend, usual_jobs = (ThreadingBackend(nesting_level=0), 1) if local else get_active_backend(prefer="threads")
+    n_jobs = 1 if len(calls) < 2 else usual_jobs if n_jobs is None else n_jobs
+    if type(backend) is ThreadingBackend:
+        n_threads = backend.effective_n_jobs(n_jobs)
+        return _on_threads(calls, backend, n_threads) if n_threads > 1 else (call() for call in calls)
+    return cast(Iterator[T], Parallel(n_jobs, return_as="generator")(delayed(call.func)(*call.args) for call in calls))
+
+
 def run_all(
     function: Callable[..., T],
     tasks: Sequence[tuple[Any, ...]],
@@ -112,19 +138,18 @@ def run_all(
     *,
     local: bool = False,
 ) -> list[T]:
-    """Call ``function(*task)`` for each task through joblib, on threads unless the user chose a backend.
+    """Call ``function(*task)`` for each task: on the joblib backend that the user chose, or else on threads.
 
     ``local`` tasks always run on threads: they are too light to be worth sending anywhere.
     """
     stop = _stop.get() or _Stop()
-    where = {"backend": "threading"} if local else {"prefer": "threads"}
+    calls = [partial(_run_task, stop, function, *task) for task in tasks]
     results: list[T] = []
     try:
         report_progress(stage, 0, len(tasks))
         for attempts_left in reversed(range(_ATTEMPTS)):
-            parallel = Parallel(n_jobs if len(tasks) > 1 else 1, return_as="generator", **where)
             try:
-                for result in parallel(delayed(_run_task)(stop, function, *task) for task in tasks[len(results) :]):
+                for result in _results(calls[len(results) :], n_jobs, local):
                     results.append(result)
                     report_progress(stage, len(results), len(tasks))
                 break

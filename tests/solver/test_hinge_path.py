@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from marginwise.solver import hinge_path, working_set
+from marginwise.solver import engine, hinge_path, working_set
 from marginwise.theory import CorrelatedGaussians
 from tests.oracles import AWKWARD, awkward_data, hinge_optimum
 
@@ -172,8 +172,8 @@ def test_bad_input_is_named(change, message):
 def test_rows_chosen_by_a_sample_reach_the_optimum(storage, monkeypatch):
     monkeypatch.setattr(working_set, "_VERY_TALL", 1000)
     X, labels = CorrelatedGaussians(12).sample(30_000, 0)
-    y, recentre, calls = 2.0 * labels - 1, working_set.WorkingSet.recentre, []
-    monkeypatch.setattr(working_set.WorkingSet, "recentre", lambda *args: calls.append(recentre(*args)))
+    y, consult, calls = 2.0 * labels - 1, engine.Engine._consult_sample, []
+    monkeypatch.setattr(engine.Engine, "_consult_sample", lambda *args: calls.append(consult(*args)))
     path = hinge_path(storage(X), y, np.geomspace(0.5, 1e-3, 12))
     assert calls
     for alpha in path.alphas:

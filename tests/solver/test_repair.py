@@ -4,19 +4,22 @@ import numpy as np
 import pytest
 
 from marginwise.solver import CertificateError, engine, highs, hinge_path
-from marginwise.solver.tableau import Tableau
+from marginwise.solver.kernels import simplex
 from tests.oracles import awkward_data, hinge_optimum
 
 
 def damage_walks(monkeypatch, damage):
-    walk = Tableau.walk
+    """Only the main loop's plain form looks `simplex.walk` up anew."""
+    walk = simplex.walk
 
-    def damaged(self, alphas, floor):
-        result = walk(self, alphas, floor)
-        damage(self, result.records, floor)
+    def damaged(state, walker, records, *others):
+        result = walk(state, walker, records, *others)
+        if records.alphas.size > 1:  # The others are for the model with only an intercept.
+            damage(state, records)
         return result
 
-    monkeypatch.setattr(Tableau, "walk", damaged)
+    monkeypatch.setattr(engine, "_TINY", np.inf)
+    monkeypatch.setattr(simplex, "walk", damaged)
 
 
 def shrink(array):
@@ -27,9 +30,9 @@ def shrink(array):
 def test_drift_is_repaired_by_refactorizing(monkeypatch):
     calls = iter(range(1000))
 
-    def drift(tableau, records, floor):
+    def drift(state, records):
         if next(calls) == 0:
-            moves = tableau.state.moves[: tableau.n_columns, : tableau.n_rows]
+            moves = state.moves[: state.n_edges, : state.n_free]
             moves *= 1 + 1e-4 * np.random.default_rng(0).standard_normal(moves.shape)
 
     damage_walks(monkeypatch, drift)
@@ -42,9 +45,7 @@ def test_drift_is_repaired_by_refactorizing(monkeypatch):
 
 @pytest.mark.parametrize("part", ["coefs", "duals"])
 def test_highs_is_the_last_resort(monkeypatch, part):
-    damage_walks(
-        monkeypatch, lambda tableau, records, floor: shrink(records.coefs.values if part == "coefs" else records.duals)
-    )
+    damage_walks(monkeypatch, lambda state, records: shrink(records.coefs.values if part == "coefs" else records.duals))
     X, y = awkward_data("wide", 0)
     path = hinge_path(X, y, [0.05])
     assert path.work["last_resorts"] == 1
@@ -52,7 +53,7 @@ def test_highs_is_the_last_resort(monkeypatch, part):
 
 
 def test_a_point_that_nothing_repairs_raises(monkeypatch):
-    damage_walks(monkeypatch, lambda tableau, records, floor: shrink(records.coefs.values))
+    damage_walks(monkeypatch, lambda state, records: shrink(records.coefs.values))
     solve = highs._solve_on
     monkeypatch.setattr(highs, "_solve_on", lambda *args: tuple(0.999 * part for part in solve(*args)))
     with pytest.raises(CertificateError, match="proved optimal"):

@@ -81,7 +81,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.has_spoken:
                 self.has_spoken = True
-                tell("Compiling the solver for this machine. That takes a few seconds, and later runs skip it.")
+                tell("Compiling the solver for this machine. That takes up to half a minute, and later runs skip it.")
 
         def on_end(self, _: Any) -> None:
             """Numba requires this method; the end of one kernel is not worth a line."""

@@ -78,7 +78,9 @@ class DenseDesign(Design):
         self.factor = _exact_factor(low, high, self.shift, exponents, counts)
         # The copies take up memory only as they are written.
         copies, picks = padded_rows(width + 1, samples.rows.size), np.empty(width + 1, dtype=np.uint32)
-        self.storage = Dense(X, samples.rows.astype(np.uint32), self.shift, self.factor, int(intercept), copies, picks)
+        self.storage = Dense(
+            X, samples.rows.astype(np.uint32), self.shift, self.factor, float(intercept), copies, picks
+        )
         self.n_samples, self.entries = samples.rows.size, samples.rows.size * (width + 1)
 
     def _moments(self, weights: Floats, centre: Floats) -> Floats:

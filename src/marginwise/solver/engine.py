@@ -1,4 +1,4 @@
-"""Certified points from the simplex: walk on a working set, audit on all the data, extend or repair."""
+"""Certified points from the solver's main loop, which this gives memory, estimates and repairs as it asks."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,17 +7,22 @@ from functools import cached_property
 import numpy as np
 
 from marginwise.arrays import Floats
-from marginwise.solver.certificate import Audit, Auditor, Point
+from marginwise.runtime import checkpoint
+from marginwise.solver.certificate import Point, new_harvest, new_sheet, take_points
 from marginwise.solver.highs import solve_with_highs
-from marginwise.solver.kernels.simplex import GRID
+from marginwise.solver.kernels import passes, rows
+from marginwise.solver.kernels.simplex import GRID, MOST_WORK
+from marginwise.solver.kernels.state import Records
 from marginwise.solver.problem import Problem
-from marginwise.solver.tableau import Stalled, Tableau
-from marginwise.solver.working_set import WorkingSet
+from marginwise.solver.tableau import NUDGE, TOLERANCE, Stalled, Tableau
+from marginwise.solver.working_set import first_columns, first_rows
 
-#: Entries in the duals or the correlations of one batch of points.
-_BATCH_ENTRIES = 1 << 19
-#: The pivots that a batch may waste if a column turns out to be missing.
-_PIVOTS_AT_RISK = 100
+#: Entries in the duals or the correlations of one batch of points: at most, and those allocated at first.
+_BATCH_ENTRIES, _FIRST_ENTRIES = 1 << 19, 1 << 15
+#: Up to this many entries of Z a problem takes few passes, and need not wait for the main loop to be compiled.
+_TINY = 1 << 15
+#: The work of the first call of the main loop. It doubles, so a caller that stops early wastes little.
+_FIRST_ALLOWANCE = MOST_WORK / 16
 _SCOUT_RATIO = 12
 #: Successive repairs, as factors on the perturbation and on the simplex's tolerance.
 _REPAIRS = ((1.0, 1.0), (1e-2, 1.0), (1e-4, 1e-2), (1e-6, 1e-4), (1e-4, 1e-7))
@@ -30,17 +35,30 @@ class Engine:
         self.problem = problem
         #: Counts of pivots, passes over the data, refactorizations and last-resort solves.
         self.work: Counter[str] = Counter() if work is None else work
-        for_columns = max(_BATCH_ENTRIES, problem.design.entries // 16) // problem.penalty.size
-        self._max_batch = max(1, min(256, _BATCH_ENTRIES // problem.n_rows, for_columns))
+        is_tiny = problem.n_rows * problem.penalty.size <= _TINY
+        self._loop, self._allowance = passes.advance if is_tiny else passes.advance_compiled, _FIRST_ALLOWANCE
         self._restart()
 
     def _restart(self) -> None:
-        self._tableau = Tableau(self.problem)
-        self._working_set = WorkingSet(self._tableau)
-        self._auditor = Auditor(self.problem)
-        self._batch = min(4, self._max_batch)
-        self._last_alphas = (0.0, 0.0)
-        self._renewal: tuple[Audit, bool] | None = None
+        problem, n_rows, n_columns = self.problem, self.problem.n_rows, self.problem.penalty.size
+        self._tableau = tableau = Tableau(problem)
+        row_choice, column_choice = first_rows(tableau), first_columns(tableau)
+        max_batch = max(1, min(256, _BATCH_ENTRIES // n_rows, max(_BATCH_ENTRIES, problem.entries // 16) // n_columns))
+        batch, height = min(4, max_batch), tableau.state.edges.term.size
+        room = max(batch, min(32, max_batch, _FIRST_ENTRIES // n_rows))
+        self._run = passes.Run(
+            problem.z,
+            tableau.state,
+            tableau.walker,
+            tableau.bench,
+            Records.room(room, n_rows, height),
+            new_sheet(problem, room),
+            new_harvest(n_rows, height, room),
+            row_choice,
+            column_choice,
+            batch,
+            max_batch,
+        )
 
     def solve(self, alphas: Floats) -> Iterator[Point]:
         """The optimum at each alpha. Decreasing order is fastest."""
@@ -59,7 +77,7 @@ class Engine:
         try:
             return self._advance(alpha, GRID)
         except Stalled:
-            columns = self._tableau.state.has_column.nonzero()[0]
+            columns = self._run.state.has_column.nonzero()[0]
             self._restart()
             self.work["last_resorts"] += 1
             return [solve_with_highs(self.problem, columns, alpha[0])]
@@ -88,78 +106,51 @@ class Engine:
 
     def _advance(self, alphas: Floats, floor: float) -> list[Point]:
         """At least one certified point, or `Stalled`."""
-        tableau = self._tableau
-        if self._renewal is not None:
-            earlier, last = self._last_alphas
-            stride = (last - alphas[0]) / (earlier - last) if earlier > last > alphas[0] else 0.0
-            self._working_set.renew(*self._renewal, min(stride, 2.0))
-            self._renewal = None
-        nudge, tolerance = tableau.nudge, tableau.tolerance
-        repairs, may_scout = iter(_REPAIRS), floor == GRID
-        while True:
-            if may_scout and self._working_set.is_crowded:
-                may_scout = False
-                self._working_set.recentre(self._scouted_residuals(alphas[0]))
-            try:
-                points = self._attempt(alphas, floor)
-            except Stalled:
-                factors = next(repairs, None)
-                if factors is None:
-                    raise
-                self.work["refactorizations"] += 1
-                tableau.nudge, tableau.tolerance = nudge * factors[0], tolerance * factors[1]
-                self._auditor.forget()
-                tableau.refactorize()
-                continue
-            if points:
-                tableau.nudge, tableau.tolerance = nudge, tolerance
-                self._last_alphas = self._last_alphas[1], points[-1].alpha
-                return points
+        run, repairs, allowance = self._run, iter(_REPAIRS), self._allowance
+        self._allowance = min(2 * allowance, MOST_WORK)
+        while not run.harvest.n_points or run.walker.is_paused:
+            checkpoint()
+            status = self._loop(run, alphas, floor, allowance)
+            self.work.update(pivots=run.n_pivots, passes=run.n_passes)
+            run.n_pivots = run.n_passes = 0
+            if run.harvest.n_points:
+                continue  # Whatever else it wants, it will ask for again.
+            if status == passes.CRAMPED:
+                self._make_room(passes.batch_size(run, alphas.size, floor))
+            elif status == passes.CROWDED:
+                self._consult_sample(alphas[0])
+            elif status == passes.STALLED:
+                self._repair(next(repairs, None))
+                allowance = 1.0  # The repair's settings are for one batch only.
+        run.walker.nudge, run.walker.tolerance = NUDGE, TOLERANCE * self.problem.total_cost
+        return take_points(run.harvest)
+
+    def _make_room(self, count: int) -> None:
+        run, n_rows = self._run, self.problem.n_rows
+        n_waiting = run.columns.shortlist.n_waiting, run.rows.shortlist.n_waiting
+        self._tableau.reserve(*n_waiting)
+        run.bench, room, height = self._tableau.bench, run.records.alphas.size, run.state.edges.term.size
+        # Waiting columns need the sheet as it is.
+        if count > room and not any(n_waiting):
+            room = min(2 * count, run.max_batch)
+            run.sheet = new_sheet(self.problem, room)
+        run.records, run.harvest = Records.room(room, n_rows, height), new_harvest(n_rows, height, room)
+
+    def _repair(self, factors: tuple[float, float] | None) -> None:
+        if factors is None:
+            raise Stalled
+        run = self._run
+        self.work["refactorizations"] += 1
+        run.walker.nudge, run.walker.tolerance = NUDGE * factors[0], TOLERANCE * self.problem.total_cost * factors[1]
+        run.sheet.turnover = -1
+        self._tableau.refactorize()
 
     @cached_property
     def _scout(self) -> "Engine":
         return Engine(self.problem.thinned(_SCOUT_RATIO), self.work)
 
-    def _scouted_residuals(self, alpha: float) -> Floats:
-        """Every row's residual at the optimum of a sample of the rows."""
-        point = self._scout.solve_one(alpha)
-        return self.problem.residuals(point.columns, point.coefs)
-
-    def _attempt(self, alphas: Floats, floor: float) -> list[Point]:
-        """Walk once and return the certified points. If there are none, the working set has grown."""
-        tableau, working_set = self._tableau, self._working_set
-        batch = alphas[: self._batch] if floor == GRID else alphas.repeat(min(max(self._batch, 16), self._max_batch))
-        records, found, ray, pivots = tableau.walk(batch, floor)
-        self.work["pivots"] += pivots
-        self.work["passes"] += 1
-        if not found:
-            if ray is None or not working_set.add_rows_against(*ray):
-                raise Stalled
-            return []
-
-        audit = self._auditor.check(records, found, tableau.state.sides, tableau.state.has_column)
-        points, valid, grew = audit.points, audit.n_valid, audit.lacks_column
-        is_current = valid == found and ray is None and (floor == GRID or records.alphas[found - 1] == floor)
-        if audit.lacks_column:
-            working_set.add_columns(audit, is_current)
-        if valid < found:
-            grew |= working_set.add_rows_towards(audit.residuals[valid])
-        if not points and not grew:
-            raise Stalled
-        if len(points) == found and ray is None:
-            self._renewal = audit, is_current
-            self._batch = self._longer_batch(found, pivots, floor)
-        elif valid < found:
-            self._batch = max(len(points), self._batch // 2, 1)
-        else:
-            self._batch = max(found - len(points), 1)
-        return points
-
-    def _longer_batch(self, found: int, pivots: int, floor: float) -> int:
-        """How many points to try at once after a walk whose points were all certified."""
-        tableau, batch = self._tableau, (2 if pivots else 8) * self._batch
-        if floor == GRID and tableau.n_rows < self.problem.n_rows:
-            batch = 1  # The rows near their kink last for one alpha only.
-        elif floor == GRID and tableau.n_columns < self.problem.penalty.size:
-            batch = min(batch, 1 + _PIVOTS_AT_RISK * found // (pivots + 1))
-        return min(batch, self._max_batch)
+    def _consult_sample(self, alpha: float) -> None:
+        """Choose the rows afresh around the optimum for a sample of them. This happens once per alpha at most."""
+        run, point = self._run, self._scout.solve_one(alpha)
+        rows.choose(run.state, run.bench, run.rows, self.problem.residuals(point.columns, point.coefs), 0.0, True)
+        run.must_refold, run.may_scout = True, False

@@ -5,9 +5,11 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from marginwise.arrays import Floats, Ints
-from marginwise.solver.certificate import Auditor, CertificateError, Point
+from marginwise.solver.certificate import CertificateError, Point, new_harvest, new_sheet, take_points
+from marginwise.solver.kernels.passes import certify
 from marginwise.solver.kernels.state import ON_KINK, Compressed, Records
 from marginwise.solver.problem import Problem
+from marginwise.solver.tableau import Tableau
 
 
 def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Floats] | None:
@@ -35,15 +37,16 @@ def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Fl
 
 def solve_with_highs(problem: Problem, columns: Ints, alpha: float) -> Point:
     """Solve on ``columns``, adding those that the certificate finds missing."""
+    state, sheet = Tableau(problem).state, new_sheet(problem, 1)
+    state.sides[:] = 0
     while (solution := _solve_on(problem, columns, alpha)) is not None:
         coefs, duals = solution
         records = Records(np.array([alpha]), Compressed.line(columns, coefs), duals[None])
-        has_column = np.isin(np.arange(problem.penalty.size), columns)
-        audit = Auditor(problem).check(records, 1, np.zeros(problem.n_rows, dtype=np.int8), has_column)
-        if audit.points:
-            return audit.points[0]
-        is_violated = np.abs(audit.correlations[0]) > alpha * problem.penalty
-        missing = np.flatnonzero(is_violated & ~has_column)
+        state.has_column[columns], harvest = True, new_harvest(problem.n_rows, columns.size, 1)
+        certify(problem.z, state, records, 1, sheet, harvest)
+        if harvest.n_points:
+            return take_points(harvest)[0]
+        missing = np.flatnonzero((np.abs(sheet.correlations[0]) > alpha * problem.penalty) & ~state.has_column)
         if not missing.size:
             break
         columns = np.concatenate([columns, missing[: 100 + columns.size]])

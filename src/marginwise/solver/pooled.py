@@ -1,8 +1,12 @@
 """The model with only an intercept, solved on one pooled sample per class."""
 
+from functools import partial
+
 import numpy as np
 
 from marginwise.arrays import Floats, sum_by
+from marginwise.solver.kernels import simplex
+from marginwise.solver.kernels.state import Records
 from marginwise.solver.problem import Problem
 from marginwise.solver.tableau import Tableau
 
@@ -18,7 +22,11 @@ def pooled_null(problem: Problem) -> tuple[Floats, Floats]:
     tableau = Tableau(pooled)
     tableau.add_rows(np.arange(pooled.n_rows))
     tableau.add_columns(pooled.unpenalized)
-    records = tableau.walk(np.ones(1)).records
+    records = Records.room(1, pooled.n_rows, pooled.unpenalized.size)
+    walk = partial(simplex.walk, tableau.state, tableau.walker, records, np.ones(1), 1, simplex.GRID)
+    walk()
+    while tableau.walker.is_paused:
+        walk()
     coefs, count = records.coefs, records.coefs.starts[1]
     residuals, shares = np.zeros((2, *shape))
     places = pooled.samples.labels[pooled.sample], pooled.hinge

@@ -21,8 +21,6 @@ from marginwise.solver.kernels.state import Compressed
 from marginwise.solver.losses import Loss
 from marginwise.solver.samples import as_matrix, distinct_samples
 
-_SMALL_BATCH = 1 << 15
-
 
 class Problem:
     """``labels`` index the loss's classes. Rows of weight 0 take no part.
@@ -64,10 +62,10 @@ class Problem:
         self.unpenalized = np.flatnonzero(self.penalty == 0)
         slots = np.full(self.n_features + 1, -1)
         slots[-1] = 0
-        self._z = matrix.Z(
+        self.z = matrix.Z(
             X=design.storage,
             n_features=self.n_features,
-            is_plain=int(loss.offsets.size == 1 and sample.size == len(costs)),
+            is_plain=bool(loss.offsets.size == 1 and sample.size == len(costs)),
             directions=loss.directions,
             direction=np.arange(len(loss.directions), dtype=np.uint32).repeat(self.n_features),
             feature=np.tile(np.arange(self.n_features, dtype=np.uint32), len(loss.directions)),
@@ -82,12 +80,8 @@ class Problem:
             **self._scratch(1),
         )
 
-    def room(self, count: int) -> int:
-        """For how many points to allocate, when ``count`` are needed now. Small problems start with plenty."""
-        return max(2 * count - 1, min(32, _SMALL_BATCH // max(self.n_rows, self.penalty.size // 8)))
-
     def _scratch(self, count: int) -> dict[str, Any]:
-        count, outputs, n_samples = self.room(count) + 1, self.n_outputs, self.design.n_samples
+        count, outputs, n_samples = count + 1, self.n_outputs, self.design.n_samples  # one more for the base
         # A row may be priced twice: in a dual, and in the change of the base.
         rows_per_output = 2 * min(self.n_rows, n_samples * self.loss.offsets.size // outputs)
         return {
@@ -100,6 +94,11 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return self.cost.size
+
+    @property
+    def entries(self) -> int:
+        """What a pass over the data reads."""
+        return self.design.entries * self.samples.rows.size // self.design.n_samples
 
     @cached_property
     def lengths(self) -> Floats:
@@ -117,33 +116,31 @@ class Problem:
         part.sample, part.hinge, part.offset = self.sample[rows], self.hinge[rows], self.offset[rows]
         part.cost, part.lengths = self.cost[rows] / weights.sum(), self.lengths[rows]
         part.total_cost = float(part.cost.sum())
-        z, rest = self._z, {"sample": part.sample, "cost": part.cost, "offset": part.offset}
-        part._z = replace(z, output=z.output[rows], sign=z.sign[rows], **rest, **part._scratch(1))
+        z, rest = self.z, {"sample": part.sample, "cost": part.cost, "offset": part.offset}
+        part.z = replace(z, output=z.output[rows], sign=z.sign[rows], **rest, **part._scratch(1))
         return part
 
-    def z(self, count: int = 1) -> matrix.Z:
-        """The problem as kernels see it, with scratch space for a batch of ``count`` points and their base."""
-        if (count + 1) * self.n_outputs > len(self._z.scores):
-            self._z = replace(self._z, **self._scratch(count))
-        return self._z
+    def reserve(self, count: int) -> None:
+        """Give `z` scratch space for a batch of ``count`` points."""
+        if (count + 1) * self.n_outputs > len(self.z.scores):
+            for name, array in self._scratch(count).items():
+                setattr(self.z, name, array)
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
         """``Z[rows, columns]``."""
         out = np.empty((rows.size, columns.size))
-        matrix.block(self.z(), rows.astype(np.uint32), columns.astype(np.uint32), out)
+        matrix.block(self.z, rows.astype(np.uint32), columns.astype(np.uint32), out)
         return out
 
     def residuals(self, columns: Ints | Places, coefs: Floats) -> Floats:
         """``offset - Z[:, columns] @ coefs``."""
         out = np.empty((1, self.n_rows))
-        matrix.residuals(self.z(), Compressed.line(columns, coefs), 1, out)
+        matrix.residuals(self.z, Compressed.line(columns, coefs), 1, out)
         return np.asarray(out[0])
 
     def correlations(self, dual: Floats, rows: Ints | None = None) -> Floats:
         """``dual @ Z[rows]``; by default on all rows."""
         out = np.empty((1, self.penalty.size))
         used = dual.nonzero()[0]
-        matrix.correlations(
-            self.z(), (used if rows is None else rows[used]).astype(np.uint32), dual[None, used], 1, out
-        )
+        matrix.correlations(self.z, (used if rows is None else rows[used]).astype(np.uint32), dual[None, used], 1, out)
         return np.asarray(out[0])

@@ -1,10 +1,11 @@
-"""The passes over all rows and all columns that a certificate needs. `Auditor` says what they prove."""
+"""The passes over all rows and all columns that a certificate needs. `certificate` says what they prove."""
 
 import numpy as np
 
 from marginwise.arrays import Floats, Ints, Mask
 from marginwise.solver.kernels.bundle import Bundle
-from marginwise.solver.kernels.jit import inner, kernel
+from marginwise.solver.kernels.jit import inner, kernel, step
+from marginwise.solver.kernels.matrix import Z, take
 from marginwise.solver.kernels.products import Places, clear, list_flags
 from marginwise.solver.kernels.state import ON_KINK, Records, Sides
 
@@ -14,14 +15,14 @@ ROUNDING = 1e-11
 LARGEST_ENTRY = 2.0**15
 
 # Columns of `Sheet.totals`.
-ALPHA, LOSS, BUDGET, BOUND, MASS = range(5)
-# Whether a dual meets its constraints. Without the size of a column's terms, some cases are in doubt.
-MET, IN_DOUBT, BROKEN = range(3)
+N_TOTALS = 5
+ALPHA, LOSS, BUDGET, BOUND, MASS = range(N_TOTALS)
 
 #: With fewer rows than this at their cost, their correlations are summed afresh for every batch.
 _FEW_AT_COST = 512
 #: ... and otherwise updated, until this many times their number have come or gone.
 _TURNOVER = 8
+SUSPECT_ROWS = 32
 
 
 class Sheet(Bundle):
@@ -31,16 +32,26 @@ class Sheet(Bundle):
     totals: Floats
     in_base: Mask  # the rows at their cost in every candidate
     was_in_base: Mask
-    turnover: Ints  # one entry: changes to the base since its correlations were summed afresh, or -1 if never
     flags: Mask
     rows: Places  # those outside the base where some candidate's dual is not 0, and then those where the base changed
-    rests: Floats  # each candidate's dual on the former
-    priced: Ints  # the candidates that are priced
-    parts: Floats  # on `rows`: the rest of each priced candidate, and then the change in the base
-    correlations: Floats  # of those parts
+    # For each candidate that is priced:
+    priced: Ints  # its number
+    alphas: Floats
+    parts: Floats  # its rest, on `rows`; and after the last, the change in the base
+    correlations: Floats
     base_correlations: Floats
-    verdicts: Ints  # for each priced candidate: MET, IN_DOUBT or BROKEN
-    lacks_column: Mask  # ... and whether a column outside the working set exceeds its bound
+    suspect: Places  # scratch: SUSPECT_ROWS rows and one column,
+    entries: Floats  # ... and their entries
+    dust: float  # by which any dual constraint may be exceeded
+    max_gap: float
+    turnover: int = -1  # changes to the base since its correlations were summed afresh; -1 asks for that
+    n_valid: int = 0  # the leading candidates that leave every folded row on its side of the kink
+    n_certified: int = 0
+    n_priced: int = 0
+    n_rest: int = 0  # of `rows`, those of the first kind
+    n_parts: int = 0  # ... and all
+    first_failed: int = 0  # among the priced
+    lacks_column: bool = False  # that one needs a column from outside the working set
 
 
 @inner
@@ -58,8 +69,8 @@ def _is_corner(records: Records, at: int) -> bool:
 
 
 @inner
-def _split_duals(cost: Floats, duals: Floats, count: int, n_priced: int, sheet: Sheet) -> tuple[int, int]:
-    """Returns the number of rows in the rests, and that in the parts."""
+def _split_duals(cost: Floats, duals: Floats, sheet: Sheet) -> None:
+    count, n_priced = sheet.n_valid, sheet.n_priced
     in_base, was_in_base, flags, rows, parts = sheet.in_base, sheet.was_in_base, sheet.flags, sheet.rows, sheet.parts
     for r in range(cost.size):
         was_in_base[r], in_base[r], flags[r] = in_base[r], True, False
@@ -70,17 +81,14 @@ def _split_duals(cost: Floats, duals: Floats, count: int, n_priced: int, sheet: 
     for r in range(cost.size):
         flags[r] &= not in_base[r]
     n_rest = list_flags(flags, cost.size, rows)
-    for at in range(count):
-        for i in range(n_rest):
-            sheet.rests[at, i] = duals[at, rows[i]]
 
     n_in_base, n_changed = 0, 0
     for r in range(cost.size):
         n_in_base += in_base[r]
         n_changed += in_base[r] != was_in_base[r]
-    turnover = sheet.turnover[0] + n_changed
-    is_fresh = sheet.turnover[0] < 0 or n_in_base < max(_FEW_AT_COST, n_changed) or turnover > _TURNOVER * n_in_base
-    sheet.turnover[0] = 0 if is_fresh else turnover
+    turnover = sheet.turnover + n_changed
+    is_fresh = sheet.turnover < 0 or n_in_base < max(_FEW_AT_COST, n_changed) or turnover > _TURNOVER * n_in_base
+    sheet.turnover = 0 if is_fresh else turnover
     for j in range(sheet.base_correlations.size if is_fresh else 0):
         sheet.base_correlations[j] = 0.0
     for r in range(cost.size):
@@ -88,23 +96,30 @@ def _split_duals(cost: Floats, duals: Floats, count: int, n_priced: int, sheet: 
     n_parts = n_rest + list_flags(flags, cost.size, rows[n_rest:])
     for line in range(n_priced):
         for i in range(n_rest):
-            parts[line, i] = sheet.rests[sheet.priced[line], i]
+            parts[line, i] = duals[sheet.priced[line], rows[i]]
         clear(parts[line], n_rest, n_parts)
     clear(parts[n_priced], 0, n_rest)
     for i in range(n_rest, n_parts):
         parts[n_priced, i] = cost[rows[i]] if in_base[rows[i]] else -cost[rows[i]]
-    return n_rest, n_parts
+    sheet.n_rest, sheet.n_parts = n_rest, n_parts
 
 
 @kernel
-def check_rows(
-    cost: Floats, offset: Floats, penalty: Floats, sides: Sides, records: Records, count: int, sheet: Sheet
-) -> tuple[int, int, int, int]:
-    """Total up the leading candidates that leave each folded row on its side, and prepare their pricing.
+def list_part(sheet: Sheet, duals: Floats) -> int:
+    """Make the nonzero entries of a vector on all rows the first part, and return their number."""
+    flags, rows = sheet.flags, sheet.rows
+    for r in range(duals.size):
+        flags[r] = duals[r] != 0.0
+    count = list_flags(flags, duals.size, rows)
+    for i in range(count):
+        sheet.parts[0, i] = duals[rows[i]]
+    return count
 
-    Returns their number, how many of them are priced, and the numbers of rows in the rests and in the parts.
-    """
-    coefs = records.coefs
+
+@kernel
+def check_rows(z: Z, sides: Sides, records: Records, count: int, sheet: Sheet) -> None:
+    """Total up the valid candidates, given their residuals, and prepare their pricing."""
+    coefs, cost, offset, penalty = records.coefs, z.cost, z.offset, z.penalty
     for at in range(count):
         residuals, duals = sheet.residuals[at], records.duals[at]
         loss, budget, bound, mass, crossings, out_of_bounds = 0.0, 0.0, 0.0, 0.0, 0, 0
@@ -125,30 +140,66 @@ def check_rows(
         totals[BOUND] = -np.inf if out_of_bounds else bound
     n_priced = 0
     for at in range(count):
-        sheet.priced[n_priced] = at
+        sheet.priced[n_priced], sheet.alphas[n_priced] = at, records.alphas[at]
         n_priced += at == 0 or at == count - 1 or _is_corner(records, at)
-    n_rest, n_parts = _split_duals(cost, records.duals, count, n_priced, sheet) if count else (0, 0)
-    return count, n_priced, n_rest, n_parts
+    sheet.n_valid, sheet.n_priced, sheet.n_certified, sheet.lacks_column = count, n_priced, 0, False
+    if count:
+        _split_duals(cost, records.duals, sheet)
+
+
+@step
+def _is_rounding(z: Z, dual: Floats, mass: float, column: int, excess: float, sheet: Sheet) -> bool:
+    """Whether the terms of a column's correlation are large enough for their rounding to explain its excess."""
+    is_intercept = z.feature[column] == z.n_features - 1
+    if is_intercept or not excess <= ROUNDING * LARGEST_ENTRY * mass:
+        return excess <= ROUNDING * mass and is_intercept
+    rows, columns, size, count = sheet.suspect[:SUSPECT_ROWS], sheet.suspect[SUSPECT_ROWS:], 0.0, 0
+    columns[0] = column
+    for r in range(dual.size):
+        rows[count] = r
+        count += dual[r] != 0.0
+        if count == SUSPECT_ROWS or r == dual.size - 1:
+            take(z, rows[:count], columns, sheet.entries)
+            for i in range(count):
+                size += dual[rows[i]] * abs(sheet.entries[i, 0])
+            if excess <= ROUNDING * size:  # The first rows are nearly always enough.
+                return True
+            count = 0
+    return False
+
+
+@step
+def _is_feasible(z: Z, has_column: Mask, records: Records, line: int, sheet: Sheet) -> bool:
+    """Whether a priced dual meets every column's constraint. If not, note whether a column is lacking."""
+    at, correlations, penalty, dust = sheet.priced[line], sheet.correlations[line], z.penalty, sheet.dust
+    limit, n_over, n_outside = sheet.alphas[line] * (1.0 + ROUNDING), 0, 0
+    for j in range(penalty.size):
+        is_over = not abs(correlations[j]) - (limit * penalty[j] + dust) <= 0.0
+        n_over += is_over
+        n_outside += is_over & (not has_column[j])
+    for j in range(penalty.size if n_over else 0):
+        excess = abs(correlations[j]) - (limit * penalty[j] + dust)
+        if not excess <= 0.0 and not _is_rounding(z, records.duals[at], sheet.totals[at, MASS], j, excess, sheet):
+            sheet.first_failed, sheet.lacks_column = line, n_outside > 0
+            return False
+    return True
 
 
 @kernel
-def check_columns(penalty: Floats, n_features: int, has_column: Mask, dust: float, n_priced: int, sheet: Sheet) -> None:
-    """Complete the correlations of the priced candidates, and judge them."""
-    base = sheet.base_correlations
+def check_columns(z: Z, has_column: Mask, records: Records, sheet: Sheet) -> None:
+    """Complete the correlations of the priced candidates, and count the leading candidates that are certified."""
+    base, correlations, n_priced = sheet.base_correlations, sheet.correlations, sheet.n_priced
     for j in range(base.size):
-        base[j] += sheet.correlations[n_priced, j]
+        base[j] += correlations[n_priced, j]
     for line in range(n_priced):
-        totals, correlations = sheet.totals[sheet.priced[line]], sheet.correlations[line]
-        limit, most_rounding = totals[ALPHA] * (1.0 + ROUNDING), ROUNDING * LARGEST_ENTRY * totals[MASS]
-        n_over, n_broken, n_outside = 0, 0, 0
         for j in range(base.size):
-            correlations[j] += base[j]
-            excess = abs(correlations[j]) - (limit * penalty[j] + dust)
-            n_over += excess > 0.0
-            n_broken += not excess <= most_rounding
-            n_outside += (excess > 0.0) & (not has_column[j])
-        # An intercept column is all ones, so the size of its terms is known without a look at the data.
-        for j in range(n_features - 1, base.size, n_features):
-            n_over -= 0.0 < abs(correlations[j]) - (limit * penalty[j] + dust) <= ROUNDING * totals[MASS]
-        sheet.verdicts[line] = BROKEN if n_broken else IN_DOUBT if n_over else MET
-        sheet.lacks_column[line] = n_outside > 0
+            correlations[line, j] += base[j]
+    for line in range(n_priced):
+        if not _is_feasible(z, has_column, records, line, sheet):
+            return
+        # The candidates that were not priced lie between this one and the last.
+        for at in range(sheet.n_certified, sheet.priced[line] + 1):
+            totals = sheet.totals[at]
+            if not abs(totals[LOSS] + totals[ALPHA] * totals[BUDGET] - totals[BOUND]) <= sheet.max_gap:
+                return
+            sheet.n_certified += 1

@@ -21,6 +21,12 @@ class Delayed(Bundle):
 
 
 @inner
+def how_many(n_edges: int) -> int:
+    """More updates at once save time on a tall tableau, but blur the lengths that choose the pivots."""
+    return 4 if n_edges < 40 else 7 if n_edges < 300 else MOST_DELAYED
+
+
+@inner
 def read_row(tableau: Delayed, count: int, edge: int, n_free: int, squares: Floats) -> None:
     """Put a row of the tableau in ``rows[count]``. If an update bears on it, renew its entry of ``squares``."""
     moves, columns, rows = tableau.moves, tableau.columns, tableau.rows

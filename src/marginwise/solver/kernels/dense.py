@@ -18,7 +18,7 @@ class Dense(Bundle):
     source: Places  # the row of X for each sample
     shift: Floats
     factor: Floats
-    intercept: int  # 1 or 0
+    intercept: float  # 1 or 0
     copies: Floats
     picks: Places  # scratch
 
@@ -32,7 +32,7 @@ def read_ahead(X: Floats, rows: Places, at: int) -> None:
 
 
 def take(dense: Dense, samples: Places, features: Places, out: Floats) -> None:
-    X, shift, factor, intercept = dense.X, dense.shift, dense.factor, float(dense.intercept)
+    X, shift, factor, intercept = dense.X, dense.shift, dense.factor, dense.intercept
     for i in range(samples.size):
         samples[i] = dense.source[samples[i]]
     for i in range(samples.size):
@@ -45,7 +45,7 @@ def take(dense: Dense, samples: Places, features: Places, out: Floats) -> None:
 
 
 def combine(dense: Dense, features: Places, n_known: int, coefs: Floats, n_samples: int, out: Floats) -> None:
-    X, shift, factor, intercept = dense.X, dense.shift, dense.factor, float(dense.intercept)
+    X, shift, factor, intercept = dense.X, dense.shift, dense.factor, dense.intercept
     source, n_used = dense.source, 0
     for i in range(source.size if n_known < features.size else 0):
         row, later = X[source[i]], X[source[min(i + 4 * _AHEAD, source.size - 1)]]

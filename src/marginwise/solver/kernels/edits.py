@@ -10,7 +10,7 @@ from marginwise.solver.kernels.bundle import Bundle
 from marginwise.solver.kernels.jit import inner, kernel
 from marginwise.solver.kernels.matrix import Z, take
 from marginwise.solver.kernels.products import Places, add_product, clear, pad
-from marginwise.solver.kernels.state import N_EDGES, N_FREE, ON_KINK, State
+from marginwise.solver.kernels.state import ON_KINK, State
 
 #: Rows of Z gathered at a time.
 CHUNK = 32
@@ -50,8 +50,8 @@ def add_rows(z: Z, state: State, bench: Bench, rows: Places) -> None:
         state.moves,
         state.free,
         state.edges,
-        state.sizes[N_EDGES],
-        state.sizes[N_FREE],
+        state.n_edges,
+        state.n_free,
     )
     terms, places, block, joining, inverse = bench.terms, bench.places, bench.block, bench.joining, bench.inverse
     n_active = _list_terms(free.term[:n_free], False, bench, 0)
@@ -87,13 +87,13 @@ def add_rows(z: Z, state: State, bench: Bench, rows: Places) -> None:
             tail = moves[e, n_free + first :]
             for i in range(chunk.size):
                 tail[i] = joining[i, e]
-    state.sizes[N_FREE] += rows.size
+    state.n_free += rows.size
 
 
 @kernel
 def add_columns(z: Z, state: State, bench: Bench, columns: Places, correlations: Floats) -> None:
     """Let more columns enter, given their correlations with the vertex's dual."""
-    moves, edges, n_edges, n_free = state.moves, state.edges, state.sizes[N_EDGES], state.sizes[N_FREE]
+    moves, edges, n_edges, n_free = state.moves, state.edges, state.n_edges, state.n_free
     terms, places, block = bench.terms, bench.places, bench.block
     for j in range(columns.size):
         e, column = n_edges + j, np.int64(columns[j])
@@ -117,13 +117,13 @@ def add_columns(z: Z, state: State, bench: Bench, columns: Places, correlations:
             for i in range(n_held, count):
                 moves[n_edges + j, np.uint64(spots[i])] = -block[i, j]
     add_product(moves[n_edges:], on_edges[: columns.size, :n_edges], moves, n_free)
-    state.sizes[N_EDGES] += columns.size
+    state.n_edges += columns.size
 
 
 @inner
 def fold_rows(state: State, bench: Bench, scores: Floats) -> None:
     """Fold the free rows whose score is not negative."""
-    moves, free, count = state.moves, state.free, state.sizes[N_FREE]
+    moves, free, count = state.moves, state.free, state.n_free
     holes, fillers, n_holes, n_moved = bench.terms, bench.places, 0, 0
     for f in range(count):
         if free.term[f] >= 0 and scores[free.term[f]] >= 0.0:
@@ -136,21 +136,33 @@ def fold_rows(state: State, bench: Bench, scores: Floats) -> None:
             free.term[hole], free.weight[hole] = free.term[f], free.weight[f]
             free.side[hole], free.value[hole] = free.side[f], free.value[f]
             n_moved += 1
-    for e in range(state.sizes[N_EDGES]):
+    for e in range(state.n_edges):
         for at in range(n_moved):
             moves[e, holes[at]] = moves[e, np.uint64(fillers[at])]
-    state.sizes[N_FREE] = count
+    state.n_free = count
 
 
 @inner
 def drop_columns(state: State, scores: Floats) -> None:
     """Drop the idle columns whose score is not negative."""
     moves, edges = state.moves, state.edges
-    for e in range(state.sizes[N_EDGES] - 1, -1, -1):
+    for e in range(state.n_edges - 1, -1, -1):
         if edges.term[e] < 0 and scores[~edges.term[e]] >= 0.0:
             state.has_column[~edges.term[e]] = False
-            state.sizes[N_EDGES] = last = state.sizes[N_EDGES] - 1
+            state.n_edges = last = state.n_edges - 1
             edges.term[e], edges.weight[e] = edges.term[last], edges.weight[last]
             edges.slope[e], edges.rate[e] = edges.slope[last], edges.rate[last]
-            for f in range(state.sizes[N_FREE]):
+            for f in range(state.n_free):
                 moves[e, f] = moves[last, f]
+
+
+@kernel
+def pull_slopes(state: State, bench: Bench, pull: Floats) -> None:
+    """Update the slopes after the duals of folded rows changed their correlations by ``pull``."""
+    edges, terms, places = state.edges, bench.terms, bench.places
+    n_active = _list_terms(state.free.term[: state.n_free], False, bench, 0)
+    for e in range(state.n_edges):
+        change = pull[~edges.term[e]] if edges.term[e] < 0 else 0.0
+        for a in range(n_active):
+            change += state.moves[e, np.uint64(places[a])] * pull[terms[a]]
+        edges.slope[e] -= change

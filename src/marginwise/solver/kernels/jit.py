@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -29,14 +30,35 @@ def kernel(function: F) -> F:
     """
     function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No cache folder is writable.
-        return cast(F, numba.njit(**_OPTIONS)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+    compiled.compile = partial(_on_a_deep_stack, compiled.compile)
+    return cast(F, compiled)
+
+
+def _on_a_deep_stack(function: Callable[[Any], Any], argument: Any) -> Any:
+    """Call under one large frame, which leaves as much stack again for the calls below.
+
+    CPython otherwise maps and frees a small piece of stack at each call that crosses into it, which costs
+    Numba's deep recursion several seconds.
+    """
+    return function(argument)
+
+
+_on_a_deep_stack.__code__ = _on_a_deep_stack.__code__.replace(co_stacksize=1 << 15)
 
 
 def inner(function: F) -> F:
-    """A function that only kernels call."""
+    """A function that is compiled only as part of a kernel that calls it."""
     return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def step(function: F) -> F:
+    """The same for one that calls much other code. It is merged into its caller, so that code is not compiled again."""
+    # Numba merges whatever looks like a compiled function with this option. Python can still call it as it is.
+    vars(function).update(targetoptions={"inline": "always"}, py_func=function)
+    return inner(function)
 
 
 def by_class(versions: dict[type, Callable[..., None]]) -> Callable[..., None]:

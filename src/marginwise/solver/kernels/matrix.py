@@ -27,7 +27,7 @@ class Z(Bundle):
 
     X: Dense | Sparse
     n_features: int
-    is_plain: int  # 1 if each sample has one row, and there is one output
+    is_plain: bool  # each sample has one row, and there is one output
     directions: Floats
     direction: Places
     feature: Places
@@ -41,7 +41,7 @@ class Z(Bundle):
     #: or -1, followed by their number.
     known: Places
     slots: Ints
-    # Scratch space for as many vectors at once as `Problem.z` was asked for.
+    # Scratch space for as many vectors at once as `Problem.reserve` was asked for.
     picked: Places
     weights: Floats
     scores: Floats

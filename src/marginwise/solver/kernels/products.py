@@ -34,6 +34,12 @@ def clear(vector: Floats, first: int, last: int) -> None:
 
 
 @inner
+def copy(source: Floats, target: Floats) -> None:
+    for at in range(source.size):
+        target[at] = source[at]
+
+
+@inner
 def pad(vector: Floats, size: int) -> None:
     """Follow the first ``size`` entries by zeros, so that they can be read in whole lanes."""
     store(vector, size, repeat(0.0))

@@ -10,19 +10,21 @@ from marginwise.arrays import Floats
 from marginwise.solver.kernels import delayed
 from marginwise.solver.kernels.bundle import Bundle
 from marginwise.solver.kernels.delayed import Delayed
-from marginwise.solver.kernels.jit import inner, kernel
+from marginwise.solver.kernels.jit import inner, kernel, step
 from marginwise.solver.kernels.lanes import as_bits
 from marginwise.solver.kernels.line_search import Kinks, beyond_stop, nearest_kinks, time_kinks
 from marginwise.solver.kernels.products import pad
-from marginwise.solver.kernels.state import N_ACTIVE, N_EDGES, N_FREE, ON_KINK, Edges, Free, Records, State
+from marginwise.solver.kernels.state import ON_KINK, Compressed, Edges, Records, State
 
 #: In place of a floor: solve at given alphas.
 GRID = -1.0
-#: In place of the edge of a ray: the walk is over, or is to be continued.
-FINISHED, PAUSED = -1, -2
+#: In place of the edge of a ray: every record is made; or there were far more pivots than can be needed.
+FINISHED, CYCLING = -1, -2
 
-#: Tableau entries touched in one call, about 50 ms of work, after which Python can see Ctrl-C.
-_WORK_PER_CALL = 5e8
+#: In the units of `pivot_work`, about 50 ms. After that Python must have its turn, to see Ctrl-C.
+MOST_WORK = 5e8
+#: For each term and record.
+_MOST_PIVOTS = 50
 _NOISE = 1e-13
 #: The rounding error of a slope grows with its edge's length. Beyond the inverse of this, so does its tolerance.
 _LONG_EDGE = 1e-2
@@ -35,20 +37,31 @@ _EDGE_BITS = (1 << 26) - 1
 class Walker(Bundle):
     """What a walk needs beside the state."""
 
-    alpha: Floats  # one entry: the penalty that `Edges.slope` refers to
     squares: Floats  # of each edge's moves, summed; an estimate while updates are held back
     kinks: Kinks
     tableau: Delayed
     cost: Floats
     jitter: Floats  # numbers in [1/2, 1), to break ties with
+    nudge: float  # the size of those perturbations
+    tolerance: float  # a slope this small counts as 0
+    # About the last walk:
+    n_records: int = 0
+    n_pivots: int = 0
+    direction: float = 0.0  # of its ray
+    is_paused: bool = False
 
 
 @inner
-def _set_alpha(edges: Edges, n_edges: int, current: Floats, alpha: float) -> None:
-    change = alpha - current[0]
-    for e in range(n_edges if change else 0):
-        edges.slope[e] += change * edges.rate[e]
-    current[0] = alpha
+def pivot_work(state: State) -> float:
+    return (state.n_free + 256.0) * (state.n_edges + 256.0)
+
+
+@inner
+def _set_alpha(state: State, alpha: float) -> None:
+    slope, rate, change = state.edges.slope, state.edges.rate, alpha - state.alpha
+    for e in range(state.n_edges if change else 0):
+        slope[e] += change * rate[e]
+    state.alpha = alpha
 
 
 @inner
@@ -99,13 +112,14 @@ def _next_joint(edges: Edges, n_edges: int, alpha: float, tolerance: float) -> t
 
 
 @inner
-def _pass_kinks(free: Free, edges: Edges, n_edges: int, walker: Walker, held: int, n_kinks: int) -> None:
+def _pass_kinks(state: State, walker: Walker, held: int, n_kinks: int) -> None:
     """Flip the terms that a step passes to their other side: the heap but for its root."""
+    free, edges, n_edges = state.free, state.edges, state.n_edges
     passed, changes = walker.kinks.heap[1:n_kinks], walker.kinks.jumps
     for at in range(passed.size):
         f = passed[at]
         free.side[f] = -free.side[f]
-        changes[at] = free.side[f] * free.weight[f] * (1.0 if free.term[f] >= 0 else 2.0 * walker.alpha[0])
+        changes[at] = free.side[f] * free.weight[f] * (1.0 if free.term[f] >= 0 else 2.0 * state.alpha)
     if passed.size:
         delayed.sum_columns(walker.tableau, held, passed, changes, edges.slope[:n_edges])
     count = 0
@@ -119,8 +133,8 @@ def _pass_kinks(free: Free, edges: Edges, n_edges: int, walker: Walker, held: in
 @inner
 def _exchange(state: State, walker: Walker, held: int, edge: int, direction: float) -> None:
     """Step along ``edge`` to the kink at the root of the heap, exchange the two terms, and hold back the update."""
-    free, edges, tableau, kinks, alpha = state.free, state.edges, walker.tableau, walker.kinks, walker.alpha[0]
-    n_edges, n_free, stop = state.sizes[N_EDGES], state.sizes[N_FREE], kinks.heap[0]
+    free, edges, tableau, kinks, alpha = state.free, state.edges, walker.tableau, walker.kinks, state.alpha
+    n_edges, n_free, stop = state.n_edges, state.n_free, kinks.heap[0]
     along, column = tableau.rows[held], tableau.columns[held]
     pivot = along[stop]
     step, nudged_step, scale = -free.value[stop] / pivot, direction * kinks.times[stop], -1.0 / pivot
@@ -138,6 +152,7 @@ def _exchange(state: State, walker: Walker, held: int, edge: int, direction: flo
     norm = (1.0 + walker.squares[edge]) * scale * scale
 
     term, weight = edges.term[edge], edges.weight[edge]
+    state.n_active += int(term < 0) - int(not is_row)
     edges.term[edge], edges.weight[edge] = free.term[stop], free.weight[stop]
     free.term[stop], free.weight[stop], free.side[stop] = term, weight, direction
     free.value[stop], kinks.nudged[stop] = step, nudged_step
@@ -157,31 +172,59 @@ def _exchange(state: State, walker: Walker, held: int, edge: int, direction: flo
     edges.slope[edge], edges.rate[edge] = -slope - lost_slope, -rate - lost_rate
 
 
-@inner
-def _record(state: State, walker: Walker, records: Records, at: int) -> None:
-    free, edges, duals, size = state.free, state.edges, records.duals[at], records.coefs.starts[at]
-    records.alphas[at] = walker.alpha[0]
-    for r in range(state.sides.size):
-        duals[r] = walker.cost[r] * (state.sides[r] > 0)
-    for f in range(state.sizes[N_FREE]):
+@kernel
+def vertex_duals(state: State, cost: Floats, duals: Floats) -> None:
+    """Write the duals of all rows, whether or not they are within their bounds."""
+    free, edges, sides = state.free, state.edges, state.sides
+    for r in range(sides.size):
+        duals[r] = cost[r] * (sides[r] > 0)
+    for f in range(state.n_free):
         if free.term[f] >= 0:
             duals[free.term[f]] = free.weight[f] * (free.side[f] > 0)
-        elif abs(free.value[f]) > ON_KINK:
-            records.coefs.places[size], records.coefs.values[size] = ~free.term[f], free.value[f]
-            size += 1
-    records.coefs.starts[at + 1] = size
-    for e in range(state.sizes[N_EDGES]):
+    for e in range(state.n_edges):
         if edges.term[e] >= 0:
-            duals[edges.term[e]] = min(max(-edges.slope[e], 0.0), edges.weight[e])
+            duals[edges.term[e]] = -edges.slope[e]
 
 
 @inner
-def _prepare(state: State, walker: Walker, nudge: float) -> None:
+def _write_coefs(state: State, values: Floats, scale: float, least: float, coefs: Compressed, line: int) -> None:
+    """Write the entries of ``values`` that belong to active columns, and are larger than ``least``, as a line."""
+    size, terms = coefs.starts[line], state.free.term
+    for f in range(state.n_free):
+        if terms[f] < 0 and abs(values[f]) > least:
+            coefs.places[size], coefs.values[size] = ~terms[f], scale * values[f]
+            size += 1
+    coefs.starts[line + 1] = size
+
+
+@kernel
+def write_ray(state: State, edge: int, direction: float, coefs: Compressed) -> None:
+    """Write how the coefficients change along an edge, as the first line."""
+    _write_coefs(state, state.moves[edge], direction, 0.0, coefs, 0)
+    if state.edges.term[edge] < 0:
+        coefs.places[coefs.starts[1]], coefs.values[coefs.starts[1]] = ~state.edges.term[edge], direction
+        coefs.starts[1] += 1
+
+
+@inner
+def _record(state: State, walker: Walker, records: Records) -> None:
+    edges, duals = state.edges, records.duals[walker.n_records]
+    records.alphas[walker.n_records] = state.alpha
+    _write_coefs(state, state.free.value, 1.0, ON_KINK, records.coefs, walker.n_records)
+    vertex_duals(state, walker.cost, duals)
+    for e in range(state.n_edges):
+        if edges.term[e] >= 0:
+            duals[edges.term[e]] = min(max(duals[edges.term[e]], 0.0), edges.weight[e])
+    walker.n_records += 1
+
+
+@inner
+def _prepare(state: State, walker: Walker) -> None:
     """Make a tableau whose rows or columns have changed ready for pivots."""
-    free, n_edges, n_free, tableau = state.free, state.sizes[N_EDGES], state.sizes[N_FREE], walker.tableau
+    free, n_edges, n_free, tableau = state.free, state.n_edges, state.n_free, walker.tableau
     for f in range(n_free):
         # Pushing each term a little further to its own side breaks ties, and keeps an optimum optimal.
-        walker.kinks.nudged[f] = free.value[f] + nudge * free.side[f] * walker.jitter[f]
+        walker.kinks.nudged[f] = free.value[f] + walker.nudge * free.side[f] * walker.jitter[f]
     for update in range(delayed.MOST_DELAYED):
         pad(tableau.rows[update], n_free)
         pad(tableau.columns[update], n_edges)
@@ -193,82 +236,78 @@ def _prepare(state: State, walker: Walker, nudge: float) -> None:
         pad(state.moves[e], n_free)
 
 
+@step
+def _search(
+    state: State, walker: Walker, held: int, direction: float, descent: float, guess: float
+) -> tuple[int, float]:
+    """The line search along the edge that was just read, for a step of about ``guess``. Returns as `nearest_kinks`."""
+    kinks, n_free, needed = walker.kinks, state.n_free, descent - 0.5 * walker.tolerance
+    earliest, total = time_kinks(walker.tableau.rows[held, :n_free], state.free, kinks, direction, state.alpha)
+    reach = max(2.0 * earliest, 1e-14, guess) if total > needed * (1.0 + 1e-9) else np.inf
+    return nearest_kinks(kinks, n_free, needed, beyond_stop(kinks, n_free, needed, reach))
+
+
 @kernel
-def walk(
-    state: State,
-    walker: Walker,
-    records: Records,
-    alphas: Floats,
-    recorded: int,
-    floor: float,
-    tolerance: float,
-    nudge: float,
-    delay: int,
-) -> tuple[int, int, int, float]:
-    """Pivot until there is a record for each of ``alphas``, holding back ``delay`` updates at a time.
+def walk(state: State, walker: Walker, records: Records, alphas: Floats, count: int, floor: float) -> int:
+    """Pivot until there are ``count`` records. Returns FINISHED, CYCLING, or the edge of an endless descent.
 
     With ``floor=GRID``, record the optimum at each alpha. Otherwise optimise at ``alphas[0]``, and from there
     record each joint of the exact path at the least alpha for which it is optimal, down to ``floor``.
-
-    Returns the numbers of records and of pivots, and then the edge and direction of an endless descent, or
-    `FINISHED` or `PAUSED`. To continue, call again with that number of records and a ``nudge`` of 0.
+    If ``walker.is_paused`` afterwards, call again with the same arguments.
     """
-    free, edges, kinks, tableau = state.free, state.edges, walker.kinks, walker.tableau
-    n_edges, n_free, tracing = state.sizes[N_EDGES], state.sizes[N_FREE], floor != GRID
-    squares, alpha = walker.squares[:n_edges], walker.alpha
-    if nudge:
-        _prepare(state, walker, nudge)
-    most_pivots = 1 + int(_WORK_PER_CALL / ((n_free + 256.0) * (n_edges + 256.0)))
-    ray, direction, pivots, held, stride, is_due = PAUSED, 0.0, 0, 0, 0.0, False
+    edges, stop, tolerance, tracing = state.edges, walker.kinks.heap, walker.tolerance, floor != GRID
+    squares, delay = walker.squares[: state.n_edges], delayed.how_many(state.n_edges)
+    if not walker.is_paused:
+        walker.n_records, walker.n_pivots = 0, 0
+        _prepare(state, walker)
+        _set_alpha(state, alphas[0])
+    pause = walker.n_pivots + 1 + int(MOST_WORK / pivot_work(state))
+    ray, held, stride, is_over, is_due = FINISHED, 0, 0.0, False, False
     while True:
-        is_over = ray != PAUSED or pivots == most_pivots
-        if held and (held == delay or is_due or is_over):
-            delayed.apply(tableau, held, n_free, squares)
+        if held and (held == delay or is_due or is_over or walker.n_pivots == pause):
+            delayed.apply(walker.tableau, held, state.n_free, squares)
             held, is_due = 0, False
-        if is_over:
+        if is_over or walker.n_pivots == pause:
             break
-        _set_alpha(edges, n_edges, alpha, alphas[0 if tracing else recorded])
-        edge, direction, descent = _steepest_edge(edges, squares, alpha[0], tolerance)
-        at_joint = edge < 0
-        if at_joint and tracing:
-            edge, direction, joint = _next_joint(edges, n_edges, alpha[0], tolerance)
-            alphas[0] = max(joint, floor)
-            _set_alpha(edges, n_edges, alpha, alphas[0])
-        elif at_joint and held:  # The tolerance for an optimum needs the true lengths.
+        if not tracing:
+            _set_alpha(state, alphas[walker.n_records])
+        edge, direction, descent = _steepest_edge(edges, squares, state.alpha, tolerance)
+        is_optimal = edge < 0
+        if is_optimal and tracing:
+            edge, direction, joint = _next_joint(edges, state.n_edges, state.alpha, tolerance)
+            _set_alpha(state, max(joint, floor))
+        elif is_optimal and held:  # The tolerance for an optimum needs the true lengths.
             is_due = True
             continue
+        if is_optimal and (not tracing or state.alpha == floor):
+            _record(state, walker, records)
+            is_over = tracing or walker.n_records == count
+            continue
 
-        n_kinks, is_end = 0, at_joint and (not tracing or alphas[0] == floor)
-        if not is_end:
-            estimate = 1.0 + squares[edge]
-            delayed.read_row(tableau, held, edge, n_free, squares)
-            if not at_joint and squares[edge] > _UNDERESTIMATE * estimate:
-                continue
-            needed, length = descent - 0.5 * tolerance, np.sqrt(1.0 + squares[edge])
-            earliest, total = time_kinks(tableau.rows[held, :n_free], free, kinks, direction, alpha[0])
-            reach = max(2.0 * earliest, 1e-14, 0.0 if at_joint else stride / length)
-            reach = beyond_stop(kinks, n_free, needed, reach if total > needed * (1.0 + 1e-9) else np.inf)
-            n_kinks, left = nearest_kinks(kinks, n_free, needed, reach)
-            if n_kinks == 0 and 0.0 < descent < 1e3 * tolerance:
-                # Nothing changes along this edge, as with a repeated unpenalized column: its slope is noise.
-                edges.slope[edge] += direction * descent
-                continue
-            if n_kinks == 0 or left > 1e3 * tolerance:
-                ray = edge
-                continue
-            stride = 0.5 * (stride + kinks.times[kinks.heap[0]] * length)
-        if is_end or (at_joint and abs(free.value[kinks.heap[0]]) > ON_KINK):
-            _record(state, walker, records, recorded)
-            recorded += 1
-            ray = FINISHED if recorded == alphas.size or (is_end and tracing) else PAUSED
-        if not is_end:
-            if at_joint:
-                # The edge is exactly flat here. A small pivot would blow its rounding error up into a descent.
-                edges.slope[edge] = -_own_slope(edges, edge, direction, alpha[0])[0]
-            _pass_kinks(free, edges, n_edges, walker, held, n_kinks)
-            _exchange(state, walker, held, edge, direction)
-            held, pivots = held + 1, pivots + 1
-    state.sizes[N_ACTIVE] = 0
-    for f in range(n_free):
-        state.sizes[N_ACTIVE] += free.term[f] < 0
-    return recorded, pivots, ray, direction
+        estimate = 1.0 + squares[edge]
+        delayed.read_row(walker.tableau, held, edge, state.n_free, squares)
+        if not is_optimal and squares[edge] > _UNDERESTIMATE * estimate:
+            continue
+        length = np.sqrt(1.0 + squares[edge])
+        n_kinks, left = _search(state, walker, held, direction, descent, 0.0 if is_optimal else stride / length)
+        if n_kinks == 0 and 0.0 < descent < 1e3 * tolerance:
+            # Nothing changes along this edge, as with a repeated unpenalized column: its slope is noise.
+            edges.slope[edge] += direction * descent
+            continue
+        if n_kinks == 0 or left > 1e3 * tolerance:
+            ray, walker.direction, is_over = edge, direction, True
+            continue
+        if is_optimal:
+            if abs(state.free.value[stop[0]]) > ON_KINK:
+                _record(state, walker, records)
+                is_over = walker.n_records == count
+            # The edge is exactly flat here. A small pivot would blow its rounding error up into a descent.
+            edges.slope[edge] = -_own_slope(edges, edge, direction, state.alpha)[0]
+        stride = 0.5 * (stride + walker.kinks.times[stop[0]] * length)
+        _pass_kinks(state, walker, held, n_kinks)
+        _exchange(state, walker, held, edge, direction)
+        held += 1
+        walker.n_pivots += 1
+    is_cycling = not is_over and walker.n_pivots > _MOST_PIVOTS * (state.n_free + state.n_edges + count)
+    walker.is_paused = not is_over and not is_cycling
+    return CYCLING if is_cycling else ray

@@ -18,9 +18,6 @@ from marginwise.solver.kernels.products import Places
 #: A term this close to its kink is on it.
 ON_KINK = 1e-11
 
-# Entries of `State.sizes`.
-N_EDGES, N_FREE, N_ACTIVE = 0, 1, 2
-
 Sides = NDArray[np.int8]
 
 
@@ -43,12 +40,15 @@ class Edges(Bundle):
 
 
 class State(Bundle):
-    sizes: Ints
     moves: Floats
     free: Free
     edges: Edges
     sides: Sides  # for each folded row the side of its kink, and 0 for a working row
     has_column: Mask
+    n_edges: int = 0
+    n_free: int = 0
+    n_active: int = 0  # the columns among the free terms
+    alpha: float = 0.0  # the penalty that `Edges.slope` refers to
 
 
 class Compressed(Bundle):
@@ -57,6 +57,11 @@ class Compressed(Bundle):
     values: Floats
     places: Places
     starts: Ints
+
+    @classmethod
+    def room(cls, n_lines: int, width: int) -> "Compressed":
+        size = n_lines * width
+        return cls(np.empty(size), np.empty(size, dtype=np.uint32), np.zeros(n_lines + 1, dtype=np.int64))
 
     @classmethod
     def line(cls, places: Ints | Places, values: Floats) -> "Compressed":
@@ -71,3 +76,7 @@ class Records(Bundle):
     alphas: Floats
     coefs: Compressed
     duals: Floats
+
+    @classmethod
+    def room(cls, count: int, n_rows: int, n_columns: int) -> "Records":
+        return cls(np.empty(count), Compressed.room(count, n_columns), np.empty((count, n_rows)))
