@@ -21,6 +21,8 @@ from marginwise.solver.samples import Samples
 
 #: A column whose values agree to this relative precision varies only by rounding, and counts as constant.
 _CONSTANT = 1e-13
+#: Dense X may be copied whole up to this many entries, and beyond that by half.
+_FREE_COPIES = 1 << 23
 
 
 def _exact_shift(low: Floats, high: Floats, intercept: bool) -> Floats:
@@ -76,11 +78,14 @@ class DenseDesign(Design):
         self.shift = _exact_shift(low, high, intercept)
         scans.count_exponents(X, samples.rows[: _few(samples)], self.shift, exponents, counts)
         self.factor = _exact_factor(low, high, self.shift, exponents, counts)
+        source = samples.rows.astype(np.uint32)
+        room = min(width + 1, max(width // 2, _FREE_COPIES // source.size))
+        sample = np.full(len(X) if room <= width else 0, source.size, dtype=np.uint32)
+        if sample.size:
+            sample[source] = np.arange(source.size)
         # The copies take up memory only as they are written.
-        copies, picks = padded_rows(width + 1, samples.rows.size), np.empty(width + 1, dtype=np.uint32)
-        self.storage = Dense(
-            X, samples.rows.astype(np.uint32), self.shift, self.factor, float(intercept), copies, picks
-        )
+        copies, scratch = padded_rows(room, source.size), (np.empty(width + 1, dtype=np.uint32), np.empty(width + 1))
+        self.storage = Dense(X, source, self.shift, self.factor, float(intercept), copies, sample, *scratch)
         self.n_samples, self.entries = samples.rows.size, samples.rows.size * (width + 1)
 
     def _moments(self, weights: Floats, centre: Floats) -> Floats:

@@ -5,8 +5,8 @@ import numpy as np
 from marginwise.arrays import Floats
 from marginwise.solver.kernels.bundle import Bundle
 from marginwise.solver.kernels.jit import inner
-from marginwise.solver.kernels.lanes import prefetch
-from marginwise.solver.kernels.products import Places, stream_product
+from marginwise.solver.kernels.lanes import minus, prefetch
+from marginwise.solver.kernels.products import Places, clear, stream_product
 
 _AHEAD = 6
 
@@ -19,8 +19,11 @@ class Dense(Bundle):
     shift: Floats
     factor: Floats
     intercept: float  # 1 or 0
-    copies: Floats
-    picks: Places  # scratch
+    copies: Floats  # with room for all features, or on large data for half
+    sample: Places  # for each row of X, the sample that it is the source of, or a larger number; only in that case
+    # Scratch space, by feature.
+    picks: Places
+    spread: Floats
 
 
 @inner
@@ -44,7 +47,27 @@ def take(dense: Dense, samples: Places, features: Places, out: Floats) -> None:
             out[i, j] = (row[at] - shift[at]) * factor[at] if at < row.size else intercept
 
 
+@inner
+def _combine_by_rows(dense: Dense, features: Places, coefs: Floats, n_samples: int, out: Floats) -> None:
+    """With most features in use, X itself is as quick to read as a copy."""
+    X, shift, spread, width = dense.X, dense.shift, dense.spread, dense.X.shape[1]
+    clear(spread, 0, spread.size)
+    for slot in range(features.size):
+        at = features[slot]
+        spread[at] = coefs[slot] * (dense.factor[at] if at < width else dense.intercept)
+    for i in range(len(X)):
+        if dense.sample[i] < n_samples:
+            score = 0.0
+            for j in range(width):
+                score += minus(X[i, j], shift[j]) * spread[j]
+            out[dense.sample[i]] = score + spread[width]
+
+
 def combine(dense: Dense, features: Places, n_known: int, coefs: Floats, n_samples: int, out: Floats) -> None:
+    if features.size > len(dense.copies):
+        for line in range(len(coefs)):
+            _combine_by_rows(dense, features, coefs[line], n_samples, out[line])
+        return
     X, shift, factor, intercept = dense.X, dense.shift, dense.factor, dense.intercept
     source, n_used = dense.source, 0
     for i in range(source.size if n_known < features.size else 0):
