@@ -55,16 +55,17 @@ def in_user_units(engine: Engine, points: list[Point]) -> tuple[Any, Floats]:
     problem, outputs = engine.problem, engine.problem.n_outputs
     owner = np.repeat(np.arange(len(points)), [point.columns.size for point in points])
     direction, feature = np.divmod(np.concatenate([point.columns for point in points]), problem.n_features)
-    values = np.concatenate([point.coefs for point in points])[:, None] * problem.loss.directions[direction]
-    rows = owner[:, None] * outputs + np.arange(outputs)
-    feature = np.broadcast_to(feature[:, None], rows.shape)
-    values *= np.append(problem.design.factor, 1.0)[feature]
-    is_intercept = feature == problem.n_features - 1
-    height = len(points) * outputs
-    coefs = sparse.csr_array(
-        (values[~is_intercept], (rows[~is_intercept], feature[~is_intercept])),
-        shape=(height, problem.n_features - 1),
-    )
+    values = np.concatenate([point.coefs for point in points]) * np.append(problem.design.factor, 1.0)[feature]
+    # Each coefficient moves one or two outputs.
+    entry, output = problem.loss.directions[direction].nonzero()
+    rows, feature = owner[entry] * outputs + output, feature[entry]
+    values = values[entry] * problem.loss.directions[direction[entry], output]
+    is_intercept, height = feature == problem.n_features - 1, len(points) * outputs
+    order = np.flatnonzero(~is_intercept)
+    order = order[np.argsort(rows[order] * problem.n_features + feature[order], kind="stable")]
+    starts = rows[order].searchsorted(np.arange(height + 1))
+    coefs = sparse.csr_array((values[order], feature[order], starts), shape=(height, problem.n_features - 1))
+    coefs.sum_duplicates()
     coefs.eliminate_zeros()
     return coefs, sum_by(rows[is_intercept], values[is_intercept], height) - coefs @ problem.design.shift
 

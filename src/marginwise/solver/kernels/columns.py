@@ -38,7 +38,7 @@ def choose(state: State, columns: ColumnChoice, correlations: Floats, alphas: Fl
             slack[j] = ratio if line == 0 or ratio < slack[j] else slack[j]
     # More idle columns are held where a pass over the data is dear beside a pivot.
     pivots_per_pass = columns.entries / (state.n_free + FIRST_SHARE * state.sides.size + 16)
-    quota = int(_SPARE_COLUMNS + 2 * math.sqrt(state.n_active) + 0.75 * math.sqrt(pivots_per_pass))
+    quota = int(_SPARE_COLUMNS + 2 * math.sqrt(state.n_active) + math.sqrt(pivots_per_pass))
     count = quota + state.n_active + columns.n_unpenalized
     if not afresh:
         has_column = state.has_column

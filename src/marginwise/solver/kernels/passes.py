@@ -22,7 +22,7 @@ from marginwise.solver.kernels.state import Records, State
 RUNNING, CRAMPED, CROWDED, STALLED = range(4)
 
 #: The pivots that a batch may waste if a column turns out to be missing.
-_PIVOTS_AT_RISK = 100
+_PIVOTS_AT_RISK = 30
 _FEWEST_JOINTS = 16
 #: Rows are unfolded if they would cross within this multiple of a move that crossed some.
 _LOOK_AHEAD = 1.5
@@ -133,11 +133,9 @@ def _next_batch(run: Run, floor: float) -> int:
         return max(sheet.n_certified, run.batch // 2, 1)
     if not run.is_due:
         return max(found - sheet.n_certified, 1)
-    batch = (2 if pivots else 8) * run.batch
+    batch = max(run.batch, (2 if pivots else 8) * found)
     if floor == GRID and state.n_free < state.sides.size:
         batch = 1  # The rows near their kink last for one alpha only.
-    elif floor == GRID and state.n_edges < state.has_column.size:
-        batch = min(batch, 1 + _PIVOTS_AT_RISK * found // (pivots + 1))
     return min(batch, run.max_batch)
 
 
@@ -184,6 +182,7 @@ def advance(run: Run, alphas: Floats, floor: float, allowance: float) -> int:
             if count > run.records.alphas.size or not harvest.has_room(crop, count, state.sides.size, n_edges):
                 return CRAMPED
 
+        walker.enough = _PIVOTS_AT_RISK if state.n_edges < state.has_column.size else np.inf
         edge = simplex.walk(state, walker, run.records, alphas[n_points:], count, floor)
         if walker.is_paused:
             return RUNNING

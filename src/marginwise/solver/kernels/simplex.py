@@ -44,6 +44,7 @@ class Walker(Bundle):
     jitter: Floats  # numbers in [1/2, 1), to break ties with
     nudge: float  # the size of those perturbations
     tolerance: float  # a slope this small counts as 0
+    enough: float = np.inf  # after this many pivots, a walk on a grid ends with its next record
     # About the last walk:
     n_records: int = 0
     n_pivots: int = 0
@@ -238,12 +239,12 @@ def _prepare(state: State, walker: Walker) -> None:
 
 @step
 def _search(
-    state: State, walker: Walker, held: int, direction: float, descent: float, guess: float
+    state: State, walker: Walker, held: int, direction: float, descent: float 
 ) -> tuple[int, float]:
-    """The line search along the edge that was just read, for a step of about ``guess``. Returns as `nearest_kinks`."""
+    """The line search along the edge that was just read. Returns as `nearest_kinks`."""
     kinks, n_free, needed = walker.kinks, state.n_free, descent - 0.5 * walker.tolerance
     earliest, total = time_kinks(walker.tableau.rows[held, :n_free], state.free, kinks, direction, state.alpha)
-    reach = max(2.0 * earliest, 1e-14, guess) if total > needed * (1.0 + 1e-9) else np.inf
+    reach = max(2.0 * earliest, 1e-14) if total > needed * (1.0 + 1e-9) else np.inf
     return nearest_kinks(kinks, n_free, needed, beyond_stop(kinks, n_free, needed, reach))
 
 
@@ -262,7 +263,7 @@ def walk(state: State, walker: Walker, records: Records, alphas: Floats, count: 
         _prepare(state, walker)
         _set_alpha(state, alphas[0])
     pause = walker.n_pivots + 1 + int(MOST_WORK / pivot_work(state))
-    ray, held, stride, is_over, is_due = FINISHED, 0, 0.0, False, False
+    ray, held, is_over, is_due = FINISHED, 0, False, False
     while True:
         if held and (held == delay or is_due or is_over or walker.n_pivots == pause):
             delayed.apply(walker.tableau, held, state.n_free, squares)
@@ -281,15 +282,14 @@ def walk(state: State, walker: Walker, records: Records, alphas: Floats, count: 
             continue
         if is_optimal and (not tracing or state.alpha == floor):
             _record(state, walker, records)
-            is_over = tracing or walker.n_records == count
+            is_over = tracing or walker.n_records == count or walker.n_pivots >= walker.enough
             continue
 
         estimate = 1.0 + squares[edge]
         delayed.read_row(walker.tableau, held, edge, state.n_free, squares)
         if not is_optimal and squares[edge] > _UNDERESTIMATE * estimate:
             continue
-        length = np.sqrt(1.0 + squares[edge])
-        n_kinks, left = _search(state, walker, held, direction, descent, 0.0 if is_optimal else stride / length)
+        n_kinks, left = _search(state, walker, held, direction, descent)
         if n_kinks == 0 and 0.0 < descent < 1e3 * tolerance:
             # Nothing changes along this edge, as with a repeated unpenalized column: its slope is noise.
             edges.slope[edge] += direction * descent
@@ -303,7 +303,6 @@ def walk(state: State, walker: Walker, records: Records, alphas: Floats, count: 
                 is_over = walker.n_records == count
             # The edge is exactly flat here. A small pivot would blow its rounding error up into a descent.
             edges.slope[edge] = -_own_slope(edges, edge, direction, state.alpha)[0]
-        stride = 0.5 * (stride + walker.kinks.times[stop[0]] * length)
         _pass_kinks(state, walker, held, n_kinks)
         _exchange(state, walker, held, edge, direction)
         held += 1
