@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import inspect
 import multiprocessing
 import os
 import signal
@@ -49,22 +50,33 @@ def _answer(pipe, function, args):
     os.setpgrp()
     warnings.simplefilter("ignore")
     pipe.send("started")
-    pipe.send(function(*args))
+    result = function(*args)
+    for progress in result if inspect.isgenerator(result) else [result]:
+        pipe.send(progress)
 
 
 def within(seconds, function, *args):
-    """The result from a fresh process, or None if it takes longer than ``seconds``."""
+    """The result from a fresh process, or None if it takes longer than ``seconds``.
+
+    Of a generator, it is the last result by then. Raises EOFError if the process fails before its first.
+    """
     ours, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(target=_answer, args=(theirs, function, args))
     process.start()
     theirs.close()
     ours.recv()
+    deadline, results = time.monotonic() + seconds, []
     try:
-        return ours.recv() if ours.poll(seconds) else None
+        while ours.poll(max(deadline - time.monotonic(), 0)):
+            results.append(ours.recv())
+    except EOFError:
+        if not results:
+            raise
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.join()
+    return results[-1] if results else None
 
 
 def geometric_mean(values):

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import arguments, finish, print_table, race, target, timed, within
 from benchmarks.jobs import alpha_grid, generated
@@ -55,13 +57,35 @@ def growth(picture):
         figure.savefig(picture, dpi=110)
 
 
+def _products(n_threads, size):
+    """Six equal tasks that share nothing: what a second core can give on this machine just now."""
+    square = np.ones((size, size))
+    with threadpool_limits(1), ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(np.matmul, [square] * 6, [square] * 6))
+
+
 def two_cores():
     for shape in [(10_000, 50), (2000, 500), (100_000, 50)]:
         X, y = generated(*shape)
-        results = race({jobs: partial(SparseSVCCV(n_jobs=jobs).fit, X, y) for jobs in (1, 2)}, 3)
-        (one, first), (two, second) = results.values()
+        fits = {jobs: partial(SparseSVCCV(n_jobs=jobs).fit, X, y) for jobs in (1, 2)}
+        fits[1]()
+        results = race(
+            fits | {f"products on {jobs}": partial(_products, jobs, 1000) for jobs in (1, 2)}, 9, patience=20
+        )
+        (one, first), (two, second), (alone, _), (together, _) = results.values()
         np.testing.assert_array_equal(first.coef_, second.coef_)
-        target(f"speed-up of cross-validation on two cores, {shape} ({one:.2f} s on one)", one / two, at_least=1.6)
+        what = f"{shape}, {one:.2f} s on one; matrix products gain {alone / together:.2f}"
+        target(f"speed-up of cross-validation on two cores, {what}", one / two, at_least=1.6)
+
+
+def tall_defaults():
+    """The exact path would take a hundred times as long on ten times the rows."""
+    X, y = generated(200_000, 50)
+    for model in SparseSVC(), SparseSVC(max_features=5), SparseSVCCV():
+        fits = {n: partial(model.fit, X[:n], y[:n]) for n in (20_000, 200_000)}
+        (few, _), (many, _) = race(fits, 3).values()
+        print(f"{model} on 20,000 and 200,000 rows: {few:.2f} s and {many:.2f} s")
+        target("its exponent of growth", np.log10(many / few), at_most=1.5)
 
 
 def prediction():
@@ -70,8 +94,6 @@ def prediction():
     for k in (3, 50):
         model = AdaptiveClassifier("linear", max_features=k).fit(table[:20_000], y[:20_000])
         print(f"a million predictions from {len(model.terms_)} terms: {timed(model.predict, table)[0]:.2f} s")
-    seconds = [timed(SparseSVC(max_features=5).fit, X[:n], y[:n])[0] for n in (20_000, 200_000)]
-    print(f"max_features=5 on 20,000 and 200,000 rows: {seconds[0]:.2f} s and {seconds[1]:.2f} s")
 
 
 def command_line(folder):
@@ -121,6 +143,7 @@ def main():
     options = arguments(__doc__, needs_data=False, picture="")
     growth(options.picture)
     two_cores()
+    tall_defaults()
     prediction()
     with tempfile.TemporaryDirectory() as folder:
         command_line(Path(folder))

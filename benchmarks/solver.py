@@ -21,10 +21,13 @@ def objective(X, y, alpha, coef, intercept):
     return np.maximum(1 - y * (X @ coef + intercept), 0).mean() + alpha * np.abs(coef).sum()
 
 
+# Each peer yields its seconds, whether it has finished, and its objectives so far.
+
+
 def linear_svc(X, y, alphas):
     """It has only the squared hinge with the l1 penalty, so it solves a neighbouring problem."""
-    for alpha in alphas:
-        LinearSVC(penalty="l1", C=1 / (len(y) * alpha), intercept_scaling=10).fit(X, y)
+    models = [LinearSVC(penalty="l1", C=1 / (len(y) * alpha), intercept_scaling=10) for alpha in alphas]
+    yield sum(timed(model.fit, X, y)[0] for model in models), True, []
 
 
 def rehline(X, y, alphas):
@@ -33,23 +36,35 @@ def rehline(X, y, alphas):
     model = plq_ElasticNet_Classifier(
         {"name": "svm"}, l1_ratio=0.99, intercept_scaling=10, max_iter=20_000, warm_start=1
     )
-    fits = (model.set_params(C=0.99 / (len(y) * alpha)).fit(X, y) for alpha in alphas)
-    return [objective(X, y, alpha, fit.coef_, fit.intercept_) for alpha, fit in zip(alphas, fits, strict=True)]
+    seconds, objectives = 0.0, []
+    for alpha in alphas:
+        seconds += timed(model.set_params(C=0.99 / (len(y) * alpha)).fit, X, y)[0]
+        objectives.append(objective(X, y, alpha, model.coef_, model.intercept_))
+        yield seconds, len(objectives) == len(alphas), objectives
 
 
 def pyprimal(X, y, alphas):
-    """It follows the exact path, so each alpha gets the best of its joints."""
+    """It follows the exact path, so each alpha gets the best of its joints.
+
+    It cannot be stopped on the way, so it starts again and again with three times the pivots.
+    """
     from pyprimal import sparse_svm_solver
 
-    path = sparse_svm_solver(X, y, max_it=5 * len(y) + 2000, lambda_threshold=len(y) * alphas[-1])
-    losses = np.maximum(1 - y[:, None] * (X @ path.beta + path.beta0), 0).mean(axis=0)
-    return (losses + alphas[:, None] * np.abs(path.beta).sum(axis=0)).min(axis=1)
+    for pivots in 10 * 3 ** np.arange(12):
+        seconds, path = timed(
+            partial(sparse_svm_solver, X, y, max_it=int(pivots), lambda_threshold=len(y) * alphas[-1])
+        )
+        losses = np.maximum(1 - y[:, None] * (X @ path.beta + path.beta0), 0).mean(axis=0)
+        is_finished = losses.size < pivots
+        yield seconds, is_finished, (losses + alphas[:, None] * np.abs(path.beta).sum(axis=0)).min(axis=1)
+        if is_finished:
+            return
 
 
 def on_one_thread(peer, *job):
     resource.setrlimit(resource.RLIMIT_AS, (_PEER_MEMORY, _PEER_MEMORY))
     with threadpool_limits(1):
-        return timed(peer, *job)
+        yield from peer(*job)
 
 
 def against_peers(X, y, path, limit):
@@ -61,9 +76,11 @@ def against_peers(X, y, path, limit):
         except EOFError:
             cells[label] = "failed"
             continue
-        cells[label] = f"over {limit:g}" if result is None else f"{result[0]:.3g}"
-        if result and result[1] is not None:
-            cells[label] += f" (+{np.max(result[1] - path.objectives):.0e})"
+        seconds, is_finished, objectives = result or (limit, False, [])
+        cells[label] = f"{seconds:.3g}" if is_finished else "stopped"
+        if count := len(objectives):
+            part = "" if count == len(path) else f" on {count} alphas"
+            cells[label] += f" ({np.max(objectives - path.objectives[:count]):+.0e}{part})"
     return cells, results["LinearSVC"][0] if results["LinearSVC"] else limit
 
 
@@ -104,7 +121,7 @@ def check_usps_optima(folder):
 
 
 def main():
-    options = arguments(__doc__, repeats=7, limit=5.0)
+    options = arguments(__doc__, repeats=7, limit=60.0)
     warnings.simplefilter("ignore")
     rows, against_linear_svc = [], []
     with threadpool_limits(1):

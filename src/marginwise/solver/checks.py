@@ -7,12 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from marginwise.arrays import Floats, Matrix
+from marginwise.runtime import one_blas_thread
 
 
 def require_finite(X: Matrix, names: Sequence[Any] | None = None) -> None:
     """Refuse NaN and infinity, naming the first column that has one."""
     values = X.data if sparse.issparse(X) else X
-    with np.errstate(all="ignore"):
+    # A second BLAS thread would go on spinning for a tenth of a second, on a core that the fit needs.
+    with np.errstate(all="ignore"), one_blas_thread:
         # A product is the fastest pass. It is not finite if an entry is not, or, rarely, by overflow.
         flat = values.ravel(order="K")
         if np.isfinite(flat @ flat) or np.isfinite(values).all():

@@ -32,7 +32,7 @@ def read_row(tableau: Delayed, count: int, edge: int, n_free: int, squares: Floa
     moves, columns, rows = tableau.moves, tableau.columns, tableau.rows
     for f in range(n_free):
         rows[count, f] = moves[edge, f]
-    add_panel(rows[count:], columns[:count, edge : edge + 1].T, rows, 0, 0, n_free, squares[edge:])
+    add_panel(rows[count:], columns[:count, edge : edge + 1].T, rows, 0, n_free, squares[edge:])
 
 
 @inner
@@ -59,7 +59,7 @@ def take_column(tableau: Delayed, count: int, place: int, n_edges: int) -> None:
     moves, columns, rows = tableau.moves, tableau.columns, tableau.rows
     for e in range(n_edges):
         columns[count, e], moves[e, place] = moves[e, place], 0.0
-    add_panel(columns[count:], rows[:count, place : place + 1].T, columns, 0, 0, n_edges, rows[0, :0])
+    add_panel(columns[count:], rows[:count, place : place + 1].T, columns, 0, n_edges, rows[0, :0])
     for update in range(count):
         rows[update, place] = 0.0
 
@@ -76,4 +76,4 @@ def apply(tableau: Delayed, count: int, n_free: int, squares: Floats) -> None:
     """Apply the updates, and renew the sum of squares of each row that they change."""
     moves, columns, rows = tableau.moves, tableau.columns, tableau.rows
     for start in range(0, n_free, PANEL):
-        add_panel(moves, columns[:count, : squares.size].T, rows, start, start, min(start + PANEL, n_free), squares)
+        add_panel(moves, columns[:count, : squares.size].T, rows, start, min(start + PANEL, n_free), squares)

@@ -123,7 +123,7 @@ def lowest_bit(builder: Any, bits: Any) -> Any:
 @_instruction(types.float64)
 def minus(builder: Any, first: Any, second: Any) -> Any:
     """A difference of two numbers that the compiler may not regroup with the sum around it."""
-    return builder.fsub(first, second)
+    return builder.fsub(first, second, flags=("contract",))  # With no flag, Numba would add all of its own.
 
 
 @_instruction(types.none)

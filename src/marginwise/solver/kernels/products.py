@@ -1,4 +1,4 @@
-"""The two loops in which the solver spends most of its time: a matrix product, and listing the flags that are set."""
+"""The innermost loops: matrix products for data in cache and for data from memory, and small vector steps."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,8 +62,8 @@ def list_flags(flags: Mask, size: int, out: Places) -> int:
 
 
 @inner
-def add_panel(out: Floats, weights: Floats, rows: Floats, first: int, start: int, stop: int, squares: Floats) -> None:
-    """``out[:, start:stop] += weights @ rows[:, first:]``, in whole lanes, for up to 63 rows.
+def add_panel(out: Floats, weights: Floats, rows: Floats, start: int, stop: int, squares: Floats) -> None:
+    """``out[:, start:stop] += weights @ rows[:, start:stop]``, in whole lanes, for up to DEPTH rows.
 
     Two lines of ``out`` share each load, and skip the rows for which both have the weight 0. If ``squares`` is
     not empty, each line that changes sets its entry, or adds to it if ``start`` is not 0.
@@ -81,7 +81,7 @@ def add_panel(out: Floats, weights: Floats, rows: Floats, first: int, start: int
             sums_one, sums_two, left = load(one, tile), load(two, tile), used
             while left:
                 row, left = np.uint64(lowest_bit(left)), left & (left - 1)
-                entries = load(rows[row], first + tile - start)
+                entries = load(rows[row], tile)
                 sums_one = multiply_add(repeat(of_one[row]), entries, sums_one)
                 sums_two = multiply_add(repeat(of_two[row]), entries, sums_two)
             store(one, tile, sums_one)
@@ -100,7 +100,7 @@ def add_product(out: Floats, weights: Floats, rows: Floats, width: int) -> None:
     for start in range(0, width, PANEL):
         for first in range(0, weights.shape[1], DEPTH):
             part = weights[:, first : first + DEPTH]
-            add_panel(out, part, rows[first:], start, start, min(start + PANEL, width), out[0, :0])
+            add_panel(out, part, rows[first:], start, min(start + PANEL, width), out[0, :0])
 
 
 @inner

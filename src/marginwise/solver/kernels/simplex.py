@@ -24,7 +24,7 @@ FINISHED, CYCLING = -1, -2
 #: In the units of `pivot_work`, about 50 ms. After that Python must have its turn, to see Ctrl-C.
 MOST_WORK = 5e8
 #: For each term and record.
-_MOST_PIVOTS = 50
+_MOST_TURNS = 50
 _NOISE = 1e-13
 #: The rounding error of a slope grows with its edge's length. Beyond the inverse of this, so does its tolerance.
 _LONG_EDGE = 1e-2
@@ -48,6 +48,7 @@ class Walker(Bundle):
     # About the last walk:
     n_records: int = 0
     n_pivots: int = 0
+    n_turns: int = 0  # of its loop, with or without a pivot
     direction: float = 0.0  # of its ray
     is_paused: bool = False
 
@@ -238,9 +239,7 @@ def _prepare(state: State, walker: Walker) -> None:
 
 
 @step
-def _search(
-    state: State, walker: Walker, held: int, direction: float, descent: float 
-) -> tuple[int, float]:
+def _search(state: State, walker: Walker, held: int, direction: float, descent: float) -> tuple[int, float]:
     """The line search along the edge that was just read. Returns as `nearest_kinks`."""
     kinks, n_free, needed = walker.kinks, state.n_free, descent - 0.5 * walker.tolerance
     earliest, total = time_kinks(walker.tableau.rows[held, :n_free], state.free, kinks, direction, state.alpha)
@@ -259,17 +258,18 @@ def walk(state: State, walker: Walker, records: Records, alphas: Floats, count: 
     edges, stop, tolerance, tracing = state.edges, walker.kinks.heap, walker.tolerance, floor != GRID
     squares, delay = walker.squares[: state.n_edges], delayed.how_many(state.n_edges)
     if not walker.is_paused:
-        walker.n_records, walker.n_pivots = 0, 0
+        walker.n_records, walker.n_pivots, walker.n_turns = 0, 0, 0
         _prepare(state, walker)
         _set_alpha(state, alphas[0])
-    pause = walker.n_pivots + 1 + int(MOST_WORK / pivot_work(state))
+    pause = walker.n_turns + 1 + int(MOST_WORK / pivot_work(state))
     ray, held, is_over, is_due = FINISHED, 0, False, False
     while True:
-        if held and (held == delay or is_due or is_over or walker.n_pivots == pause):
+        if held and (held == delay or is_due or is_over or walker.n_turns == pause):
             delayed.apply(walker.tableau, held, state.n_free, squares)
             held, is_due = 0, False
-        if is_over or walker.n_pivots == pause:
+        if is_over or walker.n_turns == pause:
             break
+        walker.n_turns += 1
         if not tracing:
             _set_alpha(state, alphas[walker.n_records])
         edge, direction, descent = _steepest_edge(edges, squares, state.alpha, tolerance)
@@ -307,6 +307,6 @@ def walk(state: State, walker: Walker, records: Records, alphas: Floats, count: 
         _exchange(state, walker, held, edge, direction)
         held += 1
         walker.n_pivots += 1
-    is_cycling = not is_over and walker.n_pivots > _MOST_PIVOTS * (state.n_free + state.n_edges + count)
+    is_cycling = not is_over and walker.n_turns > _MOST_TURNS * (state.n_free + state.n_edges + count)
     walker.is_paused = not is_over and not is_cycling
     return CYCLING if is_cycling else ray
