@@ -1,5 +1,7 @@
+import os
 import threading
 
+import joblib
 import pytest
 from threadpoolctl import threadpool_info
 
@@ -32,3 +34,19 @@ def test_the_users_thread_settings_are_restored():
     before = threadpool_info()
     SparseSVCCV(5, n_jobs=2).fit(*CorrelatedGaussians(5).sample(50, 0))
     assert threadpool_info() == before
+
+
+def test_tasks_run_side_by_side_and_report_in_order():
+    both = threading.Barrier(2)
+
+    def task(number):
+        both.wait(30)
+        return number, joblib.effective_n_jobs(None)
+
+    assert run_all(task, [(number,) for number in range(4)], 2) == [(number, 1) for number in range(4)]
+
+
+def test_a_backend_that_the_user_chose_gets_all_but_local_tasks():
+    with joblib.parallel_config("loky", n_jobs=2):
+        assert os.getpid() not in run_all(os.getpid, [(), ()], None)
+        assert set(run_all(os.getpid, [(), ()], 2, local=True)) == {os.getpid()}

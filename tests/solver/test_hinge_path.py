@@ -4,11 +4,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from marginwise.solver import engine, hinge_path, working_set
+from marginwise.solver import design, engine, hinge_path, working_set
+from marginwise.solver.kernels import simplex
 from marginwise.theory import CorrelatedGaussians
 from tests.oracles import AWKWARD, awkward_data, hinge_optimum
 
 ALPHAS = [1.0, 0.2, 0.05, 0.01, 1e-3, 1e-5, 0.0]
+
+
+@pytest.fixture(params=["plain", "compiled"])
+def either_loop(request, monkeypatch):
+    monkeypatch.setattr(engine, "_TINY", np.inf if request.param == "plain" else 0)
 
 
 def assert_proved(solution, X, y, weights=None, penalty=None, intercept=True):
@@ -31,6 +37,7 @@ def assert_proved(solution, X, y, weights=None, penalty=None, intercept=True):
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csc_matrix])
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.usefixtures("either_loop")
 def test_grid_and_exact_path_match_highs(kind, seed, storage):
     X, y = awkward_data(kind, seed)
     grid, exact = hinge_path(storage(X), y, ALPHAS), hinge_path(storage(X), y)
@@ -61,6 +68,7 @@ def test_budgets_match_highs(kind):
 
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.usefixtures("either_loop")
 def test_sample_and_penalty_weights_match_highs(kind, intercept):
     X, y = awkward_data(kind, 3)
     rng = np.random.default_rng(3)
@@ -93,6 +101,7 @@ def test_exact_path_misses_no_joint(kind):
 
 
 @pytest.mark.parametrize("positives", [0.5, 0.15])
+@pytest.mark.usefixtures("either_loop")
 def test_working_sets_on_tall_data_reach_the_optimum(positives):
     X, _ = awkward_data("very tall", 0)
     X = np.c_[X, X[:, :6] > 0.5]
@@ -178,3 +187,44 @@ def test_rows_chosen_by_a_sample_reach_the_optimum(storage, monkeypatch):
     assert calls
     for alpha in path.alphas:
         assert_proved(path.at(alpha=alpha), X, y)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_columns_beyond_the_room_for_copies_are_read_from_x(intercept, monkeypatch):
+    monkeypatch.setattr(design, "_FREE_COPIES", 0)
+    monkeypatch.setattr(working_set, "_VERY_TALL", 1000)
+    X, labels = CorrelatedGaussians(12).sample(20_000, 0)
+    X[:, 1] += 100
+    X, y = np.r_[X, X[:500]], 2.0 * np.r_[labels, labels[:500]] - 1
+    weights = np.random.default_rng(0).integers(3, size=len(y)).astype(float)
+    path = hinge_path(X, y, np.geomspace(0.5, 1e-3, 12), weights, fit_intercept=intercept)
+    assert path.coefs[[-1]].nnz > 6
+    assert path.work["last_resorts"] == 0
+    for alpha in path.alphas:
+        assert_proved(path.at(alpha=alpha), X, y, weights, intercept=intercept)
+
+
+def test_a_long_walk_pauses_and_goes_on(monkeypatch):
+    walk, pauses = simplex.walk, []
+
+    def watched(state, walker, *others):
+        edge = walk(state, walker, *others)
+        pauses.append(walker.is_paused)
+        return edge
+
+    monkeypatch.setattr(engine, "_TINY", np.inf)
+    monkeypatch.setattr(simplex, "walk", watched)
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((1500, 500)), rng.choice([-1.0, 1.0], 1500)
+    path = hinge_path(X, y, [1e-3], penalty_weight=np.r_[np.zeros(450), np.ones(50)])
+    assert any(pauses)
+    assert path.work["last_resorts"] == 0
+    assert_proved(path.at(alpha=1e-3), X, y, penalty=np.r_[np.zeros(450), np.ones(50)])
+
+
+def test_a_far_offset_changes_only_the_intercept():
+    X, y = awkward_data("tall", 0)
+    X = np.round(X * 1024) / 1024  # so that the sum is exact
+    near, far = (hinge_path(X + offset, y, ALPHAS) for offset in (0.0, 2.0**30))
+    assert far.work["last_resorts"] == 0
+    assert_allclose(far.objectives, near.objectives, rtol=0, atol=1e-8)
