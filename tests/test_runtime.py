@@ -10,7 +10,8 @@ from marginwise.runtime import checkpoint, run_all
 from marginwise.theory import CorrelatedGaussians
 
 
-def test_when_the_caller_gives_up_the_other_threads_stop():
+@pytest.mark.parametrize("failing", [0, 1])
+def test_when_one_task_fails_the_other_threads_stop(failing):
     is_running, has_stopped = threading.Event(), threading.Event()
 
     def task(fails):
@@ -26,7 +27,7 @@ def test_when_the_caller_gives_up_the_other_threads_stop():
             has_stopped.set()
 
     with pytest.raises(ValueError, match="given up"):
-        run_all(task, [(True,), (False,)], 2)
+        run_all(task, [(failing == 0,), (failing == 1,)], 2)
     assert has_stopped.wait(30)
 
 

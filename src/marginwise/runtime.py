@@ -1,11 +1,13 @@
 """How work runs: in parallel, on one BLAS thread each, with progress, and stoppable."""
 
+import multiprocessing
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache, partial
+from multiprocessing.pool import ThreadPool
 from typing import Any, Protocol, TypeVar, cast
 
 from joblib import Parallel, delayed, parallel_config
@@ -105,20 +107,27 @@ def _run_task(stop: _Stop, function: Callable[..., T], *arguments: Any) -> T:
 
 
 def _on_threads(calls: list[partial[T]], backend: Any, n_threads: int) -> Iterator[T]:
-    """What joblib's threads would give, without the 15 ms that they take to start and to report."""
+    """The pool that joblib would use. It would also poll for results every 10 ms, which short fits notice."""
 
-    def nested(call: Callable[[], T]) -> T:
-        with parallel_config(backend.get_nested_backend()[0], n_jobs=1):
-            return call()
+    def attempt(at: int) -> tuple[int, Any, BaseException | None]:
+        try:
+            with parallel_config(backend.get_nested_backend()[0], n_jobs=1):
+                return at, calls[at](), None
+        except BaseException as error:  # The pool itself would pass on only an Exception.
+            return at, None, error
 
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        for future in [pool.submit(nested, call) for call in calls]:
-            while not future.done():
-                wait([future], timeout=0.2)  # On Windows, Ctrl-C cannot end a wait.
-            yield future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with ThreadPool(min(n_threads, len(calls))) as pool:
+        outcomes, ready = pool.imap_unordered(attempt, range(len(calls))), {}
+        for at in range(len(calls)):
+            while at not in ready:
+                try:
+                    place, result, failure = outcomes.next(0.2)  # On Windows, Ctrl-C cannot end a wait.
+                except multiprocessing.TimeoutError:
+                    continue
+                if failure is not None:
+                    raise failure
+                ready[place] = result
+            yield ready.pop(at)
 
 
 def _results(calls: list[partial[T]], n_jobs: int | None, local: bool) -> Iterator[T]:

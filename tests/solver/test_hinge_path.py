@@ -228,3 +228,25 @@ def test_a_far_offset_changes_only_the_intercept():
     near, far = (hinge_path(X + offset, y, ALPHAS) for offset in (0.0, 2.0**30))
     assert far.work["last_resorts"] == 0
     assert_allclose(far.objectives, near.objectives, rtol=0, atol=1e-8)
+
+
+def test_a_bend_between_twin_alphas_is_priced():
+    """Each twin's dual is on the line from the other to its own far neighbour, though the path bends there."""
+    for seed in range(1000):
+        rng = np.random.default_rng(seed)
+        X, y = rng.standard_normal((8, 200)), np.resize([-1.0, 1.0], 8)
+        top = np.abs(y @ X).max() / 8
+        twin = top * rng.uniform(0.3, 0.9)
+        path = hinge_path(X, y, [20 * top, twin, np.nextafter(twin, 0), twin * rng.uniform(0.2, 0.9)])
+        assert_proved(path.at(alpha=twin), X, y)
+
+
+@pytest.mark.parametrize("seed", [516, 929])
+def test_tied_joints_on_wide_counts_are_all_priced(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(4, 20), rng.choice([60, 200, 600])
+    X = rng.integers(rng.choice([2, 3, 5]), size=shape) * rng.choice([1.0, 0.1])
+    y = np.resize([-1.0, 1.0], len(X))
+    path = hinge_path(X, y)
+    for alpha in path.alphas:
+        assert_proved(path.at(alpha=alpha), X, y)

@@ -11,6 +11,8 @@ from marginwise.solver.kernels.state import ON_KINK, Records, Sides
 
 #: A dual constraint may be exceeded by this share of the size of its two sides.
 ROUNDING = 1e-11
+#: A dual counts as lying on a line if it does to this relative precision, far inside that share.
+_STRAIGHT = 1e-13
 #: No entry of Z is larger.
 LARGEST_ENTRY = 2.0**15
 
@@ -55,17 +57,31 @@ class Sheet(Bundle):
 
 
 @inner
-def _is_corner(records: Records, at: int) -> bool:
-    """False if a dual lies on the line between its neighbours, and so is feasible if they are."""
+def _lies_between(records: Records, first: int, at: int, last: int) -> bool:
+    """Whether a dual lies on the line between two others, and so is feasible if they are."""
     alphas, duals = records.alphas, records.duals
-    if not alphas[at - 1] > alphas[at] > alphas[at + 1]:
-        return True
-    part = (alphas[at - 1] - alphas[at]) / (alphas[at - 1] - alphas[at + 1])
+    if not alphas[first] > alphas[at] > alphas[last]:
+        return False
+    span = alphas[first] - alphas[last]
+    of_first, of_last = (alphas[at] - alphas[last]) / span, (alphas[first] - alphas[at]) / span
     for r in range(duals.shape[1]):
-        between = (1.0 - part) * duals[at - 1, r] + part * duals[at + 1, r]
-        if not abs(between - duals[at, r]) <= 1e-14 * duals[at - 1, r]:
-            return True
-    return False
+        between = of_first * duals[first, r] + of_last * duals[last, r]
+        if not abs(between - duals[at, r]) <= _STRAIGHT * between:
+            return False
+    return True
+
+
+@inner
+def _next_to_price(records: Records, first: int, count: int) -> int:
+    """The end of a straight stretch of duals from ``first`` on. Those inside it need no pricing."""
+    last = first + 1
+    while last + 1 < count and _lies_between(records, last - 1, last, last + 1):
+        last += 1
+    # A bend between two alphas that differ only by rounding looks straight from both.
+    for at in range(first + 1, last):
+        if not _lies_between(records, first, at, last):
+            return first + 1
+    return last
 
 
 @inner
@@ -138,10 +154,10 @@ def check_rows(z: Z, sides: Sides, records: Records, count: int, sheet: Sheet) -
         totals = sheet.totals[at]
         totals[ALPHA], totals[LOSS], totals[BUDGET], totals[MASS] = records.alphas[at], loss, budget, mass
         totals[BOUND] = -np.inf if out_of_bounds else bound
-    n_priced = 0
-    for at in range(count):
+    n_priced, at = 0, 0
+    while at < count:
         sheet.priced[n_priced], sheet.alphas[n_priced] = at, records.alphas[at]
-        n_priced += at == 0 or at == count - 1 or _is_corner(records, at)
+        n_priced, at = n_priced + 1, _next_to_price(records, at, count)
     sheet.n_valid, sheet.n_priced, sheet.n_certified, sheet.lacks_column = count, n_priced, 0, False
     if count:
         _split_duals(cost, records.duals, sheet)

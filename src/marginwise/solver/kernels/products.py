@@ -100,7 +100,7 @@ def add_product(out: Floats, weights: Floats, rows: Floats, width: int) -> None:
     for start in range(0, width, PANEL):
         for first in range(0, weights.shape[1], DEPTH):
             part = weights[:, first : first + DEPTH]
-            add_panel(out, part, rows[first:], start, min(start + PANEL, width), out[0, :0])
+            add_panel(out, part, rows[first:], start, min(start + PANEL, width), rows[0, :0])
 
 
 @inner
