@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from benchmarks.harness import arguments, finish, print_table, target, timed, within
-from benchmarks.jobs import read
+from benchmarks.jobs import generated, read
 from marginwise import AdaptiveClassifier
 
 BINARY = ["spambase", "banana", "german_credit", "adult", "leukemia"]
@@ -73,7 +73,7 @@ def contender(name, y):
 def trial(name, X, X_test, y, y_test):
     model, count_terms = contender(name, y)
     if name == OURS:
-        AdaptiveClassifier().fit(np.arange(40.0).reshape(20, 2) % 7, np.arange(20) % 2)  # loads the compiled code
+        AdaptiveClassifier("linear").fit(*generated(2000, 40))  # loads the compiled code
     seconds, _ = timed(model.fit, X, y)
     loss = log_loss(y_test, model.predict_proba(X_test), labels=model.classes_)
     error = np.mean(model.predict(X_test) != y_test)

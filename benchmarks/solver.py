@@ -44,21 +44,16 @@ def rehline(X, y, alphas):
 
 
 def pyprimal(X, y, alphas):
-    """It follows the exact path, so each alpha gets the best of its joints.
+    """It follows the exact path from no penalty to the empty model, so each alpha gets the best of its joints.
 
-    It cannot be stopped on the way, so it starts again and again with three times the pivots.
+    It cannot be stopped on the way, so a short run comes first.
     """
     from pyprimal import sparse_svm_solver
 
-    for pivots in 10 * 3 ** np.arange(12):
-        seconds, path = timed(
-            partial(sparse_svm_solver, X, y, max_it=int(pivots), lambda_threshold=len(y) * alphas[-1])
-        )
+    for pivots in 50, 5 * len(y) + 5000:
+        seconds, path = timed(partial(sparse_svm_solver, X, y, max_it=pivots, lambda_threshold=1e-9))
         losses = np.maximum(1 - y[:, None] * (X @ path.beta + path.beta0), 0).mean(axis=0)
-        is_finished = losses.size < pivots
-        yield seconds, is_finished, (losses + alphas[:, None] * np.abs(path.beta).sum(axis=0)).min(axis=1)
-        if is_finished:
-            return
+        yield seconds, path.iterN < pivots, (losses + alphas[:, None] * np.abs(path.beta).sum(axis=0)).min(axis=1)
 
 
 def on_one_thread(peer, *job):
