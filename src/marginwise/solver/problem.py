@@ -138,9 +138,9 @@ class Problem:
         matrix.residuals(self.z, Compressed.line(columns, coefs), 1, out)
         return np.asarray(out[0])
 
-    def correlations(self, dual: Floats, rows: Ints | None = None) -> Floats:
-        """``dual @ Z[rows]``; by default on all rows."""
+    def correlations(self, dual: Floats) -> Floats:
+        """``dual @ Z``."""
         out = np.empty((1, self.penalty.size))
         used = dual.nonzero()[0]
-        matrix.correlations(self.z, (used if rows is None else rows[used]).astype(np.uint32), dual[None, used], 1, out)
+        matrix.correlations(self.z, used.astype(np.uint32), dual[None, used], 1, out)
         return np.asarray(out[0])
