@@ -7,7 +7,7 @@ tableau, and those are cheap to bring up to date.
 from marginwise.arrays import Floats
 from marginwise.solver.kernels.bundle import Bundle
 from marginwise.solver.kernels.jit import inner
-from marginwise.solver.kernels.products import DEPTH, PANEL, Places, add_panel, clear, four
+from marginwise.solver.kernels.products import DEPTH, PANEL, Places, add_panel, clear, copy, four
 
 MOST_DELAYED = DEPTH
 
@@ -30,8 +30,7 @@ def how_many(n_edges: int) -> int:
 def read_row(tableau: Delayed, count: int, edge: int, n_free: int, squares: Floats) -> None:
     """Put a row of the tableau in ``rows[count]``. If an update bears on it, renew its entry of ``squares``."""
     moves, columns, rows = tableau.moves, tableau.columns, tableau.rows
-    for f in range(n_free):
-        rows[count, f] = moves[edge, f]
+    copy(moves[edge, :n_free], rows[count])
     add_panel(rows[count:], columns[:count, edge : edge + 1].T, rows, 0, n_free, squares[edge:])
 
 

@@ -46,13 +46,7 @@ def _is_used(block: Floats, height: int, column: int) -> bool:
 @kernel
 def add_rows(z: Z, state: State, bench: Bench, rows: Places) -> None:
     """Unfold rows. One that has crossed its kink since it was folded changes side."""
-    moves, free, edges, n_edges, n_free = (
-        state.moves,
-        state.free,
-        state.edges,
-        state.n_edges,
-        state.n_free,
-    )
+    moves, free, edges, n_edges, n_free = state.moves, state.free, state.edges, state.n_edges, state.n_free
     terms, places, block, joining, inverse = bench.terms, bench.places, bench.block, bench.joining, bench.inverse
     n_active = _list_terms(free.term[:n_free], False, bench, 0)
     _list_terms(edges.term[:n_edges], False, bench, n_active)

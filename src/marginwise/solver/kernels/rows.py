@@ -101,9 +101,10 @@ def choose(state: State, bench: Bench, rows: RowChoice, residuals: Floats, strid
         n_losing = 0
         for r in range(scores.size):
             n_losing += residuals[r] > ON_KINK
-        for r in range(scores.size if n_losing <= 4 * quota else 0):
-            scores[r] = 0.0 if residuals[r] > ON_KINK else scores[r]
-        count = max(count, quota + n_losing) if n_losing <= 4 * quota else count
+        if n_losing <= 4 * quota:
+            count = max(count, quota + n_losing)
+            for r in range(scores.size):
+                scores[r] = 0.0 if residuals[r] > ON_KINK else scores[r]
     n_missing = 0
     for at in range(pick_least(rows.shortlist, count, np.inf)):
         row = picks[n_missing] = picks[at]

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from marginwise.arrays import Floats, Ints, Mask
 from marginwise.solver.kernels.dense import Dense, read_ahead
 from marginwise.solver.kernels.jit import inner, kernel
-from marginwise.solver.kernels.lanes import minus
+from marginwise.solver.kernels.lanes import as_bits, minus
 
 Hashes = NDArray[np.uint64]
 
@@ -65,7 +65,7 @@ def count_exponents(X: Floats, rows: Ints, shift: Floats, total: Ints, count: In
     for i in range(rows.size):
         row = np.uint64(rows[i])
         for j in range(X.shape[1]):
-            biased = (np.float64(X[row, j] - shift[j]).view(np.int64) >> 52) & 0x7FF
+            biased = (as_bits(X[row, j] - shift[j]) >> 52) & 0x7FF
             total[j] += biased - 1022 if biased else 0
             count[j] += biased != 0
 
