@@ -18,12 +18,12 @@ from benchmarks.harness import arguments, finish, print_table, race, target, tim
 from benchmarks.jobs import read, standardized
 from marginwise import KernelSVC, SparseSVCCV
 from marginwise.dictionaries import KernelSections
-from marginwise.solver import HingePath
-from marginwise.solver.engine import Engine
-from marginwise.solver.joints import alpha_bound
-from marginwise.solver.losses import multi_hinge
-from marginwise.solver.problem import Problem
-from marginwise.svm.schemes import MULTICLASS
+from marginwise.learning.schemes import MULTICLASS
+from marginwise.solvers.simplex import HingePath
+from marginwise.solvers.simplex.engine import Engine
+from marginwise.solvers.simplex.joints import alpha_bound
+from marginwise.solvers.simplex.losses import multi_hinge
+from marginwise.solvers.simplex.problem import Problem
 
 
 def encoded(folder, name):

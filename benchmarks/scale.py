@@ -133,7 +133,7 @@ def command_line(folder):
 
 def _predict(folder, copies):
     from marginwise.cli.applying import run_predict
-    from marginwise.files.options import ReadOptions
+    from marginwise.readers.options import ReadOptions
 
     paths = str(folder / "model.json"), str(folder / f"{copies}.csv")
     return timed(run_predict, *paths, ReadOptions(), str(folder / "out.csv"), None, False)[0], peak_megabytes()

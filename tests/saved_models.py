@@ -17,9 +17,9 @@ from sklearn.pipeline import make_pipeline
 
 import marginwise as mw
 from marginwise import dictionaries, selection
-from marginwise.files.models import FORMAT_VERSION
-from marginwise.files.options import ReadOptions
-from marginwise.files.tables import read_training
+from marginwise.readers.options import ReadOptions
+from marginwise.readers.tables import read_training
+from marginwise.storage.files import FORMAT_VERSION
 
 DATA = Path(__file__).parent / "data"
 NUMBERS = ["rate", "age"]

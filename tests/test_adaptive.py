@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, roc_auc_score
 
 from marginwise import AdaptiveClassifier
-from marginwise.adaptive import search
+from marginwise.learning import search
 from marginwise.selection.plans import METHODS
 from marginwise.theory import CorrelatedGaussians, GaussianClasses, OnCube
 from tests.conftest import loan_table

@@ -9,8 +9,8 @@ from joblib import parallel_config
 from numpy.testing import assert_array_equal
 
 from marginwise import AdaptiveClassifier, SparseSVCCV, load
-from marginwise.runtime import watching
 from marginwise.selection import Intervals, PenalizedSearch
+from marginwise.support.parallel import watching
 from marginwise.theory import GaussianClasses, Segments
 from tests.conftest import loan_table
 

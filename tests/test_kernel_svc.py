@@ -5,7 +5,8 @@ from scipy.spatial.distance import cdist
 from sklearn.model_selection import cross_val_score
 from sklearn.svm import SVC
 
-from marginwise import KernelSVC, SparseSVC, memory
+from marginwise import KernelSVC, SparseSVC
+from marginwise.support import memory
 from tests.oracles import kernel_optimum, three_classes
 
 FORMULAS = {

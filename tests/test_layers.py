@@ -7,18 +7,19 @@ import marginwise
 LAYERS = [
     ["__main__"],
     ["cli"],
-    ["report"],
-    ["plots", "files"],
-    ["adaptive", "reject_option"],
-    ["svm", "trees", "performance"],
+    ["report", "plots"],
+    ["storage"],
+    ["readers"],
+    ["estimators"],
+    ["learning"],
     ["selection"],
-    ["metrics", "refitting"],
-    ["decisions"],
     ["dictionaries"],
-    ["inputs"],
-    ["solver"],
+    ["solvers"],
+    ["formula"],
+    ["decisions", "metrics"],
+    ["tables"],
     ["theory"],
-    ["arrays", "memory", "runtime", "wording"],
+    ["support"],
 ]
 ROOT = Path(marginwise.__file__).parent
 
@@ -39,5 +40,5 @@ def test_imports_point_down():
     assert {(part, other) for part, other in own if depth[other] < depth[part]} == set()
 
 
-def test_the_solver_knows_neither_scikit_learn_nor_pandas():
-    assert {module.split(".")[0] for part, module in imports() if part == "solver"}.isdisjoint({"sklearn", "pandas"})
+def test_the_solvers_know_neither_scikit_learn_nor_pandas():
+    assert {module.split(".")[0] for part, module in imports() if part == "solvers"}.isdisjoint({"sklearn", "pandas"})

@@ -8,9 +8,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 from marginwise import KernelSVC, RejectOptionClassifier, SparseSVC, SparseSVCCV, load, save
-from marginwise.files import models
 from marginwise.report import Report
 from marginwise.report.text import any_model_text
+from marginwise.storage import files as models
 from tests.saved_models import DATA, answers, examples, loans
 
 X, y = np.arange(40.0).reshape(20, 2) % 7, np.arange(20) % 2

@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from marginwise import SparseSVCCV
-from marginwise.runtime import checkpoint, run_all
+from marginwise.support.parallel import checkpoint, run_all
 from marginwise.theory import CorrelatedGaussians
 
 

@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 from sklearn.multiclass import OneVsRestClassifier
 
 from marginwise import SparseSVC, hinge_path
-from marginwise.svm import feature_limit
+from marginwise.learning import feature_limit
 from marginwise.theory import GaussianClasses
 from tests.oracles import AWKWARD, awkward_data, hinge_lp, hinge_optimum, multi_hinge_optimum, three_classes
 

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from marginwise.adaptive import AdaptiveClassifier
-    from marginwise.files.models import load, save
-    from marginwise.reject_option import RejectOptionClassifier
-    from marginwise.solver import CertificateError, hinge_path
-    from marginwise.svm.kernel import KernelSVC
-    from marginwise.svm.sparse import SparseSVC
-    from marginwise.svm.sparse_cv import SparseSVCCV
-    from marginwise.trees import DyadicTreeClassifier
+    from marginwise.estimators.adaptive import AdaptiveClassifier
+    from marginwise.estimators.dyadic_tree import DyadicTreeClassifier
+    from marginwise.estimators.kernel_svc import KernelSVC
+    from marginwise.estimators.reject_option import RejectOptionClassifier
+    from marginwise.estimators.sparse_svc import SparseSVC
+    from marginwise.estimators.sparse_svc_cv import SparseSVCCV
+    from marginwise.solvers.simplex import CertificateError, hinge_path
+    from marginwise.storage.files import load, save
 
 __all__ = [
     "AdaptiveClassifier",
@@ -29,16 +29,16 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line answers --help and Ctrl-C at once.
 _HOMES = {
-    "AdaptiveClassifier": "adaptive",
-    "CertificateError": "solver",
-    "DyadicTreeClassifier": "trees",
-    "KernelSVC": "svm.kernel",
-    "RejectOptionClassifier": "reject_option",
-    "SparseSVC": "svm.sparse",
-    "SparseSVCCV": "svm.sparse_cv",
-    "hinge_path": "solver",
-    "load": "files.models",
-    "save": "files.models",
+    "AdaptiveClassifier": "estimators.adaptive",
+    "CertificateError": "solvers.simplex",
+    "DyadicTreeClassifier": "estimators.dyadic_tree",
+    "KernelSVC": "estimators.kernel_svc",
+    "RejectOptionClassifier": "estimators.reject_option",
+    "SparseSVC": "estimators.sparse_svc",
+    "SparseSVCCV": "estimators.sparse_svc_cv",
+    "hinge_path": "solvers.simplex",
+    "load": "storage.files",
+    "save": "storage.files",
 }
 _MODULES = ("dictionaries", "metrics", "plots", "report", "selection", "theory")
 

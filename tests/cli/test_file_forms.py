@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from marginwise import load
-from marginwise.files import sheets, spellings, streams
+from marginwise.readers import sheets, spellings, streams
 from tests.cli.conftest import FIT
 from tests.conftest import loan_table
 

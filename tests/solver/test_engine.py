@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from marginwise.solver import design, engine, tableau, working_set
-from marginwise.solver.joints import exact_joints
-from marginwise.solver.losses import hinge, multi_hinge, reject_hinge
-from marginwise.solver.problem import Problem
+from marginwise.solvers.simplex import design, engine, tableau, working_set
+from marginwise.solvers.simplex.joints import exact_joints
+from marginwise.solvers.simplex.losses import hinge, multi_hinge, reject_hinge
+from marginwise.solvers.simplex.problem import Problem
 
 
 def random_problem(rng):

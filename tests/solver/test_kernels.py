@@ -6,10 +6,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from marginwise import SparseSVC, hinge_path
-from marginwise.solver import engine
-from marginwise.solver.kernels import audit, columns, edits, harvest, matrix, passes, products, rows, shortlist, simplex
-from marginwise.solver.kernels.bundle import Bundle
-from marginwise.solver.kernels.lanes import padded_rows
+from marginwise.solvers.simplex import engine
+from marginwise.solvers.simplex.compiled import (
+    audit,
+    columns,
+    edits,
+    harvest,
+    matrix,
+    passes,
+    products,
+    rows,
+    shortlist,
+    simplex,
+)
+from marginwise.solvers.simplex.compiled.bundle import Bundle
+from marginwise.solvers.simplex.compiled.lanes import padded_rows
 from tests.oracles import awkward_data
 
 add_product, stream_product = numba.njit(products.add_product), numba.njit(products.stream_product)

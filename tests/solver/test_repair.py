@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from marginwise.solver import CertificateError, engine, highs, hinge_path
-from marginwise.solver.kernels import simplex
+from marginwise.solvers.simplex import CertificateError, engine, highs, hinge_path
+from marginwise.solvers.simplex.compiled import simplex
 from tests.oracles import awkward_data, hinge_optimum
 
 

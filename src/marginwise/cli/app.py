@@ -9,7 +9,7 @@ import typer
 
 from marginwise import __version__
 from marginwise.cli.terminal import Stopped, plain_failures, show
-from marginwise.files.options import DateOrder, Decimal, ReadOptions
+from marginwise.readers.options import DateOrder, Decimal, ReadOptions
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -108,8 +108,8 @@ def fit(
     """Learn a formula from a table, and say how good it is."""
     reading = _reading(locals())
     with plain_failures():
-        from marginwise.adaptive import AdaptiveClassifier
         from marginwise.cli.training import Files, run_fit
+        from marginwise.estimators.adaptive import AdaptiveClassifier
 
         model = AdaptiveClassifier(dictionary, selection, 5, max_features, multiclass, n_jobs=jobs, random_state=seed)
         model.set_params(
@@ -169,8 +169,8 @@ def evaluate(
 def show_model(model: ModelFile) -> None:
     """Print a saved model in full."""
     with plain_failures():
-        from marginwise.files.models import load
         from marginwise.report.text import any_model_text
+        from marginwise.storage.files import load
 
         show(any_model_text(load(model)))
 

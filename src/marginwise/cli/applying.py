@@ -12,25 +12,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marginwise.adaptive import AdaptiveClassifier
-from marginwise.arrays import Floats
 from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Decision, Rule
-from marginwise.dictionaries.table import encode, surprise_note, surprises
-from marginwise.files.cells import Field
-from marginwise.files.models import load
-from marginwise.files.options import ReadOptions
-from marginwise.files.output import check_outputs, spreadsheet_text, writing
-from marginwise.files.tables import Schema, read_labelled, read_pieces
-from marginwise.inputs import feature_names
-from marginwise.metrics import decisions_of
-from marginwise.performance import Performance, measure_performance
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.metrics.decisions import decisions_of
+from marginwise.metrics.performance import Performance, measure_performance
+from marginwise.readers.cells import Field
+from marginwise.readers.options import ReadOptions
+from marginwise.readers.tables import Schema, read_labelled, read_pieces
 from marginwise.report.reasons import main_reasons
 from marginwise.report.summary import file_schema, measures, model_results
 from marginwise.report.text import table_text
-from marginwise.runtime import report_progress
-from marginwise.wording import counted, printable
+from marginwise.storage.files import load
+from marginwise.support.arrays import Floats
+from marginwise.support.output import check_outputs, spreadsheet_text, writing
+from marginwise.support.parallel import report_progress
+from marginwise.support.text import counted, printable
+from marginwise.tables.frames import encode, surprise_note, surprises
+from marginwise.tables.matrices import feature_names
 
 
 def _load_classifier(path: str) -> tuple[Any, Schema, list[str]]:

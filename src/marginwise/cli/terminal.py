@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
-from marginwise.wording import printable
+from marginwise.support.text import printable
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 
@@ -96,7 +96,7 @@ def progress() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    from marginwise.runtime import watching
+    from marginwise.support.parallel import watching
 
     with ExitStack() as stack:
         stack.enter_context(announcing_compilation())

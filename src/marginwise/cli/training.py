@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marginwise.adaptive import AdaptiveClassifier
 from marginwise.cli.cluster import on_cluster
 from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
-from marginwise.files.models import save
-from marginwise.files.options import ReadOptions
-from marginwise.files.output import check_outputs
-from marginwise.files.tables import read_cost_matrix, read_labelled, read_training
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.readers.options import ReadOptions
+from marginwise.readers.tables import read_cost_matrix, read_labelled, read_training
 from marginwise.report import Report
 from marginwise.report.summary import summary
 from marginwise.report.text import model_text
-from marginwise.wording import counted
+from marginwise.storage.files import save
+from marginwise.support.output import check_outputs
+from marginwise.support.text import counted
 
 
 class Files(NamedTuple):

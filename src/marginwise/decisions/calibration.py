@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, sum_by
-from marginwise.inputs import effective_count
+from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.checks import effective_count
 
 #: The bias of a class with no rows. Its probability is 0 to double precision.
 _ABSENT = -1000.0

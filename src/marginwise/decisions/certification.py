@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtr, bdtri
 
-from marginwise.arrays import Floats, Ints, Mask
 from marginwise.decisions.rules import above_ties
+from marginwise.support.arrays import Floats, Ints, Mask
 
 _GRID = 200
 #: As shares of the coverage that the model expects to reach.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linprog
 
-from marginwise.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Floats, Ints, Labels
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from marginwise.arrays import Floats, Ints, Labels
 from marginwise.decisions.certification import Certificate, certify
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
-from marginwise.inputs import require_share
+from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.checks import require_share
 
 #: The share of the rows that ``max_error`` sets aside for its test.
 CERTIFICATION_SHARE = 0.35

@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, Labels, Mask
 from marginwise.decisions.costs import Costs
+from marginwise.support.arrays import Floats, Ints, Labels, Mask
 
 
 class Decision(NamedTuple):

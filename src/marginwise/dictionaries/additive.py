@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.arrays import Floats, Labels
 from marginwise.dictionaries.learning import default_knots, learn_dictionary
-from marginwise.dictionaries.table import TableReader, encode
-from marginwise.inputs import effective_count, feature_names, require_count
-from marginwise.solver.checks import sample_weights
+from marginwise.support.arrays import Floats, Labels
+from marginwise.support.checks import effective_count, require_count, sample_weights
+from marginwise.tables.frames import TableReader, encode
+from marginwise.tables.matrices import feature_names
 
 
 class Additive(TableReader, TransformerMixin, BaseEstimator):

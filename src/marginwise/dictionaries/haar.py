@@ -8,10 +8,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.arrays import Labels
 from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
-from marginwise.inputs import feature_names, numeric_matrix, require_count
-from marginwise.memory import require_memory
+from marginwise.support.arrays import Labels
+from marginwise.support.checks import require_count
+from marginwise.support.memory import require_memory
+from marginwise.tables.matrices import feature_names, numeric_matrix
 
 #: What a fit keeps for each column of a sparse matrix, beside its entries.
 _BYTES_PER_FUNCTION = 200

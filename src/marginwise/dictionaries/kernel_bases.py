@@ -7,10 +7,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.arrays import Floats, Labels
 from marginwise.dictionaries.kernels import Kernel
-from marginwise.inputs import feature_names, numeric_matrix, require_count
-from marginwise.memory import require_memory
+from marginwise.support.arrays import Floats, Labels
+from marginwise.support.checks import require_count
+from marginwise.support.memory import require_memory
+from marginwise.tables.matrices import feature_names, numeric_matrix
 
 
 class KernelSections(TransformerMixin, BaseEstimator):

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from marginwise.arrays import Floats
-from marginwise.inputs import require_choice, require_count, require_number
+from marginwise.support.arrays import Floats
+from marginwise.support.checks import require_choice, require_count, require_number
 
 KERNELS = ("linear", "polynomial", "inhomogeneous", "gaussian", "exponential", "hybrid")
 

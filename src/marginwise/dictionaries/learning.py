@@ -5,10 +5,10 @@ A weight of 2 gives the same dictionary as a repeated row.
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints, sum_by
-from marginwise.dictionaries.table import RARE, Column
 from marginwise.dictionaries.terms import ABOVE, BELOW, GAP, LEVEL, LINEAR, NONE, STEP, Dictionary
-from marginwise.inputs import effective_count
+from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.checks import effective_count
+from marginwise.tables.frames import RARE, Column
 
 Factors = list[tuple[int, float]]
 

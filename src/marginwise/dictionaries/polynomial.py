@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.arrays import Floats, Labels
-from marginwise.inputs import feature_names, numeric_matrix, require_count
-from marginwise.memory import require_memory
+from marginwise.support.arrays import Floats, Labels
+from marginwise.support.checks import require_count
+from marginwise.support.memory import require_memory
+from marginwise.tables.matrices import feature_names, numeric_matrix
 
 
 class Polynomial(TransformerMixin, BaseEstimator):

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints
-from marginwise.dictionaries.table import LARGEST, RARE, Column
-from marginwise.memory import require_memory
-from marginwise.solver.kernels.jit import kernel
+from marginwise.solvers.simplex.compiled.jit import kernel
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.memory import require_memory
+from marginwise.tables.frames import LARGEST, RARE, Column
 
 # The kinds of factor, for a value x and a knot k: x, max(x - k, 0), max(k - x, 0), x > k, x == k, x is a gap.
 LINEAR, ABOVE, BELOW, STEP, LEVEL, GAP = range(6)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints
 
 
 def bounding_box(X: Floats, bounds: Any = None) -> Floats:

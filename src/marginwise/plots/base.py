@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.adaptive import AdaptiveClassifier
-from marginwise.wording import printable
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.support.text import printable
 
 INK, ACCENT, MUTED = "#1f5fa8", "#c2491d", "#6b7280"
 

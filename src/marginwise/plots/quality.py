@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from marginwise.performance import Performance
+from marginwise.metrics.performance import Performance
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
 
 

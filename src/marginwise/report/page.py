@@ -8,11 +8,11 @@ import warnings
 from typing import Any
 
 from marginwise import __version__, plots
-from marginwise.files.output import writing
-from marginwise.performance import Performance
+from marginwise.metrics.performance import Performance
 from marginwise.plots.base import Display, checked
 from marginwise.report import summary
-from marginwise.wording import counted, percent, printable
+from marginwise.support.output import writing
+from marginwise.support.text import counted, percent, printable
 
 _MOST_EFFECTS = 60
 

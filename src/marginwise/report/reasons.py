@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marginwise.adaptive import AdaptiveClassifier
-from marginwise.arrays import Ints
-from marginwise.dictionaries.table import encode
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.support.arrays import Ints
+from marginwise.tables.frames import encode
 
 _REASONS = 3
 

@@ -4,12 +4,12 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from marginwise.adaptive import AdaptiveClassifier
-from marginwise.files.cells import Field
-from marginwise.files.tables import Schema
-from marginwise.performance import Performance
-from marginwise.selection.estimates import Estimate
-from marginwise.wording import counted, percent
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.metrics.estimates import Estimate
+from marginwise.metrics.performance import Performance
+from marginwise.readers.cells import Field
+from marginwise.readers.tables import Schema
+from marginwise.support.text import counted, percent
 
 _DICTIONARIES = {
     "linear": "It is linear in them.",

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from marginwise.adaptive import AdaptiveClassifier
-from marginwise.inputs import feature_names
-from marginwise.performance import Performance
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.metrics.performance import Performance
 from marginwise.report import summary
+from marginwise.tables.matrices import feature_names
 
 _WIDTH = 80
 _SHORT_FORMULA = 30

@@ -8,11 +8,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from marginwise.arrays import Floats, Ints, Labels
 from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
-from marginwise.inputs import require_count
 from marginwise.selection.exact import ExactClassifier, ExactRegressor, bounded_target
-from marginwise.solver.checks import sample_weights
+from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.checks import require_count, sample_weights
 
 MAX_CELLS = 10_000_000
 

@@ -1,58 +1,20 @@
-"""Estimates with intervals, among them the error of a model that was chosen on the same rows."""
+"""The error of a model that was chosen on the same rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 from sklearn.utils import check_random_state
 
-from marginwise.arrays import Floats, Ints
+from marginwise.metrics.estimates import TAILS, Estimate, bounded_mean, proportion, trial_count
 from marginwise.selection.ledger import Ledger
 from marginwise.selection.plans import Plan
+from marginwise.support.arrays import Floats, Ints
 
 #: The candidates chosen on several samples of a ledger's blocks, given how often each block is in each.
 Choose = Callable[[Floats], Ints]
 
 _DRAWS = 400
-_TAILS = (0.025, 0.975)
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A ``value`` with a 95% interval from ``low`` to ``high``."""
-
-    value: float
-    low: float
-    high: float
-
-    def __float__(self) -> float:
-        return self.value
-
-    def scaled(self, factor: float) -> "Estimate":
-        return Estimate(factor * self.value, factor * self.low, factor * self.high)
-
-
-def trial_count(weights: Floats) -> float:
-    """How many equally weighted rows would be as informative."""
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
-def proportion(successes: float, trials: float) -> Estimate:
-    """With the exact interval of Clopper and Pearson. With no trials the value is NaN."""
-    failures = max(trials - successes, 0.0)
-    low = betaincinv(successes, failures + 1, _TAILS[0]) if successes > 0 else 0.0
-    high = betaincinv(successes + 1, failures, _TAILS[1]) if failures > 0 else 1.0
-    return Estimate(float(successes / trials) if trials else np.nan, float(low), float(high))
-
-
-def bounded_mean(mean: float, trials: float, least: float, most: float, standard_error: float = 0.0) -> Estimate:
-    """A normal interval within the bounds, widened for a rare extreme that the rows may have missed."""
-    unseen = 1.0 - _TAILS[0] ** (1.0 / trials)
-    low = mean - max(1.96 * standard_error, unseen * (mean - least))
-    high = mean + max(1.96 * standard_error, unseen * (most - mean))
-    return Estimate(float(mean), float(max(low, least)), float(min(high, most)))
 
 
 def after_selection(
@@ -77,7 +39,7 @@ def after_selection(
     estimates = {}
     for name in sorted(ledger.sums.keys() & {"error", "cost"}):
         values = (left_out * ledger.sums[name].T[chosen]).sum(axis=1) / (left_out @ ledger.mass)
-        mean, (low, high) = float(values.mean()), np.quantile(values, _TAILS)
+        mean, (low, high) = float(values.mean()), np.quantile(values, TAILS)
         # The bootstrap cannot show what never happened, so no interval is narrower than the exact one.
         floor = proportion(mean * trials, trials) if name == "error" else bounded_mean(mean, trials, *cost_range)
         estimates[name] = Estimate(mean, float(min(low, floor.low)), float(max(high, floor.high)))

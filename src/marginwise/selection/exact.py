@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
-from marginwise.arrays import Floats, Ints, Labels
 from marginwise.decisions.costs import Costs
-from marginwise.inputs import encode_labels, numeric_matrix, require_count
-from marginwise.solver.checks import sample_weights
+from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.checks import require_count, sample_weights
+from marginwise.tables.labels import encode_labels
+from marginwise.tables.matrices import numeric_matrix
 
 
 @runtime_checkable

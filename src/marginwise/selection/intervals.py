@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from marginwise.arrays import Floats, Ints, Mask, sum_by
-from marginwise.inputs import require_count
 from marginwise.selection.exact import ExactClassifier
-from marginwise.solver.kernels.jit import kernel
+from marginwise.solvers.simplex.compiled.jit import kernel
+from marginwise.support.arrays import Floats, Ints, Mask, sum_by
+from marginwise.support.checks import require_count
 
 
 @kernel

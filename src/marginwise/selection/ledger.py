@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from marginwise.arrays import Floats, Ints
-from marginwise.runtime import run_all
 from marginwise.selection.plans import Plan
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.parallel import run_all
 
 #: ``measure(draw, rows)`` gives named losses (rows, candidates) of the candidates fitted on that draw, or
 #: on all rows if it is None. The one named "loss" is tuned on.

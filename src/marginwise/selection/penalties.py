@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from marginwise.arrays import Floats, Ints
-from marginwise.inputs import require_choice, require_count, require_number
-from marginwise.runtime import run_all
 from marginwise.selection import plans
 from marginwise.selection.ledger import assess, first_least
 from marginwise.selection.rademacher import Constants, LocalBounds, Oracle, global_complexities
 from marginwise.selection.slopes import dimension_jump, slope_estimation
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.checks import require_choice, require_count, require_number
+from marginwise.support.parallel import run_all
 
 RADEMACHER = ("local_rademacher", "global_rademacher")
 HEURISTICS = {"slope": slope_estimation, "jump": dimension_jump}

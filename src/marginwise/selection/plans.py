@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
-from marginwise.arrays import Floats, Ints, Labels, sum_by
-from marginwise.inputs import require_choice, require_count
+from marginwise.support.arrays import Floats, Ints, Labels, sum_by
+from marginwise.support.checks import require_choice, require_count
 
 HELD_OUT = ("cv", "holdout")
 PENALTIES = ("vfold", "efron", "rademacher", "subsample")

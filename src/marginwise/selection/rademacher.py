@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints
-from marginwise.inputs import require_number
-from marginwise.runtime import checkpoint, run_all
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.checks import require_number
+from marginwise.support.parallel import checkpoint, run_all
 
 #: Multipliers for the bounds on phi and on D. Every one gives a valid bound, and more give a tighter one.
 _FOR_PHI = np.r_[0.0, 2.0 ** np.arange(-4, 6.1, 0.5)]

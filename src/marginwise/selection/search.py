@@ -13,17 +13,17 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.arrays import Floats, Ints, Labels
 from marginwise.decisions.costs import Costs
-from marginwise.inputs import encode_labels
-from marginwise.metrics import row_costs
-from marginwise.refitting import count_rows, fit_on
-from marginwise.runtime import run_all
+from marginwise.metrics.decisions import row_costs
 from marginwise.selection.exact import ModelClass, bounded_target
 from marginwise.selection.penalties import Candidates, RowLosses, Settings, choose
 from marginwise.selection.plans import Draw
 from marginwise.selection.rademacher import Oracle, require_unit_losses
-from marginwise.solver.checks import sample_weights
+from marginwise.selection.refitting import count_rows, fit_on
+from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.checks import sample_weights
+from marginwise.support.parallel import run_all
+from marginwise.tables.labels import encode_labels
 
 
 def _row_losses(

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from marginwise.arrays import Floats, Ints
 from marginwise.selection.ledger import first_least
+from marginwise.support.arrays import Floats, Ints
 
 MIN_MODELS = 10
 _RUNS = 60

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom
 
-from marginwise.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints
 from marginwise.theory.distributions import Distribution
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from marginwise.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints
 
 
 def even_points(n_features: int, log2_count: int = 16) -> Floats:

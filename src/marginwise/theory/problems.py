@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, ndtri, softmax
 
-from marginwise.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints
 from marginwise.theory.distributions import Distribution, OnCube, even_points
 
 

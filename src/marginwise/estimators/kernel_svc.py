@@ -1,0 +1,211 @@
+"""`KernelSVC`: support vector machines with a kernel, the multi-hinge among them."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
+
+from marginwise.dictionaries.kernels import Kernel
+from marginwise.estimators.margin_classifier import MarginClassifier
+from marginwise.learning.hinge_fits import class_weights
+from marginwise.learning.schemes import Task
+from marginwise.solvers.kernel_multi_hinge import KernelSolution, solve_multi_hinge
+from marginwise.solvers.simplex.samples import as_matrix, distinct_samples
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.checks import require_choice, require_number
+from marginwise.support.memory import require_memory
+from marginwise.support.parallel import one_blas_thread, run_all
+from marginwise.tables.matrices import numeric_matrix
+
+#: A relative gap above this is reported.
+_LOOSE = 1e-3
+_ENTRIES_AT_ONCE = 1 << 22
+
+
+def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: str) -> KernelSolution:
+    """``min |h|^2 / 2 + sum_i costs_i slack_i^q`` by libsvm. Rows of cost 0 take no part."""
+    rows, coefs = np.flatnonzero(costs > 0), np.zeros((1, costs.size))
+    signs, costs = signs[rows], costs[rows]
+    if np.unique(signs).size < 2:
+        return KernelSolution(coefs, np.array([signs[0] if signs.size else 0.0]), 0.0, 0.0)
+    K = K[np.ix_(rows, rows)]
+    # Centring changes only the intercept, and saves precision: libsvm keeps the kernel in single floats.
+    means = K.mean(axis=1) - K.mean() / 2
+    K -= means
+    K -= means[:, None]
+    # The squared hinge is the hard margin on a kernel with this added to its diagonal.
+    ridge = 0.5 / costs * (loss == "squared_hinge")
+    K[np.diag_indices(rows.size)] += ridge
+    limit = 1e10 / max(K.diagonal().mean(), 1e-100)
+    steps = max(10**7, 100 * rows.size) if loss != "hard" else 30 * rows.size + 10**8 // (rows.size + 100)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        machine = SVC(kernel="precomputed", C=1.0, tol=1e-8, max_iter=steps)
+        machine.fit(K, signs, sample_weight=costs if loss == "hinge" else np.full(rows.size, limit))
+    own = np.zeros(rows.size)
+    own[machine.support_] = machine.dual_coef_[0]
+    scores = K @ own - ridge * own
+    slack, half_norm = np.maximum(1.0 - signs * (scores + machine.intercept_[0]), 0.0), 0.5 * own @ scores
+    if loss == "hard" and slack.max() > 1e-2:
+        raise ValueError(
+            "loss='hard' needs classes that this kernel separates, and these overlap or all but touch. "
+            "Use loss='hinge', with a large C if few errors are wanted."
+        )
+    if loss == "hard":
+        objective = half_norm / (1.0 - slack.max()) ** 2
+    else:
+        objective = half_norm + costs @ (slack if loss == "hinge" else slack**2)
+    bound = np.abs(own).sum() - half_norm - 0.5 * ridge @ own**2
+    coefs[0, rows] = own
+    return KernelSolution(coefs, machine.intercept_ - own @ means, float(objective), float(max(objective - bound, 0.0)))
+
+
+def _solve(K: Floats, labels: Ints, weights: Floats, task: Task, loss: str) -> KernelSolution:
+    sides = task.sides[labels]
+    costs = task.loss.costs[sides].T * np.where(sides >= 0, weights, 0.0)
+    if len(costs) > 1:
+        return solve_multi_hinge(K, costs, loss == "squared_hinge")
+    return _solve_binary(K, task.loss.signs[sides], costs[0], loss)
+
+
+class KernelSVC(MarginClassifier):
+    """A kernel support vector classifier: ``min |h|^2 / 2 + C sum_i w_i cost_i slack_i^q``.
+
+    Binary problems go to scikit-learn's libsvm. The multi-hinge has its own solver, and sums the squared
+    norms of its scores, so with two classes it is the binary machine at ``C / 2``.
+
+    Parameters
+    ----------
+    kernel : str or callable, default="gaussian"
+        With ``s = <x, z>`` and ``r = |x - z|``: "linear" ``s``, "polynomial" ``s^degree``, "inhomogeneous"
+        ``(1 + s)^degree``, "gaussian" ``exp(-gamma r^2)``, "exponential" ``exp(-gamma r)``, "hybrid"
+        ``(1 + s)^degree exp(-gamma r^power)``; "precomputed"; or a function of two matrices.
+    C : float, default=1.0
+    loss : {"hinge", "squared_hinge", "hard"}, default="hinge"
+    multiclass : {"ovo", "ovr", "multi_hinge"}, default="ovo"
+    cost_matrix, class_weight
+        As in `SparseSVC`.
+    reject_cost : float or one per class, optional
+        Needs ``multiclass="multi_hinge"``.
+    gamma : float, optional
+        By default the width is the root of the columns' total variance. Columns are not rescaled.
+    degree : int, default=2
+    power : float, default=2.0
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    support_ : ndarray of int
+        The training rows that the model reads.
+    support_vectors_ : ndarray of shape (n_support, n_features)
+    dual_coef_ : ndarray of shape (n_scores, n_support)
+    intercept_ : ndarray of shape (n_scores,)
+    objective_ : float, or ndarray with one entry per binary problem
+    gap_ : float
+        The largest duality gap. A warning tells if one exceeds a thousandth of its objective.
+    gamma_ : float
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> KernelSVC(multiclass="multi_hinge", C=10).fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "gaussian",
+        C: float = 1.0,
+        loss: str = "hinge",
+        multiclass: str = "ovo",
+        cost_matrix: Any = None,
+        reject_cost: Any = None,
+        class_weight: Any = None,
+        gamma: float | None = None,
+        degree: int = 2,
+        power: float = 2.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.loss = loss
+        self.multiclass = multiclass
+        self.cost_matrix = cost_matrix
+        self.reject_cost = reject_cost
+        self.class_weight = class_weight
+        self.gamma = gamma
+        self.degree = degree
+        self.power = power
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on a dense array or a numeric frame, or on the square matrix of a precomputed kernel."""
+        self._check_options()
+        X = as_matrix(numeric_matrix(self, X, reset=True, accept_sparse=False))
+        labels, weights = self._read_target(y, sample_weight, len(X))
+        weights = weights * class_weights(self.class_weight, self.classes_, labels, weights)[labels]
+        samples = distinct_samples(X, labels, weights)
+        weights = self.C * samples.totals
+        with one_blas_thread:
+            K = self._gram(X, samples.rows, weights)
+            tasks = [(K, samples.labels, weights, task, self.loss) for task in self._scheme.tasks()]
+            coefs, intercepts, objectives, gaps = zip(*run_all(_solve, tasks, self.n_jobs), strict=True)
+        is_support = np.vstack(coefs).any(axis=0)
+        self.support_, self.dual_coef_ = samples.rows[is_support], np.vstack(coefs)[:, is_support]
+        self.support_vectors_ = X[self.support_] if self._kernel else np.empty((0, 0))
+        self.intercept_, self.gap_ = np.concatenate(intercepts), max(gaps)
+        self.objective_ = objectives[0] if len(objectives) == 1 else np.array(objectives)
+        self._present = np.bincount(samples.labels, minlength=self.classes_.size) > 0
+        if any(gap > _LOOSE * objective + 1e-12 for gap, objective in zip(gaps, objectives, strict=True)):
+            message = f"The solver stopped at a duality gap of {self.gap_:.3g}. Scale the columns, or lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _check_options(self) -> None:
+        require_number("C", self.C, positive=True)
+        require_choice("loss", self.loss, ("hinge", "squared_hinge", "hard"))
+        if self.loss == "hard" and self.multiclass == "multi_hinge":
+            raise ValueError("loss='hard' is for binary problems. With multiclass='multi_hinge', use a large C.")
+        if self.reject_cost is not None and self.multiclass != "multi_hinge":
+            raise ValueError(
+                "KernelSVC trains with reject_cost only if multiclass='multi_hinge'. For the other schemes, "
+                "wrap it in RejectOptionClassifier."
+            )
+
+    def _gram(self, X: Floats, rows: Ints, weights: Floats) -> Floats:
+        advice = "Fit on a sample, or put KernelSections on landmarks before SparseSVCCV."
+        require_memory(16 * rows.size**2, f"The kernel matrix of {rows.size:,} rows and its working copy", advice)
+        if self.kernel != "precomputed":
+            self._kernel: Kernel | None = Kernel.of(self, X[rows], weights)
+            self.gamma_ = self._kernel.gamma
+            K = self._kernel(X[rows], X[rows])
+            if not callable(self.kernel):
+                return K
+        elif X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"A precomputed kernel must be a square matrix, with a row and a column for each training row; got "
+                f"shape {X.shape}. If X holds features, name a kernel instead."
+            )
+        else:
+            self._kernel, K = None, X[np.ix_(rows, rows)]
+        if np.abs(K - K.T).max() > 1e-5 * np.abs(K).max():
+            raise ValueError("The kernel matrix is not symmetric. If it should be, pass (K + K.T) / 2.")
+        return (K + K.T) / 2
+
+    def _margins(self, X: Any) -> Floats:
+        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        margins = np.zeros((self.intercept_.size, len(X)))
+        size = 1 + _ENTRIES_AT_ONCE // max(self.support_.size, 1)
+        for start in range(0, len(X) if self.support_.size else 0, size):
+            part = X[start : start + size]
+            sections = self._kernel(part, self.support_vectors_) if self._kernel else part[:, self.support_]
+            margins[:, start : start + size] = self.dual_coef_ @ sections.T
+        return margins + self.intercept_[:, None]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags

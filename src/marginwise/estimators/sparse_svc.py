@@ -1,0 +1,149 @@
+"""`SparseSVC`: the l1-penalized hinge at one penalty, budget or size."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from marginwise.estimators.margin_classifier import MarginClassifier
+from marginwise.learning.feature_limit import fit_limited
+from marginwise.learning.hinge_fits import Fits, Training, class_weights, fit_alpha, fit_budget
+from marginwise.solvers.simplex.samples import as_matrix
+from marginwise.support.arrays import Floats, Ints, Matrix
+from marginwise.support.checks import require_count, require_number
+from marginwise.support.parallel import one_blas_thread
+from marginwise.tables.matrices import feature_names, numeric_matrix
+
+
+class LinearClassifier(MarginClassifier):
+    """A classifier whose margins are ``X @ coef_.T + intercept_``."""
+
+    standardize: bool
+    class_weight: Any
+    max_features: int | None
+
+    def _training(self, X: Matrix, labels: Ints, weights: Floats) -> Training:
+        factors = class_weights(self.class_weight, self.classes_, labels, weights)
+        return Training(X, labels, weights * factors[labels], self._scheme, bool(self.standardize))
+
+    def _adopt(self, fits: Fits, candidate: int) -> None:
+        self.coef_, self.intercept_ = fits.coef(candidate), fits.intercepts[candidate].copy()
+        self.alpha_ = float(fits.alphas[candidate])
+        objectives = fits.objectives[candidate].copy()
+        self.objective_, self.gap_ = float(objectives[0]) if objectives.size == 1 else objectives, fits.gap
+        self._present = fits.present
+
+    @property
+    def selected_features_(self) -> list[str]:
+        """The names of the columns with a nonzero coefficient."""
+        names = feature_names(self)
+        return [names[at] for at in np.flatnonzero(self.coef_.any(axis=0))]
+
+    def _margins(self, X: Any) -> Floats:
+        X = numeric_matrix(self, X, reset=False)
+        used = np.flatnonzero(self.coef_.any(axis=0))
+        return np.asarray(X[:, used] @ self.coef_[:, used].T + self.intercept_).T
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        # On a few linear features the multi-hinge cannot express the three blobs of scikit-learn's checks.
+        tags.classifier_tags.poor_score = self.multiclass == "multi_hinge"
+        return tags
+
+
+class SparseSVC(LinearClassifier):
+    """A linear support vector classifier with the l1 penalty, solved exactly.
+
+    It minimises the weighted mean hinge loss plus ``alpha * sum_j omega_j |coef_j|``.
+
+    Parameters
+    ----------
+    alpha : float, default=0.01
+        The penalty. Not used if ``budget`` or ``max_features`` is given.
+    budget : float, optional
+        Minimise the loss subject to ``sum_j omega_j |coef_j| <= budget``, in each binary problem.
+    max_features : int, optional
+        Follow the exact path, and stop just before the model reads more than this many columns, counted
+        across all classes. Above 2000 rows a grid finds the place first, and may step over a brief excess.
+    standardize : bool, default=True
+        ``omega_j`` is the weighted standard deviation of column j, so units do not matter. Otherwise it is
+        1. Either way X is not changed and ``coef_`` is in its units.
+    multiclass : {"ovo", "ovr", "multi_hinge"}, default="ovo"
+    class_weight : dict or "balanced", optional
+    cost_matrix : array or DataFrame of shape (n_classes, n_classes), optional
+        ``cost_matrix[true, predicted]``, in the order of ``classes_`` or labelled.
+    reject_cost : float, or one per class, optional
+        Train a loss that rejects where a review is cheaper than the expected mistake. See ``decide``. With
+        more than two classes it is one-vs-rest, unless ``multiclass="multi_hinge"``.
+    n_jobs : int, optional
+        How many binary problems are solved at once.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_scores, n_features)
+        One row for two classes. Otherwise one for each pair ``(0, 1), (0, 2), ...`` with the later class
+        positive, or one for each class. The multi-hinge has one for each class and one for rejection.
+    intercept_ : ndarray of shape (n_scores,)
+    objective_ : float, or ndarray with one entry per binary problem
+        With ``budget`` it is the loss alone.
+    gap_ : float
+        The largest duality gap, at most 1e-8.
+    alpha_ : float
+        The penalty of the fit, also when it was asked for by budget or size.
+    classes_, selected_features_, n_features_in_, feature_names_in_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> len(SparseSVC(max_features=3).fit(X, y).selected_features_)
+    3
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.01,
+        budget: float | None = None,
+        max_features: int | None = None,
+        standardize: bool = True,
+        multiclass: str = "ovo",
+        class_weight: Any = None,
+        cost_matrix: Any = None,
+        reject_cost: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.budget = budget
+        self.max_features = max_features
+        self.standardize = standardize
+        self.multiclass = multiclass
+        self.class_weight = class_weight
+        self.cost_matrix = cost_matrix
+        self.reject_cost = reject_cost
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit on an array, a sparse matrix or a numeric data frame."""
+        require_number("alpha", self.alpha, optional=self.budget is not None or self.max_features is not None)
+        require_number("budget", self.budget, optional=True)
+        require_count("max_features", self.max_features, optional=True)
+        if self.budget is not None and self.max_features is not None:
+            raise ValueError("Give budget or max_features, not both: each picks a point of the path.")
+        X = as_matrix(numeric_matrix(self, X, reset=True))
+        training = self._training(X, *self._read_target(y, sample_weight, X.shape[0]))
+        with one_blas_thread:
+            if self.max_features is not None:
+                fits = fit_limited(training, self.max_features, self.n_jobs)
+            elif self.budget is not None:
+                fits = fit_budget(training, self.budget, self.n_jobs)
+            else:
+                fits = fit_alpha(training, self.alpha, self.n_jobs)
+        self._adopt(fits, 0)
+        if self.max_features is not None and not self.coef_.any() and self.alpha_ > 0:
+            warnings.warn(
+                f"The path goes from no feature to more than max_features={self.max_features} at once, so the "
+                "model is empty. That is common with unequal classes: try class_weight='balanced'.",
+                stacklevel=2,
+            )
+        return self

@@ -1,1 +1,0 @@
-"""Reading tables as people save them, writing outputs whole, and the model file."""

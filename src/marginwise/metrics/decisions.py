@@ -1,0 +1,159 @@
+"""Measures of decisions, and scorers that see rejections."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils.multiclass import unique_labels
+
+from marginwise.decisions.costs import Costs
+from marginwise.decisions.rules import Decision
+from marginwise.support.arrays import Floats, Labels, Mask, sum_by
+from marginwise.support.checks import sample_weights
+
+
+def _labels(values: Any) -> Labels:
+    labels = np.asarray(values)
+    if pd.isna(labels).any():
+        raise ValueError(f"The label of row {pd.isna(labels).argmax()} is missing.")
+    return np.array(labels.tolist()) if labels.dtype == object else labels
+
+
+def _unpack(y_true: Any, decision: Any, sample_weight: Any) -> tuple[Labels, Labels, Mask, Floats]:
+    truth, label = _labels(y_true), _labels(getattr(decision, "label", decision))
+    if truth.ndim != 1 or truth.shape != label.shape or not truth.size:
+        raise ValueError(f"Need one true label for each decision; got shapes {truth.shape} and {label.shape}.")
+    unique_labels(truth[:1], label[:1])  # refuses text against numbers, which would count as all wrong
+    rejected = np.asarray(getattr(decision, "rejected", np.zeros(label.size)), dtype=np.bool_)
+    return truth, label, rejected, sample_weights(sample_weight, label.size)
+
+
+def _positions(values: Labels, classes: Labels) -> Any:
+    positions = pd.Index(classes).get_indexer(values)
+    if positions.min() < 0:
+        raise ValueError(f"The label {values.tolist()[positions.argmin()]!r} is not one of {classes.tolist()}.")
+    return positions
+
+
+def mean_cost(
+    y_true: Any,
+    decision: Any,
+    *,
+    cost_matrix: Any = None,
+    reject_cost: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """The mean cost per row, with rejected rows at ``reject_cost``.
+
+    ``labels`` gives the order of the classes in costs that are not labelled. By default they are sorted.
+    """
+    truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
+    if labels is None and isinstance(cost_matrix, pd.DataFrame) and np.isin(truth, cost_matrix.index).all():
+        labels = np.sort(cost_matrix.index)
+    classes = unique_labels(truth, label) if labels is None else np.asarray(labels)
+    if rejected.any() and reject_cost is None:
+        raise ValueError("Some rows are rejected, so their cost is needed: give reject_cost.")
+    costs = Costs.parse(cost_matrix, reject_cost, classes)
+    return float(np.average(costs.actions[_entries(truth, label, rejected, classes)], weights=weights))
+
+
+def _entries(truth: Labels, label: Labels, rejected: Mask, classes: Labels) -> tuple[Any, Any]:
+    """Each row's place in a table of true classes by actions."""
+    return _positions(truth, classes), np.where(rejected, classes.size, _positions(label, classes))
+
+
+def row_costs(estimator: Any, X: Any, truth: Labels, costs: Costs, classes: Labels) -> Floats:
+    label, rejected, _ = decisions_of(estimator, X)
+    return np.asarray(costs.actions[_entries(truth, label, rejected & (costs.reject is not None), classes)])
+
+
+def zero_one_alpha_risk(y_true: Any, decision: Any, reject_cost: float, *, sample_weight: Any = None) -> float:
+    """The thesis's risk: a mistake costs 1, and a rejection ``reject_cost``."""
+    return mean_cost(y_true, decision, reject_cost=reject_cost, sample_weight=sample_weight)
+
+
+def reject_rate(decision: Any, *, sample_weight: Any = None) -> float:
+    """The share of rows left undecided."""
+    _, _, rejected, weights = _unpack(getattr(decision, "label", decision), decision, sample_weight)
+    return float(np.average(rejected, weights=weights))
+
+
+def accepted_error(y_true: Any, decision: Any, *, sample_weight: Any = None) -> float:
+    """The error among the rows that are not rejected. NaN if there are none."""
+    truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
+    weights = weights * ~rejected
+    return float(np.average(truth != label, weights=weights)) if weights.any() else np.nan
+
+
+def confusion_matrix(y_true: Any, decision: Any, *, labels: Any = None, sample_weight: Any = None) -> pd.DataFrame:
+    """Counts with true classes in rows and decisions in columns. The last column is the undecided."""
+    truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
+    classes = unique_labels(truth, label) if labels is None else np.asarray(labels)
+    counts = np.zeros((classes.size, classes.size + 1), dtype=np.int64 if sample_weight is None else np.float64)
+    np.add.at(counts, _entries(truth, label, rejected, classes), weights.astype(counts.dtype))
+    names, undecided = classes.tolist(), "undecided"
+    while undecided in names:
+        undecided = f"({undecided})"
+    return pd.DataFrame(counts, pd.Index(names, name="true"), pd.Index([*names, undecided], name="decided"))
+
+
+def risk_coverage_curve(
+    y_true: Any, decision: Any, doubt: Any = None, *, sample_weight: Any = None
+) -> tuple[Floats, Floats, Floats]:
+    """Accept rows from the least doubtful on; rows that tie enter together.
+
+    ``doubt`` is the decision's ``expected_cost`` by default.
+
+    Returns
+    -------
+    coverage, risk, thresholds : ndarray
+        The share of rows whose doubt is at most each threshold, and the error among them.
+    """
+    truth, label, _, weights = _unpack(y_true, decision, sample_weight)
+    doubt = np.asarray(getattr(decision, "expected_cost", np.nan) if doubt is None else doubt, dtype=np.float64)
+    if doubt.shape != label.shape or np.isnan(doubt).any():
+        raise ValueError("The curve needs a doubt for each row. With no calibration, use -abs(decision_function).")
+    used = weights > 0
+    thresholds, level = np.unique(doubt[used], return_inverse=True)
+    accepted = sum_by(level, weights[used]).cumsum()
+    return (
+        accepted / accepted[-1],
+        sum_by(level, (weights * (truth != label))[used]).cumsum() / accepted,
+        thresholds,
+    )
+
+
+def decisions_of(estimator: Any, X: Any) -> Decision:
+    """``decide``, also through a pipeline or a search, where ``predict`` would hide the rejections."""
+    if hasattr(estimator, "decide"):
+        return Decision(*estimator.decide(X))
+    if isinstance(estimator, Pipeline):
+        return decisions_of(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+    if hasattr(estimator, "best_estimator_"):
+        return decisions_of(estimator.best_estimator_, X)
+    labels = estimator.predict(X)
+    return Decision(labels, np.zeros(len(labels), dtype=np.bool_), np.full(len(labels), np.nan))
+
+
+@dataclass(frozen=True)
+class _CostScorer:
+    cost_matrix: Any
+    reject_cost: Any
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        costs = {"cost_matrix": self.cost_matrix, "reject_cost": self.reject_cost}
+        labels = unique_labels(estimator.classes_, _labels(y_true))
+        return -mean_cost(y_true, decisions_of(estimator, X), labels=labels, sample_weight=sample_weight, **costs)
+
+
+def cost_scorer(cost_matrix: Any = None, reject_cost: Any = None) -> Any:
+    """Minus `mean_cost`, for the ``scoring`` of ``cross_val_score`` or a search."""
+    return _CostScorer(cost_matrix, reject_cost)
+
+
+def zero_one_alpha_scorer(reject_cost: float) -> Any:
+    """Minus `zero_one_alpha_risk`, for the ``scoring`` of ``cross_val_score`` or a search."""
+    return _CostScorer(None, reject_cost)

@@ -1,0 +1,46 @@
+"""A measured value with its 95% interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from marginwise.support.arrays import Floats
+
+TAILS = (0.025, 0.975)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A ``value`` with a 95% interval from ``low`` to ``high``."""
+
+    value: float
+    low: float
+    high: float
+
+    def __float__(self) -> float:
+        return self.value
+
+    def scaled(self, factor: float) -> "Estimate":
+        return Estimate(factor * self.value, factor * self.low, factor * self.high)
+
+
+def trial_count(weights: Floats) -> float:
+    """How many equally weighted rows would be as informative."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def proportion(successes: float, trials: float) -> Estimate:
+    """With the exact interval of Clopper and Pearson. With no trials the value is NaN."""
+    failures = max(trials - successes, 0.0)
+    low = betaincinv(successes, failures + 1, TAILS[0]) if successes > 0 else 0.0
+    high = betaincinv(successes + 1, failures, TAILS[1]) if failures > 0 else 1.0
+    return Estimate(float(successes / trials) if trials else np.nan, float(low), float(high))
+
+
+def bounded_mean(mean: float, trials: float, least: float, most: float, standard_error: float = 0.0) -> Estimate:
+    """A normal interval within the bounds, widened for a rare extreme that the rows may have missed."""
+    unseen = 1.0 - TAILS[0] ** (1.0 / trials)
+    low = mean - max(1.96 * standard_error, unseen * (mean - least))
+    high = mean + max(1.96 * standard_error, unseen * (most - mean))
+    return Estimate(float(mean), float(max(low, least)), float(min(high, most)))

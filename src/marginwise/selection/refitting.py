@@ -1,0 +1,37 @@
+"""Fitting someone else's estimator on some of the rows, whatever kind of X it takes."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, get_tags  # _safe_indexing is public, despite its name
+from sklearn.utils.validation import has_fit_parameter
+
+from marginwise.support.arrays import Floats, Ints
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if getattr(X, "shape", ()) else len(X)
+
+
+def take(X: Any, rows: Ints) -> Any:
+    return _safe_indexing(X, rows)
+
+
+def _weight_argument(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        return f"{estimator.steps[-1][0]}__{_weight_argument(estimator[-1])}"
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise ValueError(f"sample_weight was given, but {type(estimator).__name__}.fit does not take it.")
+    return "sample_weight"
+
+
+def fit_on(estimator: Any, X: Any, y: Any, weights: Floats | None, rows: Ints | None = None) -> Any:
+    """Fit on ``rows``, which may repeat, or on all."""
+    if get_tags(estimator).input_tags.pairwise:
+        raise ValueError(
+            "An estimator on a precomputed kernel cannot be refitted on some rows. Pass the kernel as a function."
+        )
+    if rows is not None:
+        X, y, weights = take(X, rows), np.asarray(y)[rows], None if weights is None else weights[rows]
+    return estimator.fit(X, y) if weights is None else estimator.fit(X, y, **{_weight_argument(estimator): weights})

@@ -1,0 +1,1 @@
+"""Optimisation: arrays in, arrays out, with no scikit-learn or pandas."""

@@ -1,0 +1,108 @@
+"""`hinge_path`, the solver's public entry."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from marginwise.solvers.simplex.engine import Engine
+from marginwise.solvers.simplex.joints import exact_joints, point_at_budget
+from marginwise.solvers.simplex.losses import hinge
+from marginwise.solvers.simplex.path import HingePath
+from marginwise.solvers.simplex.problem import Problem
+from marginwise.solvers.simplex.samples import as_matrix
+from marginwise.support.checks import non_negative, require_finite, sample_weights
+from marginwise.support.parallel import one_blas_thread
+
+#: The exact path has about three joints per row and checks each on every row.
+MAX_EXACT_ROWS = 200_000
+
+
+def hinge_path(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    sample_weight: Any = None,
+    penalty_weight: Any = None,
+    fit_intercept: bool = True,
+    *,
+    budgets: Any = None,
+) -> HingePath:
+    """Solve the l1-penalized hinge loss exactly, along its penalty.
+
+    The objective is ``sum_i w_i (1 - y_i (x_i . coef + intercept))_+ / sum_i w_i`` plus
+    ``alpha * sum_j penalty_weight_j |coef_j|``. X is used as given, with no scaling.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+        Two labels. The greater one is the positive class.
+    alphas : sequence of float, optional
+        Solve at these penalties, and return them in this order. By default, every joint of the exact path.
+    sample_weight : array of shape (n_samples,), optional
+    penalty_weight : array of shape (n_features,), optional
+        0 leaves a column unpenalized.
+    fit_intercept : bool, default=True
+        The intercept is never penalized.
+    budgets : sequence of float, optional
+        In place of ``alphas``: the least loss within each of these bounds on the weighted l1 norm.
+
+    Returns
+    -------
+    HingePath
+
+    Raises
+    ------
+    CertificateError
+        If a point cannot be proved optimal even after repair.
+
+    Examples
+    --------
+    >>> path = hinge_path([[0.0], [1.0], [2.0], [3.0]], ["no", "no", "yes", "yes"])
+    >>> path.budgets.round(3)
+    array([0.   , 0.667, 2.   ])
+    >>> path.at(alpha=0.1).coef
+    array([2.])
+    """
+    if alphas is not None and budgets is not None:
+        raise ValueError("Give alphas or budgets, not both.")
+    with one_blas_thread:
+        problem = _checked_problem(X, y, sample_weight, penalty_weight, fit_intercept)
+        engine = Engine(problem)
+        if alphas is not None:
+            grid = non_negative(np.atleast_1d(alphas), "alphas")
+            distinct, position = np.unique(-grid, return_inverse=True)
+            points = list(engine.solve(-distinct))
+            return HingePath(engine, (points[at] for at in position), "alphas")
+        if budgets is not None:
+            grid = non_negative(np.atleast_1d(budgets), "budgets")
+            return HingePath(engine, (point_at_budget(engine, budget) for budget in grid), "budgets")
+        if problem.n_rows > MAX_EXACT_ROWS:
+            raise ValueError(
+                f"The exact path is limited to {MAX_EXACT_ROWS:,} distinct rows, as its time grows with their "
+                f"square; X has {problem.n_rows:,}. Pass alphas or budgets: those points are just as exact."
+            )
+        return HingePath(engine, exact_joints(engine), "exact")
+
+
+def _checked_problem(X: Any, y: Any, sample_weight: Any, penalty_weight: Any, fit_intercept: bool) -> Problem:
+    names = getattr(X, "columns", None)
+    if not sparse.issparse(X):
+        X = np.asarray(X)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
+        raise ValueError(f"X must be a real matrix with at least one row and column; got shape {X.shape}.")
+    X, y = as_matrix(X), np.asarray(y)
+    require_finite(X, names)
+    if y.shape != X.shape[:1]:
+        raise ValueError(f"y must have one label for each of the {X.shape[0]} rows of X; got shape {y.shape}.")
+    if np.any(y != y) or (y.dtype == object and any(label is None for label in y)):
+        raise ValueError("y has a missing label.")
+    classes = np.unique(y)
+    if classes.size != 2:
+        found = f"only the class {classes.tolist()[0]!r}" if classes.size == 1 else f"{classes.size} classes"
+        raise ValueError(f"hinge_path needs two classes, but y has {found}.")
+    if penalty_weight is not None:
+        penalty_weight = non_negative(penalty_weight, "penalty_weight", X.shape[1])
+    labels, weights = (y == classes[1]).astype(np.int64), sample_weights(sample_weight, y.size)
+    return Problem(X, labels, weights, hinge(), penalty_weight=penalty_weight, fit_intercept=fit_intercept)

@@ -1,0 +1,1 @@
+"""What every layer needs: types, checks, parallel work, memory limits and safe output."""

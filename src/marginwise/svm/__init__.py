@@ -1,1 +1,0 @@
-"""Support vector classifiers: thin estimators over the solver."""

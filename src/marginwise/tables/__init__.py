@@ -1,0 +1,1 @@
+"""The one place that decides a column's kind and encodes it."""

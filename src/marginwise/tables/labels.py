@@ -1,0 +1,59 @@
+"""A target as classes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from marginwise.support.arrays import Ints, Labels
+
+MAX_CLASSES = 250
+
+
+def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: int = 2) -> tuple[Labels, Ints]:
+    """The sorted classes, unless they are ``known``, and each row's position among them."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    name = getattr(y, "name", None)
+    target = "The target" if name is None else f"The target {name!r}"
+    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    if not n_rows:
+        raise ValueError("X has no rows.")
+    if y.size != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {y.size} labels: inconsistent numbers of samples.")
+    missing = np.flatnonzero(pd.isna(y))
+    if missing.size:
+        raise ValueError(f"{target} has a missing label (NaN) in row {missing[0]}. Drop the rows that have none.")
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError(f"{target} contains infinity, which is no class.")
+    if known is not None:
+        labels = pd.Index(known).get_indexer(y)
+        if labels.min() < 0:
+            raise ValueError(
+                f"{target} has the label {y.tolist()[labels.argmin()]!r}, which the estimator does not know."
+            )
+        return np.asarray(known), labels
+    try:
+        labels, classes = pd.factorize(y, sort=True)
+        classes = np.array(sorted(classes), dtype=y.dtype)
+    except TypeError:
+        raise ValueError(f"{target} mixes labels of different types, such as text and numbers.") from None
+    if classes.dtype == object and not isinstance(classes[0], str):
+        classes = np.array(classes.tolist())
+        if classes.dtype == object:
+            kind = type(classes[0]).__name__
+            raise ValueError(f"Unknown label type: {kind}. {target} must hold text or numbers; try y.astype(str).")
+    if classes.dtype.kind == "f" and np.any(classes % 1):
+        raise ValueError(
+            f"Unknown label type: continuous. {target} holds values such as {classes.tolist()[classes.size // 2]!r}, "
+            "and a classifier needs classes. Cut it into groups first."
+        )
+    if classes.size < least:
+        raise ValueError(f"{target} has one class only, {classes.tolist()[0]!r}. A classifier needs at least two.")
+    if classes.size > MAX_CLASSES:
+        raise ValueError(
+            f"{target} has {classes.size:,} different values, above the limit of {MAX_CLASSES} classes. "
+            "If it is continuous or an identifier, it is not the column to predict."
+        )
+    return classes, labels.astype(np.int64)

@@ -1,5 +1,0 @@
-"""Dyadic trees, fitted exactly."""
-
-from marginwise.trees.classifier import DyadicTreeClassifier
-
-__all__ = ["DyadicTreeClassifier"]
