@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from marginwise import AdaptiveClassifier, SparseSVCCV, load
 from marginwise.selection import Intervals, PenalizedSearch
-from marginwise.support.parallel import watching
+from marginwise.support.progress import watching
 from marginwise.theory import GaussianClasses, Segments
 from tests.conftest import loan_table
 

@@ -27,7 +27,7 @@ from marginwise.report.text import table_text
 from marginwise.storage.files import load
 from marginwise.support.arrays import Floats
 from marginwise.support.output import check_outputs, spreadsheet_text, writing
-from marginwise.support.parallel import report_progress
+from marginwise.support.progress import report_progress
 from marginwise.support.text import counted, printable
 from marginwise.tables.frames import encode, surprise_note, surprises
 from marginwise.tables.matrices import feature_names

@@ -96,7 +96,7 @@ def progress() -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    from marginwise.support.parallel import watching
+    from marginwise.support.progress import watching
 
     with ExitStack() as stack:
         stack.enter_context(announcing_compilation())

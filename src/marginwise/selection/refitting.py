@@ -3,8 +3,11 @@
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags  # _safe_indexing is public, despite its name
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from marginwise.support.arrays import Floats, Ints
@@ -26,6 +29,25 @@ def _weight_argument(estimator: Any) -> str:
     return "sample_weight"
 
 
+def _declines_weights(estimator: BaseEstimator) -> bool:
+    """Whether it, or a pipeline's last step, has ``set_fit_request(sample_weight=False)``."""
+    if isinstance(estimator, Pipeline):
+        return _declines_weights(estimator[-1])
+    request = getattr(get_routing_for_object(estimator), "fit", None)  # A router has none of its own.
+    return request is not None and request.requests.get("sample_weight") is False
+
+
+def _fit_weighted(estimator: BaseEstimator, X: Any, y: Any, weights: Floats) -> BaseEstimator:
+    """With metadata routing on, the estimator's requests decide. Without any, the weights go to its last step."""
+    if get_config()["enable_metadata_routing"]:
+        if get_routing_for_object(estimator).consumes("fit", ["sample_weight"]):
+            return estimator.fit(X, y, sample_weight=weights)
+        if _declines_weights(estimator):
+            return estimator.fit(X, y)
+    with config_context(enable_metadata_routing=False):  # Routing refuses an argument such as step__sample_weight.
+        return estimator.fit(X, y, **{_weight_argument(estimator): weights})
+
+
 def fit_on(estimator: Any, X: Any, y: Any, weights: Floats | None, rows: Ints | None = None) -> Any:
     """Fit on ``rows``, which may repeat, or on all."""
     if get_tags(estimator).input_tags.pairwise:
@@ -34,4 +56,4 @@ def fit_on(estimator: Any, X: Any, y: Any, weights: Floats | None, rows: Ints | 
         )
     if rows is not None:
         X, y, weights = take(X, rows), np.asarray(y)[rows], None if weights is None else weights[rows]
-    return estimator.fit(X, y) if weights is None else estimator.fit(X, y, **{_weight_argument(estimator): weights})
+    return estimator.fit(X, y) if weights is None else _fit_weighted(estimator, X, y, weights)

@@ -1,28 +1,30 @@
-"""How work runs: in parallel, on one BLAS thread each, with progress, and stoppable."""
+"""How work runs: in parallel, on one BLAS thread each, with the caller's configuration, and stoppable.
 
-import multiprocessing
+joblib and scikit-learn are imported only when there are tasks to run, so that predicting starts fast.
+"""
+
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache, partial
-from multiprocessing.pool import ThreadPool
-from typing import Any, Protocol, TypeVar, cast
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
-from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
+
+from marginwise.support.progress import report_progress
+
+if TYPE_CHECKING:
+    from joblib.parallel import ThreadingBackend
 
 T = TypeVar("T")
 
+#: How often tasks are sent to a cluster that keeps losing workers.
 _ATTEMPTS = 3
-
-
-class Watcher(Protocol):
-    """Told how many tasks of a stage have finished."""
-
-    def __call__(self, stage: str, done: int, total: int | None) -> None: ...
+#: On Windows, Ctrl-C cannot end a wait, so none lasts more seconds than this.
+_LONGEST_WAIT = 0.2
 
 
 class _Stop(threading.Event):
@@ -32,23 +34,7 @@ class _Stop(threading.Event):
         return _Stop, ()
 
 
-_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _stop: ContextVar[_Stop | None] = ContextVar("stop", default=None)
-
-
-@contextmanager
-def watching(watcher: Watcher) -> Iterator[None]:
-    """Report the progress of every named stage inside the block to ``watcher``."""
-    token = _watcher.set(watcher)
-    try:
-        yield
-    finally:
-        _watcher.reset(token)
-
-
-def report_progress(stage: str, done: int = 0, total: int | None = None) -> None:
-    if stage and (watcher := _watcher.get()):
-        watcher(stage, done, total)
 
 
 def checkpoint() -> None:
@@ -68,80 +54,114 @@ class _OneBlasThread:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._inside = 0
-        self._limit: Any = None
+        self._limit = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._limit = _thread_pools().limit(limits=1, user_api="blas")
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
-                self._limit.restore_original_limits()
+                self._limit.close()
 
 
 @cache
-def _thread_pools() -> Any:
+def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
 one_blas_thread = _OneBlasThread()
 
 
-def sharing(data: Any) -> AbstractContextManager[Any]:
+def sharing(data: object) -> AbstractContextManager[object]:
     """On a Dask cluster, send ``data`` to each worker once for all the tasks in the block that take it."""
+    from joblib.parallel import get_active_backend, parallel_config
+
     client = getattr(get_active_backend()[0], "client", None)
     return nullcontext() if client is None else parallel_config("dask", client=client, scatter=[data])
 
 
-def _run_task(stop: _Stop, function: Callable[..., T], *arguments: Any) -> T:
+def _run_task(stop: _Stop, config: dict[str, object], function: Callable[..., T], *arguments: object) -> T:
+    """``config`` is the caller's scikit-learn configuration, which no other thread or process inherits."""
+    from sklearn import config_context
+
     token = _stop.set(stop)
     try:
-        with one_blas_thread:
+        with one_blas_thread, config_context(**config):
             return function(*arguments)
     finally:
         _stop.reset(token)
 
 
-def _on_threads(calls: list[partial[T]], backend: Any, n_threads: int) -> Iterator[T]:
-    """The pool that joblib would use. It would also poll for results every 10 ms, which short fits notice."""
+def _on_threads(calls: list[partial[T]], backend: "ThreadingBackend", n_threads: int) -> Iterator[T]:
+    """What joblib's threading backend does, without its polling for results every 10 ms.
 
-    def attempt(at: int) -> tuple[int, Any, BaseException | None]:
-        try:
-            with parallel_config(backend.get_nested_backend()[0], n_jobs=1):
-                return at, calls[at](), None
-        except BaseException as error:  # The pool itself would pass on only an Exception.
-            return at, None, error
+    For 6 tasks on 2 threads, joblib adds 6.6 ms to tasks of 2 ms and 3.4 ms to tasks of 20 ms, where this adds
+    1.3 and 1.8 ms. A fit of 0.1 s makes about ten such calls.
+    """
+    from joblib import parallel_config
 
-    with ThreadPool(min(n_threads, len(calls))) as pool:
-        outcomes, ready = pool.imap_unordered(attempt, range(len(calls))), {}
-        for at in range(len(calls)):
-            while at not in ready:
-                try:
-                    place, result, failure = outcomes.next(0.2)  # On Windows, Ctrl-C cannot end a wait.
-                except multiprocessing.TimeoutError:
-                    continue
-                if failure is not None:
-                    raise failure
-                ready[place] = result
-            yield ready.pop(at)
+    def run(call: partial[T]) -> T:
+        with parallel_config(backend.get_nested_backend()[0], n_jobs=1):
+            return call()
+
+    pool = ThreadPoolExecutor(n_threads)
+    finished: SimpleQueue[Future[T]] = SimpleQueue()
+    try:
+        futures = [pool.submit(run, call) for call in calls]
+        for future in futures:
+            future.add_done_callback(finished.put)
+        for future in futures:
+            while not future.done():
+                with suppress(Empty):
+                    failure = finished.get(timeout=_LONGEST_WAIT).exception()
+                    if failure is not None:  # It need not wait for the tasks before it.
+                        raise failure
+            yield future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _on_multiprocessing(calls: list[partial[T]], n_jobs: int | None) -> Iterator[T]:
+    """This backend returns all results at once, and its plain pickle refuses a closure as a task or a result."""
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+
+    def run(call: partial[T]) -> Callable[[], T]:
+        result = call()
+        return wrap_non_picklable_objects(lambda: result)
+
+    getters = Parallel(n_jobs)(delayed(wrap_non_picklable_objects(partial(run, call)))() for call in calls)
+    return (get_result() for get_result in getters)
 
 
 def _results(calls: list[partial[T]], n_jobs: int | None, local: bool) -> Iterator[T]:
-    backend, usual_jobs = (ThreadingBackend(nesting_level=0), 1) if local else get_active_backend(prefer="threads")
-    n_jobs = 1 if len(calls) < 2 else usual_jobs if n_jobs is None else n_jobs
+    """The calls' results, in order, each as soon as the backend gives it."""
+    from joblib.parallel import MultiprocessingBackend, Parallel, ThreadingBackend, delayed, get_active_backend
+
+    if local:
+        backend = ThreadingBackend(nesting_level=0)
+    else:
+        backend, configured_jobs = get_active_backend(prefer="threads")
+        n_jobs = configured_jobs if n_jobs is None else n_jobs
+    if len(calls) < 2 or n_jobs == 1:
+        return (call() for call in calls)
     if type(backend) is ThreadingBackend:
         n_threads = backend.effective_n_jobs(n_jobs)
         return _on_threads(calls, backend, n_threads) if n_threads > 1 else (call() for call in calls)
-    return cast(Iterator[T], Parallel(n_jobs, return_as="generator")(delayed(call.func)(*call.args) for call in calls))
+    if isinstance(backend, MultiprocessingBackend):
+        return _on_multiprocessing(calls, n_jobs)
+    # Each argument stands alone, so that joblib can map a large array into memory, or find it on a cluster.
+    return_as = "generator" if backend.supports_return_generator else "list"
+    return iter(Parallel(n_jobs, return_as=return_as)(delayed(call.func)(*call.args) for call in calls))
 
 
 def run_all(
     function: Callable[..., T],
-    tasks: Sequence[tuple[Any, ...]],
+    tasks: Sequence[tuple[object, ...]],
     n_jobs: int | None,
     stage: str = "",
     *,
@@ -151,8 +171,11 @@ def run_all(
 
     ``local`` tasks always run on threads: they are too light to be worth sending anywhere.
     """
+    from sklearn import get_config
+
     stop = _stop.get() or _Stop()
-    calls = [partial(_run_task, stop, function, *task) for task in tasks]
+    config = get_config()
+    calls = [partial(_run_task, stop, config, function, *task) for task in tasks]
     results: list[T] = []
     try:
         report_progress(stage, 0, len(tasks))
