@@ -19,10 +19,10 @@ from benchmarks.jobs import read, standardized
 from marginwise import KernelSVC, SparseSVCCV
 from marginwise.dictionaries import KernelSections
 from marginwise.learning.schemes import MULTICLASS
-from marginwise.solvers.simplex import HingePath
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import alpha_bound
 from marginwise.solvers.simplex.losses import multi_hinge
+from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
 
 
@@ -38,7 +38,7 @@ def l1_path(folder, name):
 
     def ours():
         engine = Engine(make())
-        return HingePath(engine, engine.solve(alphas), "alphas").objectives
+        return build_path(engine, engine.solve(alphas), "alphas").objectives
 
     ours()
     peers = {batch: partial(highs.multi_hinge_objectives, X, y, alphas, batch) for batch in (None, 5, 20)}

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from marginwise.estimators.reject_option import RejectOptionClassifier
     from marginwise.estimators.sparse_svc import SparseSVC
     from marginwise.estimators.sparse_svc_cv import SparseSVCCV
-    from marginwise.solvers.simplex import CertificateError, hinge_path
+    from marginwise.solvers.simplex import CertificateError
+    from marginwise.solvers.simplex.hinge import hinge_path
     from marginwise.storage.files import load, save
 
 __all__ = [
@@ -36,7 +37,7 @@ _HOMES = {
     "RejectOptionClassifier": "estimators.reject_option",
     "SparseSVC": "estimators.sparse_svc",
     "SparseSVCCV": "estimators.sparse_svc_cv",
-    "hinge_path": "solvers.simplex",
+    "hinge_path": "solvers.simplex.hinge",
     "load": "storage.files",
     "save": "storage.files",
 }

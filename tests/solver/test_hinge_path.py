@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from marginwise.solvers.simplex import design, engine, hinge_path, working_set
+from marginwise import hinge_path
+from marginwise.solvers.simplex import design, engine, working_set
 from marginwise.solvers.simplex.compiled import simplex
 from marginwise.theory import CorrelatedGaussians
 from tests.oracles import AWKWARD, awkward_data, hinge_optimum

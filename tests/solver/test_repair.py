@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from marginwise.solvers.simplex import CertificateError, engine, highs, hinge_path
+from marginwise import hinge_path
+from marginwise.solvers.simplex import CertificateError, engine, highs
 from marginwise.solvers.simplex.compiled import simplex
 from tests.oracles import awkward_data, hinge_optimum
 

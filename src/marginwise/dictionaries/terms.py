@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from marginwise.solvers.simplex.compiled.jit import kernel
 from marginwise.support.arrays import Floats, Ints
+from marginwise.support.compiling import compiled
 from marginwise.support.memory import require_memory
 from marginwise.tables.frames import LARGEST, RARE, Column
 
@@ -16,7 +16,7 @@ LINEAR, ABOVE, BELOW, STEP, LEVEL, GAP = range(6)
 NONE = -1
 
 
-@kernel
+@compiled
 def _evaluate(table: Floats, fills: Floats, columns: Ints, kinds: Ints, knots: Floats, out: Floats) -> None:
     for i in range(table.shape[0]):
         for f in range(kinds.size):

@@ -14,6 +14,7 @@ from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import alpha_bound, point_at_budget
 from marginwise.solvers.simplex.path import HingePath, Kind
+from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.support.arrays import Floats, Ints, Labels, Mask, Matrix, sum_by
 from marginwise.support.checks import non_negative
@@ -154,7 +155,7 @@ def _solve(
     X: Matrix, training: Training, task: Task, walk: Callable[[Engine], Iterator[Point]], kind: Kind
 ) -> HingePath:
     engine = Engine(_problem(X, training, task))
-    return HingePath(engine, walk(engine), kind)
+    return build_path(engine, walk(engine), kind)
 
 
 def _for_each_problem(

@@ -2,30 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from marginwise.selection.exact import ExactClassifier
-from marginwise.solvers.simplex.compiled.jit import kernel
-from marginwise.support.arrays import Floats, Ints, Mask, sum_by
+from marginwise.support.arrays import Floats, Ints, sum_by
 from marginwise.support.checks import require_count
-
-
-@kernel
-def _cheapest_runs(extra: Floats, totals: Floats, switched: Mask, actions: Ints) -> None:
-    """Label points 0, 1, 0, ... in at most ``totals.size`` runs. Label 1 costs ``extra`` more than label 0."""
-    for i in range(extra.size):
-        for run in range(totals.size - 1, 0, -1):
-            switched[i, run] = totals[run - 1] < totals[run]
-            totals[run] = min(totals[run - 1], totals[run]) + (run & 1) * extra[i]
-    run = 0
-    for other in range(totals.size):
-        run = other if totals[other] < totals[run] else run
-    for i in range(extra.size - 1, -1, -1):
-        actions[i] = run & 1
-        run -= switched[i, run]
 
 
 class _Runs(ExactClassifier):
@@ -36,6 +20,8 @@ class _Runs(ExactClassifier):
 
     def _on_points(self, X: Floats) -> tuple[Floats, Ints, Callable[[Floats], Ints]]:
         """The distinct points, each row's point, and the function from the rows' costs to the points' labels."""
+        from marginwise.solvers.intervals import cheapest_labels  # Only fitting needs Numba.
+
         if X.shape[1] != 1:
             raise ValueError(f"{type(self).__name__} works on a single column; X has {X.shape[1]}.")
         points, point = np.unique(X[:, 0], return_inverse=True)
@@ -44,9 +30,7 @@ class _Runs(ExactClassifier):
         def best(costs: Floats) -> Ints:
             if costs.shape[1] > 2:
                 raise ValueError(f"Only binary classification is supported by {type(self).__name__}.")
-            actions, switched = np.empty(points.size, np.int64), np.zeros((points.size, n_runs), np.bool_)
-            _cheapest_runs(sum_by(point, costs[:, -1] - costs[:, 0]), np.zeros(n_runs), switched, actions)
-            return actions
+            return cheapest_labels(sum_by(point, costs[:, -1] - costs[:, 0]), n_runs)
 
         return points, point, best
 
@@ -59,12 +43,12 @@ class _Runs(ExactClassifier):
         """1 beyond an odd number of cuts, and else 0."""
         return np.searchsorted(member, X[:, 0]) % 2
 
-    def minimizer(self, X: Any) -> Callable[[Floats], Ints]:
+    def minimizer(self, X: ArrayLike) -> Callable[[Floats], Ints]:
         """See `ModelClass`. The rows are sorted only once."""
         _, point, best = self._on_points(check_array(X, dtype=np.float64))
         return lambda costs: best(costs)[point]
 
-    def contains(self, other: Any) -> bool:
+    def contains(self, other: object) -> bool:
         """Whether this class has at least as many cuts."""
         return isinstance(other, _Runs) and self._n_cuts() >= other._n_cuts()
 
@@ -82,7 +66,7 @@ class Threshold(_Runs):
     cost_matrix : array or DataFrame, optional
     """
 
-    def __init__(self, cost_matrix: Any = None) -> None:
+    def __init__(self, cost_matrix: ArrayLike | None = None) -> None:
         self.cost_matrix = cost_matrix
 
     def _n_cuts(self) -> int:
@@ -98,7 +82,7 @@ class Intervals(_Runs):
     cost_matrix : array or DataFrame, optional
     """
 
-    def __init__(self, k: int = 1, cost_matrix: Any = None) -> None:
+    def __init__(self, k: int = 1, cost_matrix: ArrayLike | None = None) -> None:
         self.k = k
         self.cost_matrix = cost_matrix
 

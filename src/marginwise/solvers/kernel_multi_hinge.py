@@ -17,19 +17,42 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from marginwise.solvers.simplex.compiled.jit import kernel
 from marginwise.support.arrays import Floats, Ints
+from marginwise.support.compiling import compiled
 from marginwise.support.parallel import checkpoint
 
 #: The duality gap to reach, relative to the objective.
 TARGET = 1e-7
-_ROUNDS = 300
-_MOST_VARIABLES = 6000
-_MOST_NEWTON = 4000
-_MOST_PINS = 60
+_MAX_ROUNDS = 300
+#: A round's Hessian is dense. These bound its memory, and the time to factorize it for Newton steps.
+_MAX_VARIABLES = 6000
+_MAX_NEWTON_VARIABLES = 4000
+#: A round's Newton steps end once this many variables have met a bound.
+_MAX_PINNED = 60
 #: Above this relative gap the bounds are still unsettled, and Newton steps are wasted.
-_NEAR = 0.02
-_SWEEPS, _NEWCOMERS = 10, 400
+_NEWTON_GAP = 0.02
+#: From this round on they are tried whatever the gap, since coordinate steps alone are evidently slow.
+_NEWTON_ROUND = 10
+#: In each round, runs of coordinate steps alternate with this many updates of the multipliers.
+_SWEEPS = 10
+#: A round takes this multiple of the number of free variables, and this many more.
+_GROWTH = 1.2
+_NEWCOMERS = 400
+#: While the free variables fill less than this share of a round, all of them take part.
+_FREE_SHARE = 0.8
+# Relative to the kernel's scale:
+#: The weight of the augmented Lagrangian's quadratic term.
+_AUGMENTATION = 0.1
+#: Less curvature than this is rounding error.
+_LEAST_CURVATURE = 1e-12
+#: Added to the diagonal, so that a singular kernel matrix has a Cholesky factor.
+_NEWTON_RIDGE = 1e-9
+#: A coordinate step that gains less than this share of the objective is not worth taking.
+_LEAST_GAIN = 1e-20
+#: Keeps a divisor from being 0.
+_TINY = 1e-300
+#: The low bits of a step's gain, which give way to its variable's number. They must hold `_MAX_VARIABLES`.
+_INDEX_BITS = 0xFFFF
 
 
 class KernelSolution(NamedTuple):
@@ -39,42 +62,56 @@ class KernelSolution(NamedTuple):
     gap: float
 
 
-@kernel
+@compiled
 def _descend(
-    hessian: Floats, gradient: Floats, a: Floats, upper: Floats, curvature: Floats, steps: int, least: float
+    hessian: Floats, gradient: Floats, a: Floats, upper: Floats, step_sizes: Floats, n_steps: int, least_gain: float
 ) -> None:
-    """Greedy coordinate descent in a box, until no step would gain ``least``."""
-    moved, change = 0, 0.0
-    for _ in range(steps):
+    """Greedy coordinate descent in a box, until no step would gain ``least_gain``."""
+    moved = 0
+    change = 0.0
+    for _ in range(n_steps):
+        # One pass both applies the last step to the gradient and finds the best next one.
         best = np.int64(0)
         for v in range(a.size):
             gradient[v] += change * hessian[moved, v]
-            step = -gradient[v] * curvature[v]
+            step = -gradient[v] * step_sizes[v]
             step = step if step < upper[v] - a[v] else upper[v] - a[v]
             step = step if step > -a[v] else -a[v]
-            # The bits of a positive float order as it does. Its last bits give way to the variable's number.
-            best = max(best, (np.float64(-step * gradient[v]).view(np.int64) & ~0xFFFF) | v)
-        moved = int(best & 0xFFFF)
-        if np.int64(best).view(np.float64) <= least:
+            # The bits of a positive float order as it does, and a maximum of integers vectorises.
+            gain_bits = np.float64(-step * gradient[v]).view(np.int64)
+            best = max(best, (gain_bits & ~_INDEX_BITS) | v)
+        moved = int(best & _INDEX_BITS)
+        if np.int64(best).view(np.float64) <= least_gain:
             return
-        target = min(max(a[moved] - gradient[moved] * curvature[moved], 0.0), upper[moved])
-        change, a[moved] = target - a[moved], target
+        target = min(max(a[moved] - gradient[moved] * step_sizes[moved], 0.0), upper[moved])
+        change = target - a[moved]
+        a[moved] = target
     for v in range(a.size):
         gradient[v] += change * hessian[moved, v]
 
 
 class _Dual:
+    """The variables ``a`` (scores, rows), and the multipliers ``b``. Flat variable numbers run score by score."""
+
     def __init__(self, K: Floats, costs: Floats, squared: bool) -> None:
         self.m, self.n = costs.shape
-        self.K, self.costs, self.squared = K, costs, squared
-        self.upper = np.where(costs > 0, np.inf, 0.0) if squared else costs
-        self.ridge = squared * 0.5 / np.where(costs > 0, costs, 1.0)
-        self.a, self.b = np.zeros(costs.shape), np.zeros(self.m)
+        self.K = K
+        self.costs = costs
+        self.squared = squared
+        if squared:
+            self.upper = np.where(costs > 0, np.inf, 0.0)
+            self.ridge = 0.5 / np.where(costs > 0, costs, 1.0)
+        else:
+            self.upper = costs
+            self.ridge = np.zeros(costs.shape)
+        self.a = np.zeros(costs.shape)
+        self.b = np.zeros(self.m)
         # The constraint makes a constant in the kernel irrelevant. Coordinate steps do best with it removed.
         self.means = K.mean(axis=1)
         self.means -= self.means.mean() / 2
-        self.scale = max(float(np.mean(np.diag(K) - 2 * self.means)), 1e-12 * float(np.abs(np.diag(K)).max()), 1e-300)
-        self.stiffness = 0.1 * self.scale
+        centred_diagonal = float(np.mean(np.diag(K) - 2 * self.means))
+        self.scale = max(centred_diagonal, _LEAST_CURVATURE * float(np.abs(np.diag(K)).max()), _TINY)
+        self.augmentation = _AUGMENTATION * self.scale
 
     def centred_scores(self, coefs: Floats) -> Floats:
         """``coefs @ (K - means - means')``."""
@@ -82,25 +119,29 @@ class _Dual:
 
     def certify(self) -> tuple[KernelSolution, Floats]:
         """The primal point of the current variables with its gap, and the gradient of the Lagrangian."""
-        offset, sums = 1.0 / (self.m - 1), self.a.sum(axis=1)
+        offset = 1.0 / (self.m - 1)
+        sums = self.a.sum(axis=1)
         # Scaling each score's variables down to the least sum makes them feasible.
         feasible = self.a * (sums.min() / np.where(sums > 0, sums, 1.0))[:, None]
-        coefs = np.vstack([a.mean(axis=0) - a for a in (self.a, feasible)])
-        own, other = np.split(self.centred_scores(coefs), 2)
-        slack = np.maximum(other + self.b[:, None] + offset, 0.0)
-        half_norm = 0.5 * np.vdot(coefs[self.m :], other)
+        # Stacked, both sets of coefficients take one pass over K.
+        both = np.vstack([a.mean(axis=0) - a for a in (self.a, feasible)])
+        current_scores, scores = np.split(self.centred_scores(both), 2)
+        coefs = both[self.m :]
+        slack = np.maximum(scores + self.b[:, None] + offset, 0.0)
+        half_norm = 0.5 * np.vdot(coefs, scores)
         objective = half_norm + np.vdot(self.costs, slack**2 if self.squared else slack)
         bound = offset * feasible.sum() - half_norm - 0.5 * np.vdot(self.ridge, feasible**2)
-        intercepts = self.b - coefs[self.m :] @ self.means
-        solution = KernelSolution(coefs[self.m :], intercepts, float(objective), float(max(objective - bound, 0.0)))
-        return solution, self.ridge * self.a - own - self.b[:, None] - offset
+        intercepts = self.b - coefs @ self.means
+        solution = KernelSolution(coefs, intercepts, float(objective), float(max(objective - bound, 0.0)))
+        return solution, self.ridge * self.a - current_scores - self.b[:, None] - offset
 
     def hessian(self, chosen: Ints) -> Floats:
         """Of the augmented Lagrangian, on some variables, which are sorted."""
         scores, rows = np.divmod(chosen, self.n)
         hessian = self.K.take(rows, axis=0).take(rows, axis=1)
-        hessian -= self.means[rows] - self.stiffness
+        hessian -= self.means[rows] - self.augmentation
         hessian -= self.means[rows, None]
+        # The factor is -1 / m between two scores, and 1 - 1 / m within one.
         hessian *= -1.0 / self.m
         borders = np.searchsorted(scores, np.arange(self.m + 1))
         for start, stop in pairwise(borders):
@@ -109,81 +150,101 @@ class _Dual:
         return hessian
 
     def imbalance(self) -> Floats:
+        """By how much each score misses the constraint."""
         sums = self.a.sum(axis=1)
         return sums - sums.mean()
 
-    def improve(self, gradient: Floats, least: float, is_near: bool) -> None:
-        gradient = (gradient + self.stiffness * self.imbalance()[:, None]).ravel()
-        a, upper = self.a.ravel(), self.upper.ravel()
+    def _working_set(self, gradient: Floats) -> Ints:
+        """The variables for one round, sorted: the free ones, and those that most violate optimality."""
+        a = self.a.ravel()
+        upper = self.upper.ravel()
         is_free = (a > 0) & (a < upper)
-        urgency = np.where(is_free, np.abs(gradient), np.where(a > 0, gradient, -gradient))
-        urgency[upper == 0] = -np.inf
-        size = min(int(1.2 * is_free.sum()) + _NEWCOMERS, int(np.count_nonzero(upper)), _MOST_VARIABLES)
-        if is_free.sum() < 0.8 * size:
-            urgency[is_free] = np.inf
-        chosen = np.sort(np.argsort(-urgency + 1e-9 * _scatter(a.size), kind="stable")[:size])
-        hessian, gradient, scores = self.hessian(chosen), gradient[chosen], chosen // self.n
-        curvature = 1.0 / np.maximum(hessian.diagonal(), 1e-12 * self.scale)
+        violation = np.where(is_free, np.abs(gradient), np.where(a > 0, gradient, -gradient))
+        violation[upper == 0] = -np.inf
+        size = min(int(_GROWTH * is_free.sum()) + _NEWCOMERS, int(np.count_nonzero(upper)), _MAX_VARIABLES)
+        if is_free.sum() < _FREE_SHARE * size:
+            violation[is_free] = np.inf
+        return np.sort(np.argsort(-violation + _tie_breakers(a.size), kind="stable")[:size])
+
+    def improve(self, gradient: Floats, least_gain: float, try_newton: bool) -> None:
+        """One round, given the gradient of the Lagrangian."""
+        a = self.a.ravel()  # a view
+        gradient = (gradient + self.augmentation * self.imbalance()[:, None]).ravel()
+        chosen = self._working_set(gradient)
+        hessian = self.hessian(chosen)
+        gradient = gradient[chosen]
+        upper = self.upper.ravel()[chosen]
+        scores = chosen // self.n
+        step_sizes = 1.0 / np.maximum(hessian.diagonal(), _LEAST_CURVATURE * self.scale)
         for _ in range(_SWEEPS):
             checkpoint()
-            part = a[chosen]
-            _descend(hessian, gradient, part, upper[chosen], curvature, 2 * size, least)
-            a[chosen] = part
-            shift = self.stiffness * self.imbalance()
+            values = a[chosen]
+            _descend(hessian, gradient, values, upper, step_sizes, 2 * chosen.size, least_gain)
+            a[chosen] = values
+            shift = self.augmentation * self.imbalance()
             self.b -= shift
             gradient += shift[scores]
-        if is_near:
+        if try_newton:
             self._newton(chosen, hessian, gradient)
 
     def _newton(self, chosen: Ints, hessian: Floats, gradient: Floats) -> None:
-        """Move towards the optimum on the free variables, dropping those that meet a bound on the way."""
-        a, upper = self.a.ravel(), self.upper.ravel()
+        """Move towards the optimum on the free variables, pinning those that meet a bound on the way."""
+        a = self.a.ravel()  # a view
+        upper = self.upper.ravel()
         free = np.flatnonzero((a[chosen] > 0) & (a[chosen] < upper[chosen]))
-        if not 0 < free.size <= _MOST_NEWTON:
+        if not 0 < free.size <= _MAX_NEWTON_VARIABLES:
             return
-        variables, gradient, hessian = chosen[free], gradient[free], hessian.take(free, axis=0).take(free, axis=1)
-        hessian[np.diag_indices(free.size)] += 1e-9 * self.scale
+        variables = chosen[free]
+        hessian = hessian.take(free, axis=0).take(free, axis=1)
+        hessian[np.diag_indices(free.size)] += _NEWTON_RIDGE * self.scale
         try:
             factor = cho_factor(hessian.T, lower=True, overwrite_a=True, check_finite=False)
         except LinAlgError:
             return
         # Each constraint is a column: first the equal sums, and then each variable that is pinned at a bound.
         normals = np.eye(self.m)[variables // self.n] - 1.0 / self.m
+        targets = -self.imbalance()
         responses = cho_solve(factor, normals, check_finite=False)
-        newton = -cho_solve(factor, gradient, check_finite=False)
-        targets, start, moved = -self.imbalance(), a[variables], np.zeros(free.size)
+        unconstrained = -cho_solve(factor, gradient[free], check_finite=False)
+        start = a[variables]
+        moved = np.zeros(free.size)
         is_pinned = np.zeros(free.size, dtype=np.bool_)
-        for _ in range(_MOST_PINS):
-            multipliers = np.linalg.lstsq(normals.T @ responses, normals.T @ newton - targets, rcond=1e-13)[0]
-            step = np.where(is_pinned, 0.0, newton - responses @ multipliers - moved)
-            room = np.where(step > 0, upper[variables] - start - moved, start + moved)
-            reach = np.maximum(room, 0.0) / np.maximum(np.abs(step), 1e-300) + 2.0 * (step == 0)
-            blocking = int(reach.argmin())
-            moved += min(reach[blocking], 1.0) * step
-            if reach[blocking] >= 1.0:
+        for _ in range(_MAX_PINNED):
+            # The equal sums are m constraints of rank m - 1, hence least squares.
+            multipliers = np.linalg.lstsq(normals.T @ responses, normals.T @ unconstrained - targets, rcond=1e-13)[0]
+            step = np.where(is_pinned, 0.0, unconstrained - responses @ multipliers - moved)
+            to_bound = np.where(step > 0, upper[variables] - start - moved, start + moved)
+            ratios = np.maximum(to_bound, 0.0) / np.maximum(np.abs(step), _TINY)
+            ratios[step == 0] = np.inf
+            blocking = int(ratios.argmin())
+            moved += min(ratios[blocking], 1.0) * step
+            if ratios[blocking] >= 1.0:
                 self.b -= multipliers[: self.m] - multipliers[: self.m].mean()
                 break
             is_pinned[blocking] = True
-            normal = (np.arange(free.size) == blocking).astype(np.float64)
+            normal = np.zeros(free.size)
+            normal[blocking] = 1.0
             normals = np.column_stack([normals, normal])
             responses = np.column_stack([responses, cho_solve(factor, normal, check_finite=False)])
             targets = np.append(targets, moved[blocking])
         a[variables] = np.clip(start + moved, 0.0, upper[variables])
 
 
-def _scatter(count: int) -> Floats:
-    """Fixed numbers that break ties evenly across the scores."""
-    return np.arange(count, dtype=np.float64) * 0.6180339887498949 % 1.0
+def _tie_breakers(count: int) -> Floats:
+    """Small fixed numbers that break ties evenly across the scores: multiples of the golden ratio, modulo 1."""
+    return 1e-9 * (np.arange(count, dtype=np.float64) * 0.6180339887498949 % 1.0)
 
 
 def solve_multi_hinge(K: Floats, costs: Floats, squared: bool) -> KernelSolution:
     """``costs`` is (scores, rows). Returns the point of least gap, which the caller must look at."""
     dual = _Dual(K, np.ascontiguousarray(costs), squared)
     best, gradient = dual.certify()
-    for attempt in range(_ROUNDS):
+    for n_rounds in range(_MAX_ROUNDS):
         if best.gap <= TARGET * best.objective:
             break
-        dual.improve(gradient, 1e-20 * best.objective, best.gap < _NEAR * best.objective or attempt >= 10)
+        try_newton = best.gap < _NEWTON_GAP * best.objective or n_rounds >= _NEWTON_ROUND
+        dual.improve(gradient, _LEAST_GAIN * best.objective, try_newton)
         solution, gradient = dual.certify()
-        best = min(best, solution, key=lambda one: one.gap)
+        if solution.gap < best.gap:
+            best = solution
     return best

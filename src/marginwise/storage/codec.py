@@ -47,7 +47,7 @@ _CLASSES = {
     "marginwise.estimators.sparse_svc": ["SparseSVC"],
     "marginwise.estimators.sparse_svc_cv": ["SparseSVCCV"],
     "marginwise.estimators.dyadic_tree": ["DyadicTreeClassifier"],
-    "marginwise.solvers.dyadic_trees": ["Tree"],
+    "marginwise.solvers.tree": ["Tree"],
     # These hold settings or our own estimators, and are rebuilt from their parameters.
     "sklearn.frozen": ["FrozenEstimator"],
     "sklearn.pipeline": ["Pipeline"],
@@ -163,6 +163,8 @@ def _build(name: str, state: dict[str, Any]) -> Any:
     kind = _class(name)
     if dataclasses.is_dataclass(kind) or _HOMES[name].startswith("sklearn"):
         return kind(**state)
+    if name == "HingePath":
+        state = {{"_bounds": "bounds", "_outputs": "n_outputs"}.get(key, key): item for key, item in state.items()}
     built = object.__new__(kind)
     vars(built).update(state)
     return built

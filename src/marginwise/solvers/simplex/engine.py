@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from marginwise.solvers.simplex.certificate import Point, new_harvest, new_sheet, take_points
+from marginwise.solvers.simplex.buffers import new_harvest, new_sheet, take_points
+from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.compiled import passes, rows
 from marginwise.solvers.simplex.compiled.simplex import GRID, MOST_WORK
 from marginwise.solvers.simplex.compiled.state import Records

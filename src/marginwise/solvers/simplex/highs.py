@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from marginwise.solvers.simplex.certificate import CertificateError, Point, new_harvest, new_sheet, take_points
+from marginwise.solvers.simplex.buffers import new_harvest, new_sheet, take_points
+from marginwise.solvers.simplex.certificate import CertificateError, Point
 from marginwise.solvers.simplex.compiled.passes import certify
 from marginwise.solvers.simplex.compiled.state import ON_KINK, Compressed, Records
 from marginwise.solvers.simplex.problem import Problem

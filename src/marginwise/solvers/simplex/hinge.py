@@ -9,6 +9,7 @@ from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import exact_joints, point_at_budget
 from marginwise.solvers.simplex.losses import hinge
 from marginwise.solvers.simplex.path import HingePath
+from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.solvers.simplex.samples import as_matrix
 from marginwise.support.checks import non_negative, require_finite, sample_weights
@@ -74,16 +75,16 @@ def hinge_path(
             grid = non_negative(np.atleast_1d(alphas), "alphas")
             distinct, position = np.unique(-grid, return_inverse=True)
             points = list(engine.solve(-distinct))
-            return HingePath(engine, (points[at] for at in position), "alphas")
+            return build_path(engine, (points[at] for at in position), "alphas")
         if budgets is not None:
             grid = non_negative(np.atleast_1d(budgets), "budgets")
-            return HingePath(engine, (point_at_budget(engine, budget) for budget in grid), "budgets")
+            return build_path(engine, (point_at_budget(engine, budget) for budget in grid), "budgets")
         if problem.n_rows > MAX_EXACT_ROWS:
             raise ValueError(
                 f"The exact path is limited to {MAX_EXACT_ROWS:,} distinct rows, as its time grows with their "
                 f"square; X has {problem.n_rows:,}. Pass alphas or budgets: those points are just as exact."
             )
-        return HingePath(engine, exact_joints(engine), "exact")
+        return build_path(engine, exact_joints(engine), "exact")
 
 
 def _checked_problem(X: Any, y: Any, sample_weight: Any, penalty_weight: Any, fit_intercept: bool) -> Problem:

@@ -1,16 +1,17 @@
-"""Certified points in the caller's units: what `hinge_path` returns."""
+"""Certified points in the caller's units: what `hinge_path` returns. Reading them needs no Numba."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from marginwise.solvers.simplex.certificate import Point, require_small_gap
-from marginwise.solvers.simplex.engine import Engine
-from marginwise.solvers.simplex.problem import Problem
-from marginwise.support.arrays import Floats, sum_by
+from marginwise.solvers.simplex.certificate import Dual, require_small_gap
+from marginwise.support.arrays import Floats, Ints
+
+#: A value this close to a point of a grid, relative to its size, is that point.
+_ON_GRID = 1e-12
 
 Kind = Literal["exact", "alphas", "budgets"]
 
@@ -41,49 +42,36 @@ class Solution:
     """
 
     coef: Floats
-    intercept: Any
+    intercept: float | Floats
     alpha: float
     budget: float
     loss: float
     objective: float
     gap: float
-    dual: Any
+    dual: Floats | Any  # None only after `load`, which callers need not rule out
 
 
-def in_user_units(engine: Engine, points: list[Point]) -> tuple[Any, Floats]:
-    """Sparse coefficients and dense intercepts, with a row for each output of each point."""
-    problem, outputs = engine.problem, engine.problem.n_outputs
-    owner = np.repeat(np.arange(len(points)), [point.columns.size for point in points])
-    direction, feature = np.divmod(np.concatenate([point.columns for point in points]), problem.n_features)
-    values = np.concatenate([point.coefs for point in points]) * np.append(problem.design.factor, 1.0)[feature]
-    # Each coefficient moves one or two outputs.
-    entry, output = problem.loss.directions[direction].nonzero()
-    rows, feature = owner[entry] * outputs + output, feature[entry]
-    values = values[entry] * problem.loss.directions[direction[entry], output]
-    is_intercept, height = feature == problem.n_features - 1, len(points) * outputs
-    order = np.flatnonzero(~is_intercept)
-    order = order[np.argsort(rows[order] * problem.n_features + feature[order], kind="stable")]
-    starts = rows[order].searchsorted(np.arange(height + 1))
-    coefs = sparse.csr_array((values[order], feature[order], starts), shape=(height, problem.n_features - 1))
-    coefs.sum_duplicates()
-    coefs.eliminate_zeros()
-    return coefs, sum_by(rows[is_intercept], values[is_intercept], height) - coefs @ problem.design.shift
+@dataclass(frozen=True)
+class PathDuals:
+    """The points' duals, with enough to spread them over the caller's rows, and nothing of X."""
 
-
-class _Duals:
-    """The points' duals, with enough to unfold them onto the caller's rows, and nothing of X."""
-
-    def __init__(self, problem: Problem, points: list[Point]) -> None:
-        self._duals, self._cost = [point.dual for point in points], problem.cost
-        self._owner, self._share = problem.samples.owner, problem.samples.share
-        self._places = problem.sample, problem.hinge
-        self._shape = problem.samples.rows.size, problem.loss.offsets.size
+    duals: list[Dual]
+    # For each row of the problem:
+    cost: Floats
+    sample: NDArray[np.uint32]
+    hinge: NDArray[np.uint8]
+    # For each row of X, as in `Samples`:
+    owner: Ints
+    share: Floats
+    n_samples: int
+    n_hinges: int
 
     def mixed(self, parts: dict[int, float]) -> Floats:
-        by_sample = np.zeros(self._shape)
-        by_sample[self._places] = sum(part * self._duals[at].expand(self._cost) for at, part in parts.items())
-        by_row = by_sample[self._owner] * self._share[:, None]
-        return by_row[:, 0] if self._shape[1] == 1 else by_row
+        """The sum of some points' duals, each times its part, with an entry for each row of X and hinge."""
+        by_sample = np.zeros((self.n_samples, self.n_hinges))
+        by_sample[self.sample, self.hinge] = sum(part * self.duals[at].expand(self.cost) for at, part in parts.items())
+        by_row = by_sample[self.owner] * self.share[:, None]
+        return by_row[:, 0] if self.n_hinges == 1 else by_row
 
 
 class HingePath:
@@ -96,27 +84,44 @@ class HingePath:
     ----------
     alphas, budgets, losses, objectives, gaps, intercepts : ndarray of shape (n_points,)
         As in `Solution`.
-    coefs : sparse array of shape (n_points, n_features)
+    bounds : ndarray of shape (n_points,)
+        The dual objectives: lower bounds on ``losses + alphas * budgets``.
+    coefs : sparse array of shape (n_points, n_outputs * n_features)
+    n_outputs : int
+        1, except for the multi-hinge, whose ``intercepts`` have a column for each output.
+    kind : {"exact", "alphas", "budgets"}
+        Whether the points are all the joints, or a grid of penalties or of budgets.
     work : dict
         Counts of ``pivots``, ``passes`` over the data, ``refactorizations`` and ``last_resorts`` to HiGHS.
     """
 
-    def __init__(self, engine: Engine, points: Iterable[Point], kind: Kind) -> None:
-        points, problem = list(points), engine.problem
+    def __init__(
+        self,
+        kind: Kind,
+        alphas: Floats,
+        losses: Floats,
+        budgets: Floats,
+        bounds: Floats,
+        coefs: sparse.csr_array,
+        intercepts: Floats,
+        n_outputs: int,
+        work: dict[str, int],
+        duals: PathDuals | None = None,
+    ) -> None:
         self.kind = kind
-        self.alphas, self.losses, self.budgets, self._bounds = np.array(
-            [(point.alpha, point.loss, point.budget, point.bound) for point in points]
-        ).T.copy()
-        penalized = self.losses + self.alphas * self.budgets
-        self.objectives = self.losses if kind == "budgets" else penalized
-        self.gaps = np.abs(penalized - self._bounds)
+        self.alphas = alphas
+        self.losses = losses
+        self.budgets = budgets
+        self.bounds = bounds
+        self.coefs = coefs
+        self.intercepts = intercepts
+        self.n_outputs = n_outputs
+        self.work = work
+        self._duals = duals
+        penalized = losses + alphas * budgets
+        self.objectives = losses if kind == "budgets" else penalized
+        self.gaps = np.abs(penalized - bounds)
         require_small_gap(self.gaps.max())
-        coefs, intercepts = in_user_units(engine, points)
-        self._outputs = problem.n_outputs
-        self.coefs = coefs if self._outputs == 1 else coefs.reshape(len(points), -1).tocsr()
-        self.intercepts = intercepts if self._outputs == 1 else intercepts.reshape(len(points), -1)
-        self.work = {name: engine.work[name] for name in ("pivots", "passes", "refactorizations", "last_resorts")}
-        self._duals: _Duals | None = _Duals(problem, points)
 
     def __len__(self) -> int:
         return self.alphas.size
@@ -141,7 +146,7 @@ class HingePath:
             grid = self.budgets if by_budget else self.alphas
             index = int(np.abs(grid - value).argmin())
             is_beyond_end = by_budget and value > grid[index] and self.alphas[index] == 0
-            if abs(grid[index] - value) > 1e-12 * value and not is_beyond_end:
+            if abs(grid[index] - value) > _ON_GRID * value and not is_beyond_end:
                 raise ValueError(
                     f"{name}={value:.6g} is not on this grid; the nearest is {grid[index]:.6g}. "
                     f"Include it in {name}s, or compute the exact path with alphas=None."
@@ -158,15 +163,15 @@ class HingePath:
     def _mix(self, primal: dict[int, float], dual: dict[int, float], alpha: float, by_budget: bool) -> Solution:
         """Mixtures of points stay feasible, and by convexity their gap is at most the mixed gaps."""
 
-        def mixed(values: Any, parts: dict[int, float]) -> Any:
+        def mixed(values: Floats | sparse.csr_array, parts: dict[int, float]) -> Floats:
             return np.array(list(parts.values())) @ values[list(parts)]
 
         loss, budget = float(mixed(self.losses, primal)), float(mixed(self.budgets, primal))
-        gap = abs(loss + alpha * budget - float(mixed(self._bounds, dual)))
+        gap = abs(loss + alpha * budget - float(mixed(self.bounds, dual)))
         require_small_gap(gap)
         coef = mixed(self.coefs, primal)
         return Solution(
-            coef=coef if self._outputs == 1 else coef.reshape(self._outputs, -1),
+            coef=coef if self.n_outputs == 1 else coef.reshape(self.n_outputs, -1),
             intercept=mixed(self.intercepts, primal),
             alpha=float(alpha),
             budget=budget,

@@ -6,19 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 from numba.extending import overload, register_jitable
+
+from marginwise.support.compiling import OPTIONS, compile_with
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so Numba's reference counting (_nrt) would only slow their calls.
-_OPTIONS = {
-    "_nrt": False,
-    "nogil": True,
-    "no_cfunc_wrapper": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract"},
-}
+_OPTIONS = {**OPTIONS, "_nrt": False, "no_cfunc_wrapper": True}
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
@@ -29,10 +24,7 @@ def kernel(function: F) -> F:
     which it is cached includes a digest of the latter.
     """
     function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # No cache folder is writable.
-        compiled = numba.njit(**_OPTIONS)(function)
+    compiled: Any = compile_with(function, _OPTIONS)
     compiled.compile = partial(_on_a_deep_stack, compiled.compile)
     return cast(F, compiled)
 
