@@ -8,7 +8,7 @@ import pytest
 
 DECORATORS = {
     "plain": "from marginwise.support.compiling import compiled as decorator",
-    "simplex": "from marginwise.solvers.simplex.compiled.jit import kernel as decorator",
+    "simplex": "from marginwise.solvers.simplex.compiled.jit import entry_point as decorator",
 }
 #: Files may grow to hold the index, but not the code.
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"

@@ -179,11 +179,11 @@ def test_bad_input_is_named(change, message):
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
-def test_rows_chosen_by_a_sample_reach_the_optimum(storage, monkeypatch):
+def test_rows_chosen_by_a_subsample_reach_the_optimum(storage, monkeypatch):
     monkeypatch.setattr(working_set, "_VERY_TALL", 1000)
     X, labels = CorrelatedGaussians(12).sample(30_000, 0)
-    y, consult, calls = 2.0 * labels - 1, engine.Engine._consult_sample, []
-    monkeypatch.setattr(engine.Engine, "_consult_sample", lambda *args: calls.append(consult(*args)))
+    y, start, calls = 2.0 * labels - 1, engine.Engine._start_from_subsample, []
+    monkeypatch.setattr(engine.Engine, "_start_from_subsample", lambda *args: calls.append(start(*args)))
     path = hinge_path(storage(X), y, np.geomspace(0.5, 1e-3, 12))
     assert calls
     for alpha in path.alphas:
@@ -205,16 +205,16 @@ def test_columns_beyond_the_room_for_copies_are_read_from_x(intercept, monkeypat
         assert_proved(path.at(alpha=alpha), X, y, weights, intercept=intercept)
 
 
-def test_a_long_walk_pauses_and_goes_on(monkeypatch):
-    walk, pauses = simplex.walk, []
+def test_a_long_batch_pauses_and_goes_on(monkeypatch):
+    optimize, pauses = simplex.optimize, []
 
-    def watched(state, walker, *others):
-        edge = walk(state, walker, *others)
-        pauses.append(walker.is_paused)
+    def watched(state, pivoting, *others):
+        edge = optimize(state, pivoting, *others)
+        pauses.append(pivoting.is_paused)
         return edge
 
     monkeypatch.setattr(engine, "_TINY", np.inf)
-    monkeypatch.setattr(simplex, "walk", watched)
+    monkeypatch.setattr(simplex, "optimize", watched)
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((1500, 500)), rng.choice([-1.0, 1.0], 1500)
     path = hinge_path(X, y, [1e-3], penalty_weight=np.r_[np.zeros(450), np.ones(50)])

@@ -9,18 +9,18 @@ from marginwise.solvers.simplex.compiled import simplex
 from tests.oracles import awkward_data, hinge_optimum
 
 
-def damage_walks(monkeypatch, damage):
-    """Only the main loop's plain form looks `simplex.walk` up anew."""
-    walk = simplex.walk
+def damage_batches(monkeypatch, damage):
+    """Only the main loop's plain form looks `simplex.optimize` up anew."""
+    optimize = simplex.optimize
 
-    def damaged(state, walker, records, *others):
-        result = walk(state, walker, records, *others)
-        if records.alphas.size > 1:  # The others are for the model with only an intercept.
-            damage(state, records)
+    def damaged(state, pivoting, candidates, *others):
+        result = optimize(state, pivoting, candidates, *others)
+        if candidates.alphas.size > 1:  # The others are for the model with only an intercept.
+            damage(state, candidates)
         return result
 
     monkeypatch.setattr(engine, "_TINY", np.inf)
-    monkeypatch.setattr(simplex, "walk", damaged)
+    monkeypatch.setattr(simplex, "optimize", damaged)
 
 
 def shrink(array):
@@ -31,12 +31,12 @@ def shrink(array):
 def test_drift_is_repaired_by_refactorizing(monkeypatch):
     calls = iter(range(1000))
 
-    def drift(state, records):
+    def drift(state, candidates):
         if next(calls) == 0:
             moves = state.moves[: state.n_edges, : state.n_free]
             moves *= 1 + 1e-4 * np.random.default_rng(0).standard_normal(moves.shape)
 
-    damage_walks(monkeypatch, drift)
+    damage_batches(monkeypatch, drift)
     X, y = awkward_data("tall", 0)
     path = hinge_path(X, y, np.geomspace(0.2, 0.01, 10))
     assert path.work["refactorizations"] > 0
@@ -46,7 +46,9 @@ def test_drift_is_repaired_by_refactorizing(monkeypatch):
 
 @pytest.mark.parametrize("part", ["coefs", "duals"])
 def test_highs_is_the_last_resort(monkeypatch, part):
-    damage_walks(monkeypatch, lambda state, records: shrink(records.coefs.values if part == "coefs" else records.duals))
+    damage_batches(
+        monkeypatch, lambda state, candidates: shrink(candidates.coefs.values if part == "coefs" else candidates.duals)
+    )
     X, y = awkward_data("wide", 0)
     path = hinge_path(X, y, [0.05])
     assert path.work["last_resorts"] == 1
@@ -54,7 +56,7 @@ def test_highs_is_the_last_resort(monkeypatch, part):
 
 
 def test_a_point_that_nothing_repairs_raises(monkeypatch):
-    damage_walks(monkeypatch, lambda state, records: shrink(records.coefs.values))
+    damage_batches(monkeypatch, lambda state, candidates: shrink(candidates.coefs.values))
     solve = highs._solve_on
     monkeypatch.setattr(highs, "_solve_on", lambda *args: tuple(0.999 * part for part in solve(*args)))
     with pytest.raises(CertificateError, match="proved optimal"):

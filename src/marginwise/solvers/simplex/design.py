@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from marginwise.solvers.simplex.compiled import scans
-from marginwise.solvers.simplex.compiled.audit import LARGEST_ENTRY
+from marginwise.solvers.simplex.compiled.certificate_check import LARGEST_ENTRY
 from marginwise.solvers.simplex.compiled.dense import Dense
 from marginwise.solvers.simplex.compiled.lanes import padded_rows
 from marginwise.solvers.simplex.compiled.sparse import Sparse
@@ -23,6 +23,10 @@ from marginwise.support.arrays import Floats, Ints, Matrix, sum_by
 _CONSTANT = 1e-13
 #: Dense X may be copied whole up to this many entries, and beyond that by half.
 _FREE_COPIES = 1 << 23
+#: A factor's exponent is no larger than this, so that the factor and its inverse are finite.
+_MAX_EXPONENT = 1000
+#: Keeps a column of zeros from dividing by 0.
+_TINY = 1e-300
 
 
 def _exact_shift(low: Floats, high: Floats, intercept: bool) -> Floats:
@@ -30,7 +34,7 @@ def _exact_shift(low: Floats, high: Floats, intercept: bool) -> Floats:
     return np.where(intercept & (high - low <= np.abs(nearest)), nearest, 0.0)
 
 
-def _few(samples: Samples) -> int:
+def _n_typical(samples: Samples) -> int:
     """How many of the leading samples, a random choice, tell the typical size of an entry."""
     return 16 + samples.rows.size // 16
 
@@ -45,7 +49,9 @@ def _exact_factor(low: Floats, high: Floats, shift: Floats, exponents: Ints, cou
     exponent = np.frexp(largest)[1]
     spread = (exponent * counts - exponents) / np.maximum(counts, 1)
     exponent -= np.clip(spread / 2, 0, np.log2(LARGEST_ENTRY)).astype(exponent.dtype)
-    return np.where(largest > _CONSTANT * np.abs(shift), np.ldexp(1.0, np.clip(-exponent, -1000, 1000)), 0.0)
+    return np.where(
+        largest > _CONSTANT * np.abs(shift), np.ldexp(1.0, np.clip(-exponent, -_MAX_EXPONENT, _MAX_EXPONENT)), 0.0
+    )
 
 
 class Design(ABC):
@@ -72,21 +78,33 @@ class DenseDesign(Design):
 
     def __init__(self, X: Floats, samples: Samples, intercept: bool) -> None:
         width = X.shape[1]
-        low, high = np.full(width, np.inf), np.full(width, -np.inf)
+        low = np.full(width, np.inf)
+        high = np.full(width, -np.inf)
         exponents, counts = np.zeros((2, width), dtype=np.int64)
         scans.measure_columns(X, samples.share.nonzero()[0], low, high)
         self.shift = _exact_shift(low, high, intercept)
-        scans.count_exponents(X, samples.rows[: _few(samples)], self.shift, exponents, counts)
+        scans.count_exponents(X, samples.rows[: _n_typical(samples)], self.shift, exponents, counts)
         self.factor = _exact_factor(low, high, self.shift, exponents, counts)
         source = samples.rows.astype(np.uint32)
-        room = min(width + 1, max(width // 2, _FREE_COPIES // source.size))
-        sample = np.full(len(X) if room <= width else 0, source.size, dtype=np.uint32)
+        max_copies = min(width + 1, max(width // 2, _FREE_COPIES // source.size))
+        sample = np.full(len(X) if max_copies <= width else 0, source.size, dtype=np.uint32)
         if sample.size:
             sample[source] = np.arange(source.size)
         # The copies take up memory only as they are written.
-        copies, scratch = padded_rows(room, source.size), (np.empty(width + 1, dtype=np.uint32), np.empty(width + 1))
-        self.storage = Dense(X, source, self.shift, self.factor, float(intercept), copies, sample, *scratch)
-        self.n_samples, self.entries = samples.rows.size, samples.rows.size * (width + 1)
+        copies = padded_rows(max_copies, source.size)
+        self.storage = Dense(
+            X=X,
+            source=source,
+            shift=self.shift,
+            factor=self.factor,
+            intercept=float(intercept),
+            copies=copies,
+            sample=sample,
+            picks=np.empty(width + 1, dtype=np.uint32),
+            all_coefs=np.empty(width + 1),
+        )
+        self.n_samples = samples.rows.size
+        self.entries = samples.rows.size * (width + 1)
 
     def _moments(self, weights: Floats, centre: Floats) -> Floats:
         moments = np.zeros((2, centre.size))
@@ -100,36 +118,40 @@ class DenseDesign(Design):
     def lengths(self) -> Floats:
         lengths = np.ones(self.n_samples)
         squares = self._moments(lengths, np.zeros(self.shift.size))[1]
-        scans.row_squares(self.storage, 1.0 / np.maximum(squares, 1e-300), lengths)
+        scans.row_squares(self.storage, 1.0 / np.maximum(squares, _TINY), lengths)
         return np.sqrt(lengths + self.storage.intercept / self.n_samples)
 
 
-def _compressed(matrix: Matrix) -> Compressed:
+def _compressed(matrix: sparse.csr_array | sparse.csc_array) -> Compressed:
     return Compressed(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
 
 
 class SparseDesign(Design):
-    def __init__(self, X: Matrix, samples: Samples, intercept: bool) -> None:
+    def __init__(self, X: sparse.csr_array, samples: Samples, intercept: bool) -> None:
         part = X[samples.rows].tocsc()
         height, width = part.shape
-        low, high = part.min(axis=0).toarray(), part.max(axis=0).toarray()
+        low = part.min(axis=0).toarray()
+        high = part.max(axis=0).toarray()
         column = np.repeat(np.arange(width), np.diff(part.indptr))
         # A shifted column has no zero, so all its entries are stored.
         self.shift = _exact_shift(low, high, intercept)
         part.data -= self.shift[column]
-        seen = (part.indices < _few(samples)) & (part.data != 0)
+        seen = (part.indices < _n_typical(samples)) & (part.data != 0)
         exponents = sum_by(column[seen], np.frexp(part.data[seen])[1], width).astype(np.int64)
         self.factor = _exact_factor(low, high, self.shift, exponents, np.bincount(column[seen], minlength=width))
         part.data *= self.factor[column]
         ones = sparse.csc_array(np.full((height, 1), float(intercept)))
-        self._matrix = matrix = sparse.hstack([part, ones], format="csc")
+        matrix = sparse.hstack([part, ones], format="csc")
+        self._matrix = matrix
         self.storage = Sparse(_compressed(matrix.tocsr()), _compressed(matrix), np.zeros(width + 1))
-        self.n_samples, self.entries = height, matrix.nnz + width + 1
+        self.n_samples = height
+        self.entries = matrix.nnz + width + 1
 
     def deviations(self, weights: Floats) -> Floats:
         height, width = self._matrix.shape
         counts = np.diff(self._matrix.indptr)
-        column, weight = np.repeat(np.arange(width), counts), weights[self._matrix.indices]
+        column = np.repeat(np.arange(width), counts)
+        weight = weights[self._matrix.indices]
         mean = weights @ self._matrix
         stored = sum_by(column, weight * (self._matrix.data - mean[column]) ** 2, width)
         unstored = np.where(counts == height, 0.0, np.maximum(1.0 - sum_by(column, weight, width), 0.0))
@@ -137,7 +159,7 @@ class SparseDesign(Design):
 
     def lengths(self) -> Floats:
         squares = self._matrix.power(2)
-        return np.asarray(np.sqrt(squares @ (1.0 / np.maximum(squares.sum(axis=0), 1e-300))))
+        return np.asarray(np.sqrt(squares @ (1.0 / np.maximum(squares.sum(axis=0), _TINY))))
 
 
 def make_design(X: Matrix, samples: Samples, intercept: bool) -> Design:

@@ -1,32 +1,55 @@
-"""Certified points from the solver's main loop, which this gives memory, estimates and repairs as it asks."""
+"""Certified points from the solver's compiled main loop, which returns here for memory, estimates and repairs."""
 
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from marginwise.solvers.simplex.buffers import new_harvest, new_sheet, take_points
+from marginwise.solvers.simplex.buffers import new_certified_points, new_check, take_points
 from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.compiled import passes, rows
-from marginwise.solvers.simplex.compiled.simplex import GRID, MOST_WORK
-from marginwise.solvers.simplex.compiled.state import Records
+from marginwise.solvers.simplex.compiled.certificate_check import STALE_BASE
+from marginwise.solvers.simplex.compiled.simplex import GRID, MAX_WORK
+from marginwise.solvers.simplex.compiled.state import Candidates
 from marginwise.solvers.simplex.highs import solve_with_highs
 from marginwise.solvers.simplex.problem import Problem
-from marginwise.solvers.simplex.tableau import NUDGE, TOLERANCE, Stalled, Tableau
+from marginwise.solvers.simplex.tableau import PERTURBATION, TOLERANCE, Stalled, Tableau
 from marginwise.solvers.simplex.working_set import first_columns, first_rows
 from marginwise.support.arrays import Floats
 from marginwise.support.parallel import checkpoint
 
-#: Entries in the duals or the correlations of one batch of points: at most, and those allocated at first.
-_BATCH_ENTRIES, _FIRST_ENTRIES = 1 << 19, 1 << 15
+#: No batch has more candidates than this.
+_MAX_BATCH = 256
+#: Nor more entries than this in its duals or its correlations; but the latter may take a share of the data's size.
+_MAX_BATCH_ENTRIES = 1 << 19
+_ENTRIES_PER_CORRELATION = 16
+#: The first batch is small, since it is the most likely to fail.
+_FIRST_BATCH = 4
+#: At first there is memory for this many candidates, if their duals have no more than that many entries.
+_FIRST_CAPACITY = 32
+_FIRST_ENTRIES = 1 << 15
 #: Up to this many entries of Z a problem takes few passes, and need not wait for the main loop to be compiled.
 _TINY = 1 << 15
 #: The work of the first call of the main loop. It doubles, so a caller that stops early wastes little.
-_FIRST_ALLOWANCE = MOST_WORK / 16
-_SCOUT_RATIO = 12
-#: Successive repairs, as factors on the perturbation and on the simplex's tolerance.
-_REPAIRS = ((1.0, 1.0), (1e-2, 1.0), (1e-4, 1e-2), (1e-6, 1e-4), (1e-4, 1e-7))
+_FIRST_WORK_LIMIT = MAX_WORK / 16
+#: A subsample has one in this many samples.
+_SUBSAMPLE_RATIO = 12
+#: Tracing steps over a stall to this share of its alpha, less that share of the first alpha so that it reaches 0.
+_STEP_OVER = 0.99
+_LEAST_STEP = 1e-12
+
+
+class _Repair(NamedTuple):
+    """Factors on the simplex's settings."""
+
+    perturbation: float
+    tolerance: float
+
+
+#: Tried in turn, each after a refactorization.
+_REPAIRS = (_Repair(1.0, 1.0), _Repair(1e-2, 1.0), _Repair(1e-4, 1e-2), _Repair(1e-6, 1e-4), _Repair(1e-4, 1e-7))
 
 
 class Engine:
@@ -37,28 +60,34 @@ class Engine:
         #: Counts of pivots, passes over the data, refactorizations and last-resort solves.
         self.work: Counter[str] = Counter() if work is None else work
         is_tiny = problem.n_rows * problem.penalty.size <= _TINY
-        self._loop, self._allowance = passes.advance if is_tiny else passes.advance_compiled, _FIRST_ALLOWANCE
+        self._loop = passes.advance if is_tiny else passes.advance_compiled
+        self._work_limit = _FIRST_WORK_LIMIT
         self._restart()
 
     def _restart(self) -> None:
-        problem, n_rows, n_columns = self.problem, self.problem.n_rows, self.problem.penalty.size
-        self._tableau = tableau = Tableau(problem)
-        row_choice, column_choice = first_rows(tableau), first_columns(tableau)
-        max_batch = max(1, min(256, _BATCH_ENTRIES // n_rows, max(_BATCH_ENTRIES, problem.entries // 16) // n_columns))
-        batch, height = min(4, max_batch), tableau.state.edges.term.size
-        room = max(batch, min(32, max_batch, _FIRST_ENTRIES // n_rows))
+        problem = self.problem
+        n_rows = problem.n_rows
+        tableau = Tableau(problem)
+        row_choice = first_rows(tableau)
+        column_choice = first_columns(tableau)
+        max_correlations = max(_MAX_BATCH_ENTRIES, problem.entries // _ENTRIES_PER_CORRELATION)
+        max_batch = max(1, min(_MAX_BATCH, _MAX_BATCH_ENTRIES // n_rows, max_correlations // problem.penalty.size))
+        batch = min(_FIRST_BATCH, max_batch)
+        capacity = max(batch, min(_FIRST_CAPACITY, max_batch, _FIRST_ENTRIES // n_rows))
+        max_columns = tableau.state.edges.term.size
+        self._tableau = tableau
         self._run = passes.Run(
-            problem.z,
-            tableau.state,
-            tableau.walker,
-            tableau.bench,
-            Records.room(room, n_rows, height),
-            new_sheet(problem, room),
-            new_harvest(n_rows, height, room),
-            row_choice,
-            column_choice,
-            batch,
-            max_batch,
+            z=problem.z,
+            state=tableau.state,
+            pivoting=tableau.pivoting,
+            workspace=tableau.workspace,
+            candidates=Candidates.allocate(capacity, n_rows, max_columns),
+            check=new_check(problem, capacity),
+            certified=new_certified_points(n_rows, max_columns, capacity),
+            rows=row_choice,
+            columns=column_choice,
+            batch=batch,
+            max_batch=max_batch,
         )
 
     def solve(self, alphas: Floats) -> Iterator[Point]:
@@ -101,57 +130,70 @@ class Engine:
                 points = []
                 self._restart()
             if not points or points[-1].alpha >= alpha:
-                points.append(self.solve_one(max(0.99 * alpha - 1e-12 * start, floor)))
+                points.append(self.solve_one(max(_STEP_OVER * alpha - _LEAST_STEP * start, floor)))
             alpha = points[-1].alpha
             yield from points
 
     def _advance(self, alphas: Floats, floor: float) -> list[Point]:
         """At least one certified point, or `Stalled`."""
-        run, repairs, allowance = self._run, iter(_REPAIRS), self._allowance
-        self._allowance = min(2 * allowance, MOST_WORK)
-        while not run.harvest.n_points or run.walker.is_paused:
+        run = self._run
+        repairs = iter(_REPAIRS)
+        work_limit = self._work_limit
+        self._work_limit = min(2 * work_limit, MAX_WORK)
+        while not run.certified.n_points or run.pivoting.is_paused:
             checkpoint()
-            status = self._loop(run, alphas, floor, allowance)
+            status = self._loop(run, alphas, floor, work_limit)
             self.work.update(pivots=run.n_pivots, passes=run.n_passes)
-            run.n_pivots = run.n_passes = 0
-            if run.harvest.n_points:
-                continue  # Whatever else it wants, it will ask for again.
-            if status == passes.CRAMPED:
-                self._make_room(passes.batch_size(run, alphas.size, floor))
-            elif status == passes.CROWDED:
-                self._consult_sample(alphas[0])
+            run.n_pivots = 0
+            run.n_passes = 0
+            if run.certified.n_points:
+                continue  # Whatever else it needs, it will ask for again.
+            if status == passes.NEEDS_MEMORY:
+                self._grow(passes.batch_size(run, alphas.size, floor))
+            elif status == passes.NEEDS_SUBSAMPLE_START:
+                self._start_from_subsample(alphas[0])
             elif status == passes.STALLED:
                 self._repair(next(repairs, None))
-                allowance = 1.0  # The repair's settings are for one batch only.
-        run.walker.nudge, run.walker.tolerance = NUDGE, TOLERANCE * self.problem.total_cost
-        return take_points(run.harvest)
+                work_limit = 1.0  # The repair's settings are for one batch only.
+        run.pivoting.perturbation = PERTURBATION
+        run.pivoting.tolerance = TOLERANCE * self.problem.total_cost
+        return take_points(run.certified)
 
-    def _make_room(self, count: int) -> None:
-        run, n_rows = self._run, self.problem.n_rows
-        n_waiting = run.columns.shortlist.n_waiting, run.rows.shortlist.n_waiting
-        self._tableau.reserve(*n_waiting)
-        run.bench, room, height = self._tableau.bench, run.records.alphas.size, run.state.edges.term.size
-        # Waiting columns need the sheet as it is.
-        if count > room and not any(n_waiting):
-            room = min(2 * count, run.max_batch)
-            run.sheet = new_sheet(self.problem, room)
-        run.records, run.harvest = Records.room(room, n_rows, height), new_harvest(n_rows, height, room)
+    def _grow(self, count: int) -> None:
+        """Allocate for the pending rows and columns, and for a batch of ``count`` candidates."""
+        run = self._run
+        more_columns = run.columns.ranking.n_pending
+        more_rows = run.rows.ranking.n_pending
+        self._tableau.reserve(more_columns, more_rows)
+        run.workspace = self._tableau.workspace
+        capacity = run.candidates.alphas.size
+        # Pending columns need the correlations in the current check.
+        if count > capacity and not more_columns and not more_rows:
+            capacity = min(2 * count, run.max_batch)
+            run.check = new_check(self.problem, capacity)
+        max_columns = run.state.edges.term.size
+        run.candidates = Candidates.allocate(capacity, self.problem.n_rows, max_columns)
+        run.certified = new_certified_points(self.problem.n_rows, max_columns, capacity)
 
-    def _repair(self, factors: tuple[float, float] | None) -> None:
-        if factors is None:
+    def _repair(self, repair: _Repair | None) -> None:
+        if repair is None:
             raise Stalled
         run = self._run
         self.work["refactorizations"] += 1
-        run.walker.nudge, run.walker.tolerance = NUDGE * factors[0], TOLERANCE * self.problem.total_cost * factors[1]
-        run.sheet.turnover = -1
+        run.pivoting.perturbation = PERTURBATION * repair.perturbation
+        run.pivoting.tolerance = TOLERANCE * self.problem.total_cost * repair.tolerance
+        run.check.n_base_changes = STALE_BASE
         self._tableau.refactorize()
 
     @cached_property
-    def _scout(self) -> "Engine":
-        return Engine(self.problem.thinned(_SCOUT_RATIO), self.work)
+    def _subsample_engine(self) -> "Engine":
+        return Engine(self.problem.subsample(_SUBSAMPLE_RATIO), self.work)
 
-    def _consult_sample(self, alpha: float) -> None:
-        """Choose the rows afresh around the optimum for a sample of them. This happens once per alpha at most."""
-        run, point = self._run, self._scout.solve_one(alpha)
-        rows.choose(run.state, run.bench, run.rows, self.problem.residuals(point.columns, point.coefs), 0.0, True)
-        run.must_refold, run.may_scout = True, False
+    def _start_from_subsample(self, alpha: float) -> None:
+        """Choose the rows afresh around the optimum for a subsample. This happens once per alpha at most."""
+        run = self._run
+        point = self._subsample_engine.solve_one(alpha)
+        residuals = self.problem.residuals(point.columns, point.coefs)
+        rows.choose(run.state, run.workspace, run.rows, residuals, step_ratio=0.0, is_estimate=True)
+        run.needs_new_sides = True
+        run.may_use_subsample = False

@@ -1,8 +1,7 @@
 """`hinge_path`, the solver's public entry."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from marginwise.solvers.simplex.engine import Engine
@@ -12,6 +11,7 @@ from marginwise.solvers.simplex.path import HingePath
 from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.solvers.simplex.samples import as_matrix
+from marginwise.support.arrays import Matrix
 from marginwise.support.checks import non_negative, require_finite, sample_weights
 from marginwise.support.parallel import one_blas_thread
 
@@ -20,14 +20,14 @@ MAX_EXACT_ROWS = 200_000
 
 
 def hinge_path(
-    X: Any,
-    y: Any,
-    alphas: Any = None,
-    sample_weight: Any = None,
-    penalty_weight: Any = None,
+    X: ArrayLike | Matrix,
+    y: ArrayLike,
+    alphas: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    penalty_weight: ArrayLike | None = None,
     fit_intercept: bool = True,
     *,
-    budgets: Any = None,
+    budgets: ArrayLike | None = None,
 ) -> HingePath:
     """Solve the l1-penalized hinge loss exactly, along its penalty.
 
@@ -87,23 +87,29 @@ def hinge_path(
         return build_path(engine, exact_joints(engine), "exact")
 
 
-def _checked_problem(X: Any, y: Any, sample_weight: Any, penalty_weight: Any, fit_intercept: bool) -> Problem:
+def _checked_problem(
+    X: ArrayLike | Matrix,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    penalty_weight: ArrayLike | None,
+    fit_intercept: bool,
+) -> Problem:
     names = getattr(X, "columns", None)
-    if not sparse.issparse(X):
-        X = np.asarray(X)
-    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
-        raise ValueError(f"X must be a real matrix with at least one row and column; got shape {X.shape}.")
-    X, y = as_matrix(X), np.asarray(y)
-    require_finite(X, names)
-    if y.shape != X.shape[:1]:
-        raise ValueError(f"y must have one label for each of the {X.shape[0]} rows of X; got shape {y.shape}.")
+    given: Matrix = X if sparse.issparse(X) else np.asarray(X)
+    if given.ndim != 2 or 0 in given.shape or given.dtype.kind == "c":
+        raise ValueError(f"X must be a real matrix with at least one row and column; got shape {given.shape}.")
+    matrix = as_matrix(given)
+    y = np.asarray(y)
+    require_finite(matrix, names)
+    if y.shape != matrix.shape[:1]:
+        raise ValueError(f"y must have one label for each of the {matrix.shape[0]} rows of X; got shape {y.shape}.")
     if np.any(y != y) or (y.dtype == object and any(label is None for label in y)):
         raise ValueError("y has a missing label.")
     classes = np.unique(y)
     if classes.size != 2:
         found = f"only the class {classes.tolist()[0]!r}" if classes.size == 1 else f"{classes.size} classes"
         raise ValueError(f"hinge_path needs two classes, but y has {found}.")
-    if penalty_weight is not None:
-        penalty_weight = non_negative(penalty_weight, "penalty_weight", X.shape[1])
-    labels, weights = (y == classes[1]).astype(np.int64), sample_weights(sample_weight, y.size)
-    return Problem(X, labels, weights, hinge(), penalty_weight=penalty_weight, fit_intercept=fit_intercept)
+    penalty = None if penalty_weight is None else non_negative(penalty_weight, "penalty_weight", matrix.shape[1])
+    labels = (y == classes[1]).astype(np.int64)
+    weights = sample_weights(sample_weight, y.size)
+    return Problem(matrix, labels, weights, hinge(), penalty_weight=penalty, fit_intercept=fit_intercept)

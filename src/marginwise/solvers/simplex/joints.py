@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from marginwise.solvers.simplex.certificate import CertificateError, Point, require_small_gap
-from marginwise.solvers.simplex.compiled.audit import LARGEST_ENTRY
+from marginwise.solvers.simplex.compiled.certificate_check import LARGEST_ENTRY
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.pooled import pooled_null
 from marginwise.solvers.simplex.problem import Problem
@@ -21,6 +21,10 @@ from marginwise.support.arrays import Floats, sum_by
 _SAME = 1e-11
 #: A path that cannot be certified below this share of its first alpha ends there.
 _TAIL = 1e-3
+#: The path starts at this multiple of an alpha at which the empty model may still tie with the next.
+_ABOVE_TIE = 1.0 + 1e-6
+#: The search for a budget halves alpha down to this share of the first, and then tries 0.
+_NEARLY_ZERO = 1e-9
 
 
 def _least_alpha(problem: Problem, dual: Floats) -> float:
@@ -44,7 +48,7 @@ def null_point(engine: Engine) -> Point:
     problem = engine.problem
     largest = LARGEST_ENTRY * problem.loss.costs.sum(axis=1).max()
     point = engine.solve_one(largest / np.min(problem.penalty, where=problem.penalty > 0, initial=1.0))
-    return point._replace(alpha=(1.0 + 1e-6) * _least_alpha(problem, point.dual.expand(problem.cost)))
+    return point._replace(alpha=_ABOVE_TIE * _least_alpha(problem, point.dual.expand(problem.cost)))
 
 
 def _same_joint(first: Point, second: Point) -> bool:
@@ -122,14 +126,16 @@ def blend(sparser: Point, denser: Point, budget: float) -> Point:
 
 def point_at_budget(engine: Engine, budget: float) -> Point:
     """The least loss within ``budget``, from a few dozen solves and none of the joints on the way."""
-    sparser = denser = null_point(engine)
+    sparser = null_point(engine)
+    denser = sparser
     top = sparser.alpha
     if budget == 0:
         return sparser
     while denser.budget <= budget:
         if denser.alpha == 0:
             return denser
-        sparser, denser = denser, engine.solve_one(denser.alpha / 2 if denser.alpha > 1e-9 * top else 0.0)
+        sparser = denser
+        denser = engine.solve_one(denser.alpha / 2 if denser.alpha > _NEARLY_ZERO * top else 0.0)
     while True:
         between, are_neighbours = _split(engine, sparser, denser)
         if are_neighbours:

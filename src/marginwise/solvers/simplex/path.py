@@ -166,7 +166,8 @@ class HingePath:
         def mixed(values: Floats | sparse.csr_array, parts: dict[int, float]) -> Floats:
             return np.array(list(parts.values())) @ values[list(parts)]
 
-        loss, budget = float(mixed(self.losses, primal)), float(mixed(self.budgets, primal))
+        loss = float(mixed(self.losses, primal))
+        budget = float(mixed(self.budgets, primal))
         gap = abs(loss + alpha * budget - float(mixed(self.bounds, dual)))
         require_small_gap(gap)
         coef = mixed(self.coefs, primal)

@@ -9,17 +9,26 @@ number ``direction * n_features + feature``. The last feature is the intercept.
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from marginwise.solvers.simplex.compiled import matrix
-from marginwise.solvers.simplex.compiled.products import Places
+from marginwise.solvers.simplex.compiled.products import Indices
 from marginwise.solvers.simplex.compiled.state import Compressed
 from marginwise.solvers.simplex.design import make_design
 from marginwise.solvers.simplex.losses import Loss
 from marginwise.solvers.simplex.samples import as_matrix, distinct_samples
 from marginwise.support.arrays import Floats, Ints, Matrix
+
+
+class _Scratch(TypedDict):
+    """The fields of `matrix.Z` whose size depends on that of a batch."""
+
+    picked: Indices
+    weights: Floats
+    scores: Floats
+    sums: Floats
 
 
 class Problem:
@@ -41,14 +50,17 @@ class Problem:
     ) -> None:
         X = as_matrix(X)
         self.loss = loss
-        self.samples = samples = distinct_samples(X, labels, weights)
-        self.design = design = make_design(X, samples, fit_intercept)
+        samples = distinct_samples(X, labels, weights)
+        design = make_design(X, samples, fit_intercept)
+        self.samples = samples
+        self.design = design
         self.n_features = X.shape[1] + 1
         self.n_outputs = loss.directions.shape[1]
 
         costs = loss.costs[samples.labels] * samples.weights[:, None]
         sample, hinge = np.nonzero(costs)
-        self.sample, self.hinge = sample.astype(np.uint32), hinge.astype(np.uint8)
+        self.sample = sample.astype(np.uint32)
+        self.hinge = hinge.astype(np.uint8)
         self.cost = costs[sample, hinge]
         self.total_cost = float(self.cost.sum())
         self.offset = loss.offsets[hinge]
@@ -60,8 +72,6 @@ class Problem:
         penalty = np.append(np.where(design.factor > 0, penalty, 1.0), 0.0 if fit_intercept else 1.0)
         self.penalty = np.tile(penalty, len(loss.directions))
         self.unpenalized = np.flatnonzero(self.penalty == 0)
-        slots = np.full(self.n_features + 1, -1)
-        slots[-1] = 0
         self.z = matrix.Z(
             X=design.storage,
             n_features=self.n_features,
@@ -76,12 +86,15 @@ class Problem:
             offset=self.offset,
             penalty=self.penalty,
             known=np.empty(self.n_features, dtype=np.uint32),
-            slots=slots,
+            slots=np.full(self.n_features, -1),
+            n_known=np.zeros(1, dtype=np.int64),
             **self._scratch(1),
         )
 
-    def _scratch(self, count: int) -> dict[str, Any]:
-        count, outputs, n_samples = count + 1, self.n_outputs, self.design.n_samples  # one more for the base
+    def _scratch(self, count: int) -> _Scratch:
+        count += 1  # for the change in the base
+        outputs = self.n_outputs
+        n_samples = self.design.n_samples
         # A row may be priced twice: in a dual, and in the change of the base.
         rows_per_output = 2 * min(self.n_rows, n_samples * self.loss.offsets.size // outputs)
         return {
@@ -103,21 +116,33 @@ class Problem:
     @cached_property
     def lengths(self) -> Floats:
         """Of each row, relative to the mean. One with rare or large entries moves further than the others."""
-        lengths = self.design.lengths()[self.sample] + 1e-9
+        lengths = self.design.lengths()[self.sample] + 1e-9  # A row of zeros must not divide by 0.
         return lengths / lengths.mean()
 
-    def thinned(self, ratio: int) -> "Problem":
+    def subsample(self, ratio: int) -> "Problem":
         """The same columns on the leading samples. They are in the order of a hash, so this is a random sample."""
-        part, count = copy(self), self.samples.rows.size // ratio
-        rows, weights = slice(int(self.sample.searchsorted(count))), self.samples.weights[:count]
+        part = copy(self)
+        count = self.samples.rows.size // ratio
+        rows = slice(int(self.sample.searchsorted(count)))
+        weights = self.samples.weights[:count]
         part.samples = self.samples._replace(
             rows=self.samples.rows[:count], labels=self.samples.labels[:count], weights=weights / weights.sum()
         )
-        part.sample, part.hinge, part.offset = self.sample[rows], self.hinge[rows], self.offset[rows]
-        part.cost, part.lengths = self.cost[rows] / weights.sum(), self.lengths[rows]
+        part.sample = self.sample[rows]
+        part.hinge = self.hinge[rows]
+        part.offset = self.offset[rows]
+        part.cost = self.cost[rows] / weights.sum()
+        part.lengths = self.lengths[rows]
         part.total_cost = float(part.cost.sum())
-        z, rest = self.z, {"sample": part.sample, "cost": part.cost, "offset": part.offset}
-        part.z = replace(z, output=z.output[rows], sign=z.sign[rows], **rest, **part._scratch(1))
+        part.z = replace(
+            self.z,
+            sample=part.sample,
+            output=self.z.output[rows],
+            sign=self.z.sign[rows],
+            cost=part.cost,
+            offset=part.offset,
+            **part._scratch(1),
+        )
         return part
 
     def reserve(self, count: int) -> None:
@@ -132,10 +157,10 @@ class Problem:
         matrix.block(self.z, rows.astype(np.uint32), columns.astype(np.uint32), out)
         return out
 
-    def residuals(self, columns: Ints | Places, coefs: Floats) -> Floats:
+    def residuals(self, columns: Ints | Indices, coefs: Floats) -> Floats:
         """``offset - Z[:, columns] @ coefs``."""
         out = np.empty((1, self.n_rows))
-        matrix.residuals(self.z, Compressed.line(columns, coefs), 1, out)
+        matrix.residuals(self.z, Compressed.one_line(columns, coefs), 1, out)
         return np.asarray(out[0])
 
     def correlations(self, dual: Floats) -> Floats:

@@ -23,7 +23,7 @@ class Samples(NamedTuple):
 
 
 def as_matrix(X: Matrix) -> Matrix:
-    """X in the one dense or the one sparse form that the kernels are compiled for. X is never changed."""
+    """X in the one dense or the one sparse form that the solver is compiled for. X is never changed."""
     if not sparse.issparse(X):
         view = np.ascontiguousarray(X, dtype=np.float64).view()
         view.flags.writeable = False
@@ -64,7 +64,8 @@ def distinct_samples(X: Matrix, labels: Ints, weights: Floats) -> Samples:
         # Repeats are summed in the order of their weights, so that the rounding is always the same.
         spots = np.union1d(tied, tied + 1)
         order[spots] = order[spots][np.lexsort((weights[rows[order[spots]]], keys[order[spots]]))]
-        first, second = rows[order[tied]], rows[order[tied + 1]]
+        first = rows[order[tied]]
+        second = rows[order[tied + 1]]
         is_new[tied + 1] = ~_equal_rows(X, first, second) | (labels[first] != labels[second])
     rows = rows[order]
     sample = np.cumsum(is_new) - 1

@@ -5,33 +5,39 @@ None of this needs a refactorization, because the moves of the active coefficien
 
 import numpy as np
 
-from marginwise.solvers.simplex.compiled.bundle import Bundle
-from marginwise.solvers.simplex.compiled.jit import inner, kernel
+from marginwise.solvers.simplex.compiled.jit import entry_point, inner
 from marginwise.solvers.simplex.compiled.matrix import Z, take
-from marginwise.solvers.simplex.compiled.products import Places, add_product, clear, pad
+from marginwise.solvers.simplex.compiled.products import Indices, add_product, clear, pad
+from marginwise.solvers.simplex.compiled.ranking import PICKED
 from marginwise.solvers.simplex.compiled.state import ON_KINK, State
+from marginwise.solvers.simplex.compiled.structs import Struct
 from marginwise.support.arrays import Floats, Ints
 
 #: Rows of Z gathered at a time.
 CHUNK = 32
+#: In place of an active column's position, once its line of the inverse has been copied.
+_FETCHED = -1
 
 
-class Bench(Bundle):
+class Workspace(Struct):
     """Scratch space."""
 
-    terms: Places
-    places: Ints
+    numbers: Indices  # of some rows or columns of Z
+    positions: Ints  # of the same, among the free terms or the edges
     block: Floats  # (CHUNK, edges)
     joining: Floats  # (CHUNK, edges + 1)
     inverse: Floats  # (edges, edges + 1)
 
 
 @inner
-def _list_terms(terms: Ints, are_rows: bool, bench: Bench, size: int) -> int:
-    """Append the rows or the columns among ``terms`` to the bench, with their places."""
-    for at in range(terms.size):
-        bench.terms[size], bench.places[size] = terms[at] if are_rows else ~terms[at], at
-        size += (terms[at] >= 0) == are_rows
+def _list_terms(terms: Ints, are_rows: bool, workspace: Workspace, size: int) -> int:
+    """List the rows or the columns among ``terms`` in the workspace, after its first ``size``. Returns the new size."""
+    for position in range(terms.size):
+        term = terms[position]
+        # The entry is overwritten unless the term is of the wanted kind.
+        workspace.numbers[size] = term if term >= 0 else ~term
+        workspace.positions[size] = position
+        size += (term >= 0) == are_rows
     return size
 
 
@@ -43,39 +49,56 @@ def _is_used(block: Floats, height: int, column: int) -> bool:
     return False
 
 
-@kernel
-def add_rows(z: Z, state: State, bench: Bench, rows: Places) -> None:
-    """Unfold rows. One that has crossed its kink since it was folded changes side."""
-    moves, free, edges, n_edges, n_free = state.moves, state.free, state.edges, state.n_edges, state.n_free
-    terms, places, block, joining, inverse = bench.terms, bench.places, bench.block, bench.joining, bench.inverse
-    n_active = _list_terms(free.term[:n_free], False, bench, 0)
-    _list_terms(edges.term[:n_edges], False, bench, n_active)
+@entry_point
+def add_rows(z: Z, state: State, workspace: Workspace, rows: Indices) -> None:
+    """Let fixed rows join as free terms. One that has crossed its kink since it was fixed changes side."""
+    moves = state.moves
+    free = state.free
+    edges = state.edges
+    n_edges = state.n_edges
+    n_free = state.n_free
+    positions = workspace.positions
+    block = workspace.block
+    joining = workspace.joining
+    inverse = workspace.inverse
+    # The working set's columns: first the active ones, and then those that are edges.
+    n_active = _list_terms(free.term[:n_free], False, workspace, 0)
+    _list_terms(edges.term[:n_edges], False, workspace, n_active)
     for first in range(0, rows.size, CHUNK):
         chunk = rows[first : first + CHUNK]
-        take(z, chunk, terms[:n_edges], block)
-        for a in range(n_active):
-            # A line of the inverse is fetched when first needed. Its coefficient rides at the end.
-            if places[a] >= 0 and _is_used(block, chunk.size, a):
+        take(z, chunk, workspace.numbers[:n_edges], block)
+        # Sparse rows need few lines of the inverse, so each is fetched when first needed. With its coefficient
+        # as one more entry, a single product gives both the new rows' moves and their residuals.
+        for active in range(n_active):
+            if positions[active] != _FETCHED and _is_used(block, chunk.size, active):
+                position = np.uint64(positions[active])
                 for e in range(n_edges):
-                    inverse[a, e] = -moves[e, np.uint64(places[a])]
-                inverse[a, n_edges], places[a] = -free.value[places[a]], -1
-                pad(inverse[a], n_edges + 1)
+                    inverse[active, e] = -moves[e, position]
+                inverse[active, n_edges] = -free.value[position]
+                pad(inverse[active], n_edges + 1)
+                positions[active] = _FETCHED
         for i in range(chunk.size):
             clear(joining[i], 0, n_edges)
-            for idle in range(np.uint64(n_active), np.uint64(n_edges)):
-                joining[i, np.uint64(places[idle])] = -block[i, idle]
+            for inactive in range(np.uint64(n_active), np.uint64(n_edges)):
+                joining[i, np.uint64(positions[inactive])] = -block[i, inactive]
             joining[i, n_edges] = z.offset[chunk[i]]
             pad(joining[i], n_edges + 1)
         add_product(joining, block[: chunk.size, :n_active], inverse, n_edges + 1)
+
         for i in range(chunk.size):
-            row, f, line = chunk[i], n_free + first + i, joining[i]
+            row = chunk[i]
+            residual = joining[i, n_edges]
             side = float(state.sides[row])
-            if side * line[n_edges] < -ON_KINK:
+            if side * residual < -ON_KINK:
                 side = -side
                 change = side * z.cost[row]
                 for e in range(n_edges):
-                    edges.slope[e] += change * line[e]
-            free.term[f], free.weight[f], free.side[f], free.value[f] = row, z.cost[row], side, line[n_edges]
+                    edges.slope[e] += change * joining[i, e]
+            f = n_free + first + i
+            free.term[f] = row
+            free.weight[f] = z.cost[row]
+            free.side[f] = side
+            free.value[f] = residual
             state.sides[row] = 0
         for e in range(n_edges):
             tail = moves[e, n_free + first :]
@@ -84,79 +107,102 @@ def add_rows(z: Z, state: State, bench: Bench, rows: Places) -> None:
     state.n_free += rows.size
 
 
-@kernel
-def add_columns(z: Z, state: State, bench: Bench, columns: Places, correlations: Floats) -> None:
-    """Let more columns enter, given their correlations with the vertex's dual."""
-    moves, edges, n_edges, n_free = state.moves, state.edges, state.n_edges, state.n_free
-    terms, places, block = bench.terms, bench.places, bench.block
+@entry_point
+def add_columns(z: Z, state: State, workspace: Workspace, columns: Indices, correlations: Floats) -> None:
+    """Let columns join as edges, given their correlations with the vertex's dual."""
+    moves = state.moves
+    edges = state.edges
+    n_edges = state.n_edges
+    n_free = state.n_free
+    block = workspace.block
+    on_edges = workspace.inverse  # each new column's entries in the rows that are edges
     for j in range(columns.size):
-        e, column = n_edges + j, np.int64(columns[j])
-        edges.term[e], edges.weight[e], edges.slope[e] = ~column, z.penalty[column], -correlations[column]
-        edges.rate[e], state.has_column[column] = 0.0, True
+        e = n_edges + j
+        column = np.int64(columns[j])
+        edges.term[e] = ~column
+        edges.weight[e] = z.penalty[column]
+        edges.slope[e] = -correlations[column]
+        edges.rate[e] = 0.0
+        state.has_column[column] = True
         clear(moves[e], 0, n_free)
         pad(moves[e], n_free)
-    # Moving a new coefficient shifts the elbow rows, and their edges bring them back.
-    n_elbow, on_edges = _list_terms(edges.term[:n_edges], True, bench, 0), bench.inverse
-    for j in range(columns.size):
         clear(on_edges[j], 0, n_edges)
-    n_rows = _list_terms(state.free.term[:n_free], True, bench, n_elbow)
+    # The working set's rows: first those at their kink, and then the free ones.
+    n_at_kink = _list_terms(edges.term[:n_edges], True, workspace, 0)
+    n_rows = _list_terms(state.free.term[:n_free], True, workspace, n_at_kink)
     for first in range(0, n_rows, CHUNK):
         count = min(CHUNK, n_rows - first)
-        take(z, terms[first : first + count], columns, block)
-        n_held, spots = min(max(n_elbow - first, 0), count), places[first:]
+        take(z, workspace.numbers[first : first + count], columns, block)
+        first_free = min(max(n_at_kink - first, 0), count)
+        positions = workspace.positions[first:]
         for j in range(columns.size):
-            for i in range(n_held):
-                on_edges[j, spots[i]] = block[i, j]
-                edges.rate[n_edges + j] += block[i, j] * edges.rate[spots[i]]
-            for i in range(n_held, count):
-                moves[n_edges + j, np.uint64(spots[i])] = -block[i, j]
+            for i in range(first_free):
+                on_edges[j, positions[i]] = block[i, j]
+                edges.rate[n_edges + j] += block[i, j] * edges.rate[positions[i]]
+            for i in range(first_free, count):
+                moves[n_edges + j, np.uint64(positions[i])] = -block[i, j]
+    # Moving a new coefficient shifts the rows at their kink, and their edges bring them back.
     add_product(moves[n_edges:], on_edges[: columns.size, :n_edges], moves, n_free)
     state.n_edges += columns.size
 
 
 @inner
-def fold_rows(state: State, bench: Bench, scores: Floats) -> None:
-    """Fold the free rows whose score is not negative."""
-    moves, free, count = state.moves, state.free, state.n_free
-    holes, fillers, n_holes, n_moved = bench.terms, bench.places, 0, 0
-    for f in range(count):
-        if free.term[f] >= 0 and scores[free.term[f]] >= 0.0:
-            state.sides[free.term[f]], holes[n_holes] = free.side[f], f
+def drop_rows(state: State, workspace: Workspace, scores: Floats) -> None:
+    """Fix the free rows that are not picked on their current side. The last free terms move into the holes."""
+    moves = state.moves
+    free = state.free
+    holes = workspace.numbers
+    sources = workspace.positions
+    n_holes = 0
+    for f in range(state.n_free):
+        if free.term[f] >= 0 and scores[free.term[f]] > PICKED:
+            state.sides[free.term[f]] = free.side[f]
+            holes[n_holes] = f
             n_holes += 1
-    count -= n_holes
-    for f in range(count, count + n_holes):
+    n_kept = state.n_free - n_holes
+    n_moved = 0
+    for f in range(n_kept, state.n_free):
         if free.term[f] < 0 or state.sides[free.term[f]] == 0:
-            hole, fillers[n_moved] = holes[n_moved], f
-            free.term[hole], free.weight[hole] = free.term[f], free.weight[f]
-            free.side[hole], free.value[hole] = free.side[f], free.value[f]
+            hole = holes[n_moved]
+            free.term[hole] = free.term[f]
+            free.weight[hole] = free.weight[f]
+            free.side[hole] = free.side[f]
+            free.value[hole] = free.value[f]
+            sources[n_moved] = f
             n_moved += 1
     for e in range(state.n_edges):
-        for at in range(n_moved):
-            moves[e, holes[at]] = moves[e, np.uint64(fillers[at])]
-    state.n_free = count
+        for i in range(n_moved):
+            moves[e, holes[i]] = moves[e, np.uint64(sources[i])]
+    state.n_free = n_kept
 
 
 @inner
 def drop_columns(state: State, scores: Floats) -> None:
-    """Drop the idle columns whose score is not negative."""
-    moves, edges = state.moves, state.edges
+    """Drop the inactive columns that are not picked. The last edge moves into each hole."""
+    moves = state.moves
+    edges = state.edges
     for e in range(state.n_edges - 1, -1, -1):
-        if edges.term[e] < 0 and scores[~edges.term[e]] >= 0.0:
+        if edges.term[e] < 0 and scores[~edges.term[e]] > PICKED:
             state.has_column[~edges.term[e]] = False
-            state.n_edges = last = state.n_edges - 1
-            edges.term[e], edges.weight[e] = edges.term[last], edges.weight[last]
-            edges.slope[e], edges.rate[e] = edges.slope[last], edges.rate[last]
+            state.n_edges -= 1
+            last = state.n_edges
+            edges.term[e] = edges.term[last]
+            edges.weight[e] = edges.weight[last]
+            edges.slope[e] = edges.slope[last]
+            edges.rate[e] = edges.rate[last]
             for f in range(state.n_free):
                 moves[e, f] = moves[last, f]
 
 
-@kernel
-def pull_slopes(state: State, bench: Bench, pull: Floats) -> None:
-    """Update the slopes after the duals of folded rows changed their correlations by ``pull``."""
-    edges, terms, places = state.edges, bench.terms, bench.places
-    n_active = _list_terms(state.free.term[: state.n_free], False, bench, 0)
+@entry_point
+def update_slopes(state: State, workspace: Workspace, correlation_changes: Floats) -> None:
+    """Update the slopes after the duals of fixed rows changed, given what that did to each column's correlation."""
+    edges = state.edges
+    columns = workspace.numbers
+    positions = workspace.positions
+    n_active = _list_terms(state.free.term[: state.n_free], False, workspace, 0)
     for e in range(state.n_edges):
-        change = pull[~edges.term[e]] if edges.term[e] < 0 else 0.0
-        for a in range(n_active):
-            change += state.moves[e, np.uint64(places[a])] * pull[terms[a]]
+        change = correlation_changes[~edges.term[e]] if edges.term[e] < 0 else 0.0
+        for active in range(n_active):
+            change += state.moves[e, np.uint64(positions[active])] * correlation_changes[columns[active]]
         edges.slope[e] -= change

@@ -8,23 +8,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from marginwise import SparseSVC, hinge_path
 from marginwise.solvers.simplex import engine
 from marginwise.solvers.simplex.compiled import (
-    audit,
+    certificate_check,
+    certified_points,
     columns,
     edits,
-    harvest,
     matrix,
     passes,
     products,
+    ranking,
     rows,
-    shortlist,
     simplex,
 )
-from marginwise.solvers.simplex.compiled.bundle import Bundle
 from marginwise.solvers.simplex.compiled.lanes import padded_rows
+from marginwise.solvers.simplex.compiled.structs import Struct
 from tests.oracles import awkward_data
 
 add_product, stream_product = numba.njit(products.add_product), numba.njit(products.stream_product)
-list_flags, pick_least = numba.njit(products.list_flags), numba.njit(shortlist.pick_least)
+list_flags, pick_least = numba.njit(products.list_flags), numba.njit(ranking.pick_least)
 WIDTHS = [1, 31, 32, 33, 256, 257, 1025]
 
 
@@ -60,7 +60,7 @@ def test_flags_beyond_the_size_are_not_listed(size):
 @pytest.mark.parametrize("count", [0, 1, 10, 160, 490, 600])
 @pytest.mark.parametrize("kind", ["spread", "tied", "tiny"])
 def test_picks_are_about_the_least_and_under_the_limit(kind, count, limit):
-    rng, choice = np.random.default_rng(count), shortlist.Shortlist.among(500)
+    rng, choice = np.random.default_rng(count), ranking.Ranking.allocate(500)
     scores = choice.scores
     scores[:] = {
         "spread": rng.lognormal(0, 20, 500),
@@ -75,12 +75,12 @@ def test_picks_are_about_the_least_and_under_the_limit(kind, count, limit):
     assert np.all(scores[picks] <= np.sort(scores)[min(count + count // 16, 499)])
 
 
-class Inner(Bundle):
+class Inner(Struct):
     table: np.ndarray
     scale: float = 2.0
 
 
-class Outer(Bundle):
+class Outer(Struct):
     inner: Inner
     calls: int = 0
 
@@ -92,7 +92,7 @@ def scale_last_entry(outer):
     outer.calls += 1
 
 
-def test_python_and_kernels_see_the_same_bundle():
+def test_python_and_compiled_code_see_the_same_struct():
     outer = Outer(Inner(np.ones((2, 3))))
     scale_last_entry(outer)
     assert_array_equal(outer.inner.table, [[1, 1, 1], [1, 1, 2]])
@@ -103,20 +103,20 @@ def test_python_and_kernels_see_the_same_bundle():
 
 
 @pytest.mark.parametrize("table", [np.ones((2, 2), np.float32), np.ones(4), np.ones((4, 4))[:, ::2]])
-def test_a_bundle_refuses_an_array_that_kernels_would_misread(table):
+def test_a_struct_refuses_an_array_that_compiled_code_would_misread(table):
     inner = Inner(np.ones((2, 3)))
     with pytest.raises(TypeError, match="must keep its type"):
         inner.table = table
 
 
-def test_each_kernel_is_compiled_once_for_dense_data(monkeypatch):
+def test_each_entry_point_is_compiled_once_for_dense_data(monkeypatch):
     """Any other form of an argument would cost users seconds of compiling."""
     X, y = awkward_data("very tall", 0)
     for tiny in (0, np.inf):
         monkeypatch.setattr(engine, "_TINY", tiny)
         hinge_path(np.asfortranarray(X, np.float32), y, np.geomspace(0.3, 0.01, 8))
         SparseSVC(multiclass="multi_hinge").fit(X[:300], np.arange(300) % 3)
-    modules = audit, columns, edits, harvest, matrix, passes, rows, simplex
-    kernels = [value for module in modules for value in vars(module).values() if hasattr(value, "signatures")]
-    counts = {kernel.__name__: sum("Sparse" not in str(types) for types in kernel.signatures) for kernel in kernels}
-    assert counts["advance"] == counts["walk"] == max(counts.values()) == 1
+    modules = certificate_check, certified_points, columns, edits, matrix, passes, rows, simplex
+    functions = [value for module in modules for value in vars(module).values() if hasattr(value, "signatures")]
+    counts = {one.__name__: sum("Sparse" not in str(types) for types in one.signatures) for one in functions}
+    assert counts["advance"] == counts["optimize"] == max(counts.values()) == 1
