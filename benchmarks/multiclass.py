@@ -17,8 +17,8 @@ from benchmarks.accuracy import splits
 from benchmarks.harness import arguments, finish, print_table, race, target, timed
 from benchmarks.jobs import read, standardized
 from marginwise import KernelSVC, SparseSVCCV
+from marginwise.decisions.schemes import MULTICLASS
 from marginwise.dictionaries import KernelSections
-from marginwise.learning.schemes import MULTICLASS
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import alpha_bound
 from marginwise.solvers.simplex.losses import multi_hinge

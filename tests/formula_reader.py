@@ -1,50 +1,109 @@
-"""Evaluates the text of ``formula()`` on a table, knowing nothing of the package but that text."""
+"""Evaluates the text of a formula on a table, knowing nothing of the package but that text."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
+NUMBER = r"[-+]?[\d.]+(?:e[-+]\d+)?"
 
-def read_formula(text, table):
-    """Return (labels, rejected, probabilities by class)."""
-    inputs = {
-        name: table[name].astype(object) if table[name].dtype.kind not in "ifM" else table[name] for name in table
+
+def knot(text, column):
+    return pd.Timestamp(text) if column.dtype.kind == "M" and "-" in text[1:] else float(text)
+
+
+def in_days(column):
+    return (column - pd.Timestamp("1970-01-01")) / pd.Timedelta(days=1) if column.dtype.kind == "M" else column
+
+
+def factor(text, table, levels):
+    """(its column's name, its values), where the column's value is known."""
+    text = text[1:-1] if text.startswith("(") else text
+    if match := re.fullmatch(r"ramp\((\w+), (.*), (.*)\)", text):
+        x = table[match[1]]
+        start, end = knot(match[2], x), knot(match[3], x)
+        return match[1], ((x - start) / (end - start)).clip(0, 1)
+    if match := re.fullmatch(r"(\S+) < (\w+) <= (\S+)", text):
+        x = table[match[2]]
+        return match[2], (knot(match[1], x) < x) & (x <= knot(match[3], x))
+    if match := re.fullmatch(r"(\w+) (>|<=) (.*)", text):
+        x, value = table[match[1]], knot(match[3], table[match[1]])
+        x = in_days(x) if isinstance(value, float) else x
+        return match[1], x > value if match[2] == ">" else x <= value
+    if match := re.fullmatch(r"(\w+) is (not )?missing", text):
+        return match[1], table[match[1]].isna() != bool(match[2])
+    if match := re.fullmatch(r"(\w+) is rare", text):
+        return match[1], table[match[1]].notna() & ~table[match[1]].isin(levels[match[1]])
+    if match := re.fullmatch(r"(\w+) (=|!=|in|not in) \{?(.*?)\}?", text):
+        x, listed = table[match[1]], match[3].split(", ")
+        is_in = (
+            x.isin(map(float, listed)) if x.dtype.kind in "if" else x.astype(object).fillna("(missing)").isin(listed)
+        )
+        return match[1], is_in != (match[2] in ("!=", "not in"))
+    name = next(name for name in table if re.search(rf"\b{name}\b", text))
+    return name, eval(text, {"max": np.maximum, name: in_days(table[name])})
+
+
+def unknown_rows(case, column, levels):
+    is_new = column.notna() & ~column.isin(levels or ())
+    return (column.isna() & ("missing" in case)) | (is_new & ("level" in case))
+
+
+def read_scores(text, table, levels):
+    """{name: score}. ``levels`` are those that training knew, which the text does not repeat."""
+    head, *lines = text.split("\n\n")[0].splitlines()
+    if head.startswith("Each score"):
+        names = [f"score[{name}]" for name in re.split(r"  +", lines[0].strip())]
+        intercepts, lines = lines[1].split(), lines[2:]
+    else:
+        names, intercepts = [head.split()[0]], [head.split(" = ")[-1]]
+    joined = text.replace("\n    ", " ")
+    amounts = {
+        name: (case, np.array(values.split(), dtype=float))
+        for case, entries in re.findall(r"^  if (.*?): (.*)", joined, re.M)
+        for name, values in (entry.split(" ", 1) for entry in entries.split(", "))
     }
-    is_missing = {name: column.isna() for name, column in inputs.items()}
-    for name in re.findall(r"^(\w+) is in days since 1970-01-01", text, re.M):
-        inputs[name] = (inputs[name] - pd.Timestamp("1970-01-01")).dt.days
-    for name, value in re.findall(r"^A missing (\w+) counts as (.*)\.$", text, re.M):
-        inputs[name] = inputs[name].fillna(float(value))
-    for name, kept, spares, other in re.findall(
-        r"^Any (\w+) other than (.*?)(, but not a missing one,)? counts as (.*)\.$", text, re.M
-    ):
-        stays = inputs[name].isin(eval(f"[{kept}]")) | (is_missing[name] & bool(spares))
-        inputs[name] = inputs[name].where(stays, other.strip("'"))
 
-    values = {}
+    scores = np.tile(np.array(intercepts, dtype=float), (len(table), 1))
+    for line in lines:
+        coefs, *parts = line.split(" * ")
+        values = np.ones(len(table))
+        for part in parts:
+            name, own = factor(part, table, levels)
+            if len(parts) == 1:
+                own = own.astype(float).mask(unknown_rows(amounts[name][0], table[name], levels.get(name)), 0.0)
+            elif match := re.search(rf"^  where (.*?):.* {re.escape(part)} is ({NUMBER})", joined, re.M):
+                case, fallback = match.groups()
+                own = own.astype(float).mask(unknown_rows(case, table[name], levels.get(name)), float(fallback))
+            values = values * own.to_numpy(dtype=float)
+        scores += np.outer(values, np.array(coefs.split()[-len(names) :], dtype=float))
+    for name, (case, amount) in amounts.items():
+        scores += np.outer(unknown_rows(case, table[name], levels.get(name)), amount)
+    return dict(zip(names, scores.T, strict=True))
+
+
+def read_formula(text, table, levels):
+    """Return (labels, rejected, probabilities by class)."""
+    values = read_scores(text, table, levels)
 
     def evaluate(expression):
-        expression = re.sub(r"\b(score|logit|P|cost)\[[^]]*\]|\bscore\b", lambda m: f"values[{m[0]!r}]", expression)
-        expression = re.sub(r"\((\w+) is missing\)", r"is_missing['\1']", expression)
-        expression = re.sub(r"\((\w+) (?:= |is )([^)]*)\)", lambda m: f"({m[1]} == {m[2]!r})", expression)
+        expression = re.sub(r"\b(score|logit|P|cost)\[[^]]*\]|log-odds", lambda m: f"values[{m[0]!r}]", expression)
         functions = {
             "max": lambda *parts: np.max(np.broadcast_arrays(*parts), axis=0),
             "min": lambda *parts: np.min(np.broadcast_arrays(*parts), axis=0),
             "clip": lambda score: np.clip(score, -1, 1),
             "exp": np.exp,
         }
-        result = eval(expression, {"values": values, "is_missing": is_missing, **functions, **inputs})
-        return np.broadcast_to(np.asarray(result, dtype=float), len(table))
+        return np.broadcast_to(np.asarray(eval(expression, {"values": values, **functions}), dtype=float), len(table))
 
     def group(prefix):
         return {key[len(prefix) + 1 : -1]: value for key, value in values.items() if key.startswith(f"{prefix}[")}
 
-    for line in text.replace("\n  ", " ").splitlines():
-        if line.startswith("P[class] is exp(logit[class]) divided by the sum"):
-            total = sum(map(np.exp, group("logit").values()))
-            values.update({f"P[{name}]": np.exp(logit) / total for name, logit in group("logit").items()})
-        elif match := re.fullmatch(r"((?:score|logit|P|cost)(?:\[[^]]*\])?) = (.*)", line):
+    for line in text.splitlines():
+        if match := re.match(r"P\[class\] is exp\((\w+)\[class\]\) divided by the sum", line):
+            total = sum(map(np.exp, group(match[1]).values()))
+            values.update({f"P[{name}]": np.exp(logit) / total for name, logit in group(match[1]).items()})
+        elif match := re.fullmatch(r"((?:logit|P|cost)\[[^]]*\]) = (.*)", line):
             values[match[1]] = evaluate(match[2])
 
     proba, costs = pd.DataFrame(group("P")).sort_index(axis=1), pd.DataFrame(group("cost"))
@@ -53,5 +112,14 @@ def read_formula(text, table):
     values["cost[predicted]"] = costs.min(axis=1)
     rejected = np.full(len(table), "Leave every row undecided" in text)
     if match := re.search(r"^Leave the row undecided if (.*)\.$", text, re.M):
-        rejected = evaluate(re.sub(r"(.*) <= score <= (.*)", r"(\1 <= score) & (score <= \2)", match[1])) > 0
+        rejected = evaluate(re.sub(r"(.*) <= (log-odds) <= (.*)", r"(\1 <= \2) & (\2 <= \3)", match[1])) > 0
     return labels.to_numpy(), rejected, proba
+
+
+def assert_text_is_the_model(formula, table):
+    levels = {column.name: column.levels for column in formula.inputs}
+    labels, rejected, proba = read_formula(formula.text(12), table, levels)
+    decision = formula.decide(table)
+    np.testing.assert_allclose(proba, formula.predict_proba(table), atol=1e-8)
+    np.testing.assert_array_equal(labels, decision.label)
+    np.testing.assert_array_equal(rejected, decision.rejected)

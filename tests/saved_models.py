@@ -20,6 +20,7 @@ from marginwise import dictionaries, selection
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.tables import read_training
 from marginwise.storage.files import FORMAT_VERSION
+from marginwise.storage.sources import set_source
 
 DATA = Path(__file__).parent / "data"
 NUMBERS = ["rate", "age"]
@@ -42,6 +43,7 @@ def examples():
     return {
         "adaptive": (mw.AdaptiveClassifier("pairwise", cost_matrix=costs, reject_cost=0.4), list(X), y),
         "certified": (mw.AdaptiveClassifier("linear", max_error=0.4, multiclass="ovo"), list(X), three),
+        "hinge": (mw.AdaptiveClassifier("additive", max_terms=None, loss="hinge", multiclass="ovo"), list(X), three),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
         "kernel": (mw.KernelSVC("hybrid", degree=1, C=0.01), NUMBERS, y),
@@ -70,14 +72,14 @@ def answers(model, X):
 
 def main():
     folder = DATA / f"format_{FORMAT_VERSION}"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     X, _, schema = loans()
     expected = {}
     for name, (model, columns, y) in examples().items():
         with warnings.catch_warnings(action="ignore"):
             model.fit(X[columns], y)
         if name == "adaptive":
-            model.file_schema_ = schema
+            set_source(model.formula_, schema)
         mw.save(model, folder / f"{name}.json", allow_training_rows=True)
         expected[name] = {"columns": columns, "answers": answers(model, X[columns][:12])}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -5,11 +5,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, roc_auc_score
 
 from marginwise import AdaptiveClassifier
-from marginwise.learning import search
+from marginwise.learning import defaults
 from marginwise.selection.plans import METHODS
 from marginwise.theory import CorrelatedGaussians, GaussianClasses, OnCube
 from tests.conftest import loan_table
-from tests.formula_reader import read_formula
+from tests.formula_reader import assert_text_is_the_model
 
 COSTS = [[0, 1, 2], [1.5, 0, 1], [3, 1, 0]]
 
@@ -31,10 +31,10 @@ def raw_table(n, seed, n_classes):
 )
 def test_it_climbs_only_as_far_as_the_problem_needs(eta, dictionary):
     problem = OnCube(eta, 4)
-    model = AdaptiveClassifier().fit(*problem.sample(1000, 0))
-    assert model.dictionary_ == dictionary
-    assert problem.excess_risk(model) < 0.04
-    assert model.error_.low < problem.risk(model) < model.error_.high
+    models = [AdaptiveClassifier().fit(*problem.sample(1000, seed)) for seed in range(5)]
+    assert sum(model.dictionary_ == dictionary for model in models) >= 4
+    assert all(problem.excess_risk(model) < 0.04 for model in models)
+    assert sum(model.error_.low < problem.risk(model) < model.error_.high for model in models) >= 4
 
 
 def test_very_wide_data_stay_linear():
@@ -48,25 +48,25 @@ def test_very_wide_data_stay_linear():
     [
         (2, {"dictionary": "pairwise"}, "calibrated"),
         (2, {"cost_matrix": [[0, 4], [1, 0]], "reject_cost": [0.5, 0.3]}, "calibrated"),
-        (2, {"reject_cost": 0.25}, "trained"),
+        (2, {"reject_cost": 0.25, "loss": "hinge"}, "trained"),
         (2, {"max_error": 0.2}, "calibrated"),
+        (3, {"dictionary": "pairwise", "reject_cost": 0.3}, "calibrated"),
         (3, {"multiclass": "ovo", "cost_matrix": COSTS, "max_reject_rate": 0.2}, "calibrated"),
-        (3, {"multiclass": "ovr", "reject_cost": 0.3}, "trained"),
+        (3, {"multiclass": "ovr", "reject_cost": 0.3, "loss": "hinge"}, "trained"),
         (3, {"multiclass": "multi_hinge", "cost_matrix": COSTS, "reject_cost": 0.5}, "trained"),
     ],
 )
-def test_the_formula_alone_gives_the_decisions(n_classes, options, route, monkeypatch):
-    # A negative tie hands the choice to the last family, and a huge one to the first.
-    monkeypatch.setattr(search, "_TIE", -1e3 if route == "trained" else 1e3)
-    model = AdaptiveClassifier(**{"dictionary": "additive", **options}).fit(*raw_table(600, 0, n_classes))
+@pytest.mark.parametrize("max_terms", ["auto", None])
+def test_the_formula_alone_gives_the_decisions(n_classes, options, route, max_terms, monkeypatch):
+    monkeypatch.setattr(defaults, "ROUTE_TIE", -1e3)  # A negative tie hands the choice to the later family.
+    model = AdaptiveClassifier(**{"dictionary": "additive", **options}, max_terms=max_terms)
+    model.fit(*raw_table(600, 0, n_classes))
     table = raw_table(1500, 1, n_classes)[0]
-    labels, rejected, proba = read_formula(model.formula(), table)
-    decision = model.decide(table)
+    table.loc[::7, ["rate", "opened"]] = None
     assert model.route_ == route
-    assert_array_equal(labels, decision.label)
-    assert_array_equal(rejected, decision.rejected)
-    assert decision.rejected.any() == (options != {"dictionary": "pairwise"})
-    assert_allclose(proba, model.predict_proba(table), atol=1e-4)
+    assert model.gap_ <= 1e-8
+    assert model.decide(table).rejected.any() == (options != {"dictionary": "pairwise"})
+    assert_text_is_the_model(model.formula_, table)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -85,9 +85,16 @@ def test_shares_add_up_to_each_score(n_classes, centered):
 def test_a_product_is_split_equally():
     X = np.random.default_rng(0).integers(0, 2, (200, 2))
     model = AdaptiveClassifier().fit(X, X[:, 0] ^ X[:, 1])
-    coef = model.terms_.set_index("term")["coefficient"]
-    shares = model.explain(np.array([[1, 1]])).iloc[0]
-    assert_allclose(shares[["x0", "x1"]], coef[["x0", "x1"]] + coef["x0 * x1"] / 2)
+    corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    expected = np.zeros((4, 2))
+    for term, (coef,) in zip(model.formula_.terms, model.formula_.coefficients, strict=True):
+        places = [int(name[1]) for name in term.columns]
+        values = np.prod(
+            [factor.values(corners[:, at] * 1.0) for factor, at in zip(term.factors, places, strict=True)], 0
+        )
+        expected[:, places] += coef * values[:, None] / len(places)
+    assert model.predict(corners).tolist() == [0, 1, 1, 0]
+    assert_allclose(model.explain(corners)[["x0", "x1"]], expected)
 
 
 def test_a_panel_needs_only_its_own_columns():
@@ -97,7 +104,7 @@ def test_a_panel_needs_only_its_own_columns():
     assert model.selected_features_ == ["gene0", "gene1", "gene2"]
     assert_array_equal(model.predict(table[["gene2", "gene0", "gene1"]]), model.predict(table))
     assert model.stability_.min() >= 0.8
-    assert model.cv_results_["n_features"].max() == 3
+    assert model.frontier_["n_features"].max() == 3
     with pytest.raises(ValueError, match=r"lacks 1 .*'gene1'"):
         model.predict(table[["gene0", "gene2"]])
 

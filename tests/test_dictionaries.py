@@ -43,7 +43,7 @@ def test_levels_are_pooled_and_gaps_marked():
     jobs = ["clerk"] * 300 + ["smith"] * 200 + [f"rare {at}" for at in range(30)] + [None] * 40
     table = pd.DataFrame({"job": jobs, "pay": [np.nan] * 70 + [1.0, 2.0, 9.0, 2.0] * 125})
     dictionary = Additive(0).set_output(transform="pandas").fit(table)
-    with pytest.warns(UserWarning, match="new levels in 'job': 1"):
+    with pytest.warns(UserWarning, match="rare or new levels in 'job': 2"):
         values = dictionary.transform(pd.DataFrame({"pay": [np.nan, 3, 4], "job": ["astronaut", None, "rare 3"]}))
     assert values.columns.tolist() == [
         "job = clerk",

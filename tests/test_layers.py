@@ -36,6 +36,7 @@ def imports():
 
 def test_imports_point_down():
     depth = {name: at for at, names in enumerate(LAYERS) for name in names} | {"__version__": len(LAYERS)}
+    depth |= dict.fromkeys(marginwise.__all__, depth["estimators"])
     own = [(part, module.split(".")[1]) for part, module in imports() if module.startswith("marginwise.")]
     assert {(part, other) for part, other in own if depth[other] < depth[part]} == set()
 

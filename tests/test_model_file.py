@@ -70,7 +70,7 @@ def test_layout_does_not_matter_and_only_listed_classes_are_built(tmp_path):
     document = json.loads(path.read_text())
     path.write_bytes(json.dumps(document, indent=2).replace("\n", "\r\n").encode("utf-16"))
     assert load(path).n_features_in_ == 2
-    document["model"] = {"$Path": {}}
-    path.write_text(json.dumps({**document, "checksum": models._checksum(document["model"])}))
+    document["model"]["saved"]["kind"] = "pathlib.Path"
+    path.write_text(json.dumps({**document, "checksum": models.checksum(document["model"])}))
     with pytest.raises(ValueError, match="does not hold a valid model"):
         load(path)

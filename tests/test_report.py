@@ -76,6 +76,7 @@ def test_displays_draw_the_models_own_numbers(fitted):
         plots.CalibrationDisplay,
         plots.CoefficientPathDisplay,
         plots.ErrorCurveDisplay,
+        plots.FrontierDisplay,
         plots.StabilityDisplay,
     ):
         drawn = display.from_estimator(model)

@@ -1,29 +1,40 @@
-"""Sparse, exact, self-tuning classifiers that are a short readable formula."""
+"""Self-tuning classifiers that are a short readable formula."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from marginwise.decisions.certification import Certificate
     from marginwise.estimators.adaptive import AdaptiveClassifier
     from marginwise.estimators.dyadic_tree import DyadicTreeClassifier
     from marginwise.estimators.kernel_svc import KernelSVC
     from marginwise.estimators.reject_option import RejectOptionClassifier
     from marginwise.estimators.sparse_svc import SparseSVC
     from marginwise.estimators.sparse_svc_cv import SparseSVCCV
-    from marginwise.solvers.simplex import CertificateError
+    from marginwise.formula import Formula
+    from marginwise.metrics.estimates import Estimate
+    from marginwise.metrics.performance import Performance
+    from marginwise.solvers.simplex import CertificateError, HingePath, Solution
     from marginwise.solvers.simplex.hinge import hinge_path
-    from marginwise.storage.files import load, save
+    from marginwise.storage.files import load, load_formula, save
 
 __all__ = [
     "AdaptiveClassifier",
+    "Certificate",
     "CertificateError",
     "DyadicTreeClassifier",
+    "Estimate",
+    "Formula",
+    "HingePath",
     "KernelSVC",
+    "Performance",
     "RejectOptionClassifier",
+    "Solution",
     "SparseSVC",
     "SparseSVCCV",
     "hinge_path",
     "load",
+    "load_formula",
     "save",
 ]
 __version__ = "0.1.0"
@@ -31,17 +42,24 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line answers --help and Ctrl-C at once.
 _HOMES = {
     "AdaptiveClassifier": "estimators.adaptive",
+    "Certificate": "decisions.certification",
     "CertificateError": "solvers.simplex",
     "DyadicTreeClassifier": "estimators.dyadic_tree",
+    "Estimate": "metrics.estimates",
+    "Formula": "formula",
+    "HingePath": "solvers.simplex",
     "KernelSVC": "estimators.kernel_svc",
+    "Performance": "metrics.performance",
     "RejectOptionClassifier": "estimators.reject_option",
+    "Solution": "solvers.simplex",
     "SparseSVC": "estimators.sparse_svc",
     "SparseSVCCV": "estimators.sparse_svc_cv",
     "hinge_path": "solvers.simplex.hinge",
     "load": "storage.files",
+    "load_formula": "storage.files",
     "save": "storage.files",
 }
-_MODULES = ("dictionaries", "metrics", "plots", "report", "selection", "theory")
+_MODULES = ("dictionaries", "formula", "metrics", "plots", "report", "selection", "theory")
 
 
 def __getattr__(name: str) -> Any:

@@ -142,7 +142,7 @@ def test_a_failure_leaves_the_old_output_whole(run, refuses, monkeypatch):
     [
         (lambda text: text[:900], "cut short"),
         (lambda text: text.replace('"good"', '"fine"'), "edited"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "newer"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 99'), "newer"),
         (lambda text: "[1, 2]", "not a marginwise model"),
     ],
 )

@@ -135,7 +135,7 @@ def test_what_is_ambiguous_names_the_column_and_the_option(cells, option, values
     Path("both.csv").write_text("dose;status\n" + f"{cells[0]};a\n{cells[1]};b\n" * 20)
     refuses(f"fit both.csv {FIT}", "'dose'", repr(cells[0]), "line 2", option)
     run(f"fit both.csv {FIT} {option} -o model.json")
-    assert load("model.json")._model.ranges[0].tolist() == values
+    assert list(load("model.json").formula_.profiles[0][1:3]) == values
     assert numbers(run("predict model.json both.csv").stdout)["prediction"].tolist() == ["a", "b"] * 20
 
 

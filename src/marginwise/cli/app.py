@@ -41,6 +41,11 @@ def _reading(arguments: dict[str, Any]) -> ReadOptions:
     return ReadOptions(**{**given, "missing": tuple(arguments["missing"] or ())})
 
 
+def _size(text: str) -> int | str | None:
+    """The value of ``--max-terms``. The estimator refuses one that makes no sense."""
+    return int(text) if text.isdecimal() else None if text.lower() == "none" else text.lower()
+
+
 def _version(is_asked: bool) -> None:
     if is_asked:
         show(f"marginwise {__version__}")
@@ -78,6 +83,10 @@ def fit(
     categorical: Annotated[list[str] | None, _option("COLUMN", "Read a column as codes. May be repeated.")] = None,
     groups: Annotated[str | None, _option("COLUMN", "Rows that share this value are held out together.")] = None,
     max_features: Annotated[int | None, _option("K", "Read at most this many columns.")] = None,
+    max_terms: Annotated[
+        str, _option("K", "At most this many terms; auto by default; none for the l1 fit as it is.")
+    ] = "auto",
+    loss: Annotated[Literal["logistic", "hinge"], typer.Option(help="The loss of the l1 fit.")] = "logistic",
     dictionary: Annotated[
         Literal["auto", "linear", "additive", "pairwise"], typer.Option(help="The kind of terms.")
     ] = "auto",
@@ -115,6 +124,7 @@ def fit(
         model.set_params(
             reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
         )
+        model.set_params(max_terms=_size(max_terms), loss=loss)
         roles = {"classes": classes, "drop": drop or (), "categorical": categorical or (), "groups": groups}
         run_fit(model, Files(train, test, costs, output, report), reading, target, roles, scheduler, as_json)
 

@@ -28,7 +28,7 @@ def tell(text: str) -> None:
 def _in_option_names(message: str) -> str:
     """The library's messages name its parameters. A column of the same name stands in quotes, and is kept."""
     message = re.sub(r"(?<![\w'])cost_matrix\b", "--costs", message)
-    parameters = r"(?<![\w'])(max_error|max_features|max_reject_rate|reject_cost)\b"
+    parameters = r"(?<![\w'])(max_error|max_features|max_terms|max_reject_rate|reject_cost)\b"
     return re.sub(parameters, lambda name: f"--{name[0].replace('_', '-')}", message)
 
 
@@ -81,10 +81,10 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.has_spoken:
                 self.has_spoken = True
-                tell("Compiling the solver for this machine. That takes up to half a minute, and later runs skip it.")
+                tell("Compiling for this machine: a few seconds, or up to 30 for the hinge. Later runs skip that.")
 
         def on_end(self, _: Any) -> None:
-            """Numba requires this method; the end of one kernel is not worth a line."""
+            """Numba requires this method; the end of one function is not worth a line."""
 
     with event.install_listener("numba:compile", Announcer()):
         yield
@@ -92,14 +92,13 @@ def announcing_compilation() -> Iterator[None]:
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Say when the solver is compiled, and on a terminal show a bar for each stage of the work."""
+    """On a terminal, show a bar for each stage of the work."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
     from marginwise.support.progress import watching
 
     with ExitStack() as stack:
-        stack.enter_context(announcing_compilation())
         if sys.stderr.isatty():
             columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
             console = Console(stderr=True, markup=False, highlight=False, emoji=False)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from marginwise.cli.cluster import on_cluster
-from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
+from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes
 from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.tables import read_cost_matrix, read_labelled, read_training
@@ -15,6 +15,7 @@ from marginwise.report import Report
 from marginwise.report.summary import summary
 from marginwise.report.text import model_text
 from marginwise.storage.files import save
+from marginwise.storage.sources import set_source
 from marginwise.support.output import check_outputs
 from marginwise.support.text import counted
 
@@ -39,7 +40,7 @@ def run_fit(
     check_outputs([files.model, files.report], [files.train, files.test, files.costs, options.labels])
     if "-" in (files.model, files.report):
         raise ValueError("The model and the report need the name of a file, not -.")
-    with warnings_as_notes() as notes, on_cluster(scheduler), progress():
+    with warnings_as_notes() as notes, on_cluster(scheduler), announcing_compilation(), progress():
         train, schema = read_training(files.train, options, target, **roles)
         classes, test = np.unique(train.y), None
         if files.costs:
@@ -51,7 +52,7 @@ def run_fit(
         if test and test.X.equals(train.X):
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
         model.fit(train.X, train.y, groups=train.groups)
-        model.file_schema_ = schema.for_columns(model.selected_features_)
+        set_source(model.formula_, schema.for_columns(model.selected_features_))
         report = Report(model, test and test.X, test and test.y, notes=notes)
         if files.report:
             report.save(files.report)
@@ -79,8 +80,8 @@ def run_demo(report_path: str | None) -> None:
         f"learn from and {len(y_test)} to test on. We ask for three measurements at most, and put the cost of a\n"
         "second opinion at a fifth of a mistake.\n"
     )
-    with warnings_as_notes(), progress():
-        model = AdaptiveClassifier(dictionary="linear", max_features=3, reject_cost=0.2).fit(X, y)
+    with warnings_as_notes(), announcing_compilation(), progress():
+        model = AdaptiveClassifier(max_features=3, reject_cost=0.2).fit(X, y)
         report = Report(model, X_test, y_test)
         if report_path:
             report.save(report_path)

@@ -18,7 +18,7 @@ _ABSENT = -1000.0
 _PRIOR = 5.0
 
 
-def _log_softmax(logits: Floats) -> Floats:
+def log_softmax(logits: Floats) -> Floats:
     logits = logits - logits.max(axis=0)
     return logits - np.log(np.exp(logits).sum(axis=0))
 
@@ -30,11 +30,17 @@ class Calibration:
 
     def log_proba(self, evidence: Floats) -> Floats:
         """(classes, rows)."""
-        return _log_softmax(np.tensordot(self.slopes, evidence, 1) + self.biases[:, None])
+        return log_softmax(np.tensordot(self.slopes, evidence, 1) + self.biases[:, None])
 
     def proba(self, evidence: Floats) -> Floats:
         """(rows, classes)."""
         return np.exp(self.log_proba(evidence)).T
+
+
+def log_proba_of(calibrations: list[Calibration], evidence: Floats) -> Floats:
+    """(classes, rows, candidates), for evidence (kinds, classes, rows, candidates) and a calibration of each."""
+    slopes, biases = np.array([one.slopes for one in calibrations]), np.array([one.biases for one in calibrations])
+    return log_softmax(np.einsum("kcrn,nk->crn", evidence, slopes) + biases.T[:, None, :])
 
 
 def calibrate(evidence: Floats, labels: Ints, weights: Floats, start: Calibration | None = None) -> Calibration:
@@ -80,7 +86,7 @@ def _newton(evidence: Floats, truth: Floats, weights: Floats, ridge: float, star
     flat = evidence.reshape(kinds, -1)
 
     def evaluate(theta: Floats) -> tuple[float, Floats, Floats]:
-        log_proba = _log_softmax((theta[:kinds] @ flat).reshape(m, -1) + theta[kinds:, None])
+        log_proba = log_softmax((theta[:kinds] @ flat).reshape(m, -1) + theta[kinds:, None])
         return float(0.5 * ridge * theta[:kinds] @ theta[:kinds] - np.vdot(truth, log_proba)), theta, log_proba
 
     value, theta, log_proba = min(map(evaluate, starts), key=lambda trial: trial[0])

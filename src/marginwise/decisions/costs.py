@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linprog
 
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import CostMatrix, Floats, Ints, Labels, RejectCost, read_only
 
 
 @dataclass(frozen=True)
@@ -18,15 +17,20 @@ class Costs:
     matrix: Floats
     reject: Floats | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "matrix", read_only(self.matrix))
+        if self.reject is not None:
+            object.__setattr__(self, "reject", read_only(self.reject))
+
     @classmethod
-    def parse(cls, cost_matrix: Any, reject_cost: Any, classes: Labels) -> "Costs":
+    def parse(cls, cost_matrix: CostMatrix, reject_cost: RejectCost, classes: Labels) -> "Costs":
         """From the parameters as users give them."""
         names = classes.tolist()
         matrix = 1.0 - np.eye(len(names)) if cost_matrix is None else _parse_matrix(cost_matrix, names)
         return cls(matrix, None if reject_cost is None else _parse_reject(reject_cost, names))
 
     @classmethod
-    def of(cls, estimator: Any, classes: Labels) -> "Costs":
+    def of(cls, estimator: object, classes: Labels) -> "Costs":
         """From those of the two parameters that an estimator has."""
         return cls.parse(getattr(estimator, "cost_matrix", None), getattr(estimator, "reject_cost", None), classes)
 
@@ -83,6 +87,8 @@ class Costs:
 
 def _game_value(matrix: Floats) -> float:
     """The largest that the least expected cost can be, over all class probabilities."""
+    from scipy.optimize import linprog  # It is slow to import, and no prediction needs it.
+
     m = len(matrix)
     result = linprog(
         np.r_[np.zeros(m), -1.0],
@@ -120,7 +126,7 @@ def _number(value: Any, where: str) -> float:
     return number
 
 
-def _parse_matrix(cost_matrix: Any, classes: list[Any]) -> Floats:
+def _parse_matrix(cost_matrix: CostMatrix, classes: list[Any]) -> Floats:
     entries = np.asarray(cost_matrix, dtype=object)
     if isinstance(cost_matrix, pd.DataFrame):
         rows = _positions(cost_matrix.index.tolist(), classes, "The cost matrix, among its rows,")
@@ -146,7 +152,7 @@ def _parse_matrix(cost_matrix: Any, classes: list[Any]) -> Floats:
     return matrix
 
 
-def _parse_reject(reject_cost: Any, classes: list[Any]) -> Floats:
+def _parse_reject(reject_cost: RejectCost, classes: list[Any]) -> Floats:
     if isinstance(reject_cost, Mapping | pd.Series):
         labels, values = zip(*reject_cost.items(), strict=True)
         reject_cost = [values[at] for at in _positions(list(labels), classes, "reject_cost")]

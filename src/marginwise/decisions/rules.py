@@ -9,8 +9,14 @@ from marginwise.decisions.costs import Costs
 from marginwise.support.arrays import Floats, Ints, Labels, Mask
 
 
-class Decision(NamedTuple):
-    """What ``decide`` returns, one entry per row.
+class _Actions(NamedTuple):
+    label: Labels
+    rejected: Mask
+    expected_cost: Floats
+
+
+class Decision(_Actions):
+    """What ``decide`` returns, one entry per row. As a tuple it has the first three.
 
     Attributes
     ----------
@@ -19,11 +25,22 @@ class Decision(NamedTuple):
     rejected : ndarray of bool
     expected_cost : ndarray of float
         The expected cost of acting on ``label``. NaN for a model with no calibration.
+    unusual : ndarray of bool
+        Whether the row has a rare or new level, a new gap, or a value far outside the training range, in a
+        column that the formula reads. False for a model with no formula.
     """
 
-    label: Labels
-    rejected: Mask
-    expected_cost: Floats
+    _unusual: Mask | None = None
+
+    @property
+    def unusual(self) -> Mask:
+        return np.zeros(len(self.label), dtype=np.bool_) if self._unusual is None else self._unusual
+
+    def marked(self, unusual: Mask) -> "Decision":
+        """The same decisions, with these rows marked as unusual."""
+        decision = Decision(*self)
+        decision._unusual = unusual
+        return decision
 
 
 @dataclass(frozen=True)

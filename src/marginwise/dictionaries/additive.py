@@ -1,20 +1,25 @@
 """`Additive`: ramps, steps and indicators of each column of a raw table."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.dictionaries.learning import default_knots, learn_dictionary
-from marginwise.support.arrays import Floats, Labels
+from marginwise.dictionaries.additive_terms import additive_terms, default_knots
+from marginwise.formula.terms import Term, term_values
+from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import effective_count, require_count, sample_weights
-from marginwise.tables.frames import TableReader, encode
-from marginwise.tables.matrices import feature_names
+from marginwise.support.memory import require_memory
+from marginwise.tables.frames import encode, warn_of_surprises
+from marginwise.tables.headers import Header, feature_names, header_of, record_header
+from marginwise.tables.screening import usable_columns
 
 
-class Additive(TableReader, TransformerMixin, BaseEstimator):
+class Additive(TransformerMixin, BaseEstimator):
     """Functions of one column at a time, for a table that may have text and gaps.
 
     A number ``x`` gives ``x`` and, for each knot ``k``, ``x > k``, ``max(x - k, 0)`` and ``max(k - x, 0)``.
@@ -27,6 +32,14 @@ class Additive(TableReader, TransformerMixin, BaseEstimator):
     n_knots : int or "auto", default="auto"
         Per column; 0 gives a linear dictionary. "auto" grows with the cube root of the number of rows.
 
+    Attributes
+    ----------
+    columns_ : tuple of Column
+        The columns that it reads, and how.
+    terms_ : tuple of Term
+    left_out_ : dict
+        The other columns, with the reason.
+
     Examples
     --------
     >>> import pandas as pd
@@ -35,34 +48,46 @@ class Additive(TableReader, TransformerMixin, BaseEstimator):
     ['age', 'age > 40', 'max(age - 40, 0)', 'max(40 - age, 0)', 'job = skilled']
     """
 
-    def __init__(self, n_knots: int | str = "auto") -> None:
+    def __init__(self, n_knots: int | Literal["auto"] = "auto") -> None:
         self.n_knots = n_knots
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the knots and the levels."""
-        frame = self._frame(X, reset=True)
+        header, frame = Header.of(X)
+        record_header(self, header)
         weights = sample_weights(sample_weight, len(frame))
-        self._columns = self._usable_columns(frame)
-        n_knots = (
-            default_knots(effective_count(weights), len(self._columns)) if self.n_knots == "auto" else self.n_knots
-        )
+        columns, self.left_out_ = usable_columns(frame)
+        n_knots = default_knots(effective_count(weights), len(columns)) if self.n_knots == "auto" else self.n_knots
         require_count("n_knots", n_knots, 0)
-        self._dictionary = learn_dictionary(encode(frame, self._columns), self._columns, weights, int(n_knots))
+        self.columns_, self.terms_ = additive_terms(encode(frame, columns), columns, weights, n_knots)
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Table) -> Floats:
         """The terms' values, (n_samples, n_terms)."""
         check_is_fitted(self)
-        return self._dictionary.evaluate(self._new_table(X, self._columns))
+        table = encode(header_of(self).match(X, [column.name for column in self.columns_]), self.columns_)
+        warn_of_surprises(table, self.columns_)
+        return self._values(table)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+    def fit_transform(self, X: Table, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Floats:
+        """The same as ``fit`` and ``transform``, without a warning of the rare levels."""
+        self.fit(X, y, sample_weight)
+        return self._values(encode(Header.of(X)[1], self.columns_))
+
+    def _values(self, table: Floats) -> Floats:
+        what = f"A dictionary of {len(table):,} rows by {len(self.terms_):,} terms"
+        require_memory(16 * len(table) * len(self.terms_), what, "Use fewer rows or columns.")
+        return np.ascontiguousarray(term_values(self.terms_, self.columns_, table).T)
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Labels:
         """The terms' names."""
         check_is_fitted(self)
         renamed = dict(zip(feature_names(self), feature_names(self, input_features), strict=True))
-        columns = [replace(column, name=renamed[column.name]) for column in self._columns]
-        return np.array(self._dictionary.names(columns), dtype=object)
+        factors = [term.factors[0] for term in self.terms_]
+        factors = [replace(one, column=replace(one.column, name=renamed[one.column.name])) for one in factors]
+        return np.array([Term((factor,)).name for factor in factors], dtype=object)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags

@@ -4,15 +4,17 @@ from itertools import pairwise, product
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
-from marginwise.support.arrays import Labels
+from marginwise.support.arrays import Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
-from marginwise.tables.matrices import feature_names, numeric_matrix
+from marginwise.tables.headers import feature_names
+from marginwise.tables.matrices import numeric_matrix
 
 #: What a fit keeps for each column of a sparse matrix, beside its entries.
 _BYTES_PER_FUNCTION = 200
@@ -43,11 +45,11 @@ class Haar(TransformerMixin, BaseEstimator):
     ['1', 'haar(age in [0, 8))', 'haar(age in [0, 4))', 'haar(age in [4, 8))']
     """
 
-    def __init__(self, levels: int | str = "auto", bounds: Any = None) -> None:
+    def __init__(self, levels: int | str = "auto", bounds: ArrayLike | None = None) -> None:
         self.levels = levels
         self.bounds = bounds
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Choose the resolution and the box."""
         X = numeric_matrix(self, X, reset=True, accept_sparse=False)
         levels = 2 + int(np.log2(len(X) / np.log(max(len(X), 2))) // 2) if self.levels == "auto" else self.levels
@@ -64,7 +66,7 @@ class Haar(TransformerMixin, BaseEstimator):
             16 * entries + _BYTES_PER_FUNCTION * 2 ** min(exponent, 100), what, "Use fewer levels or columns."
         )
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Any:
         """A sparse (n_samples, 2^((L-1) n_features)) array with ``L^n_features`` entries in each row."""
         X = numeric_matrix(self, X, reset=False, accept_sparse=False)
         self._require_memory(len(X))
@@ -80,7 +82,7 @@ class Haar(TransformerMixin, BaseEstimator):
         starts = np.arange(len(X) + 1) * places.shape[1]
         return sparse.csr_array((values.ravel(), places.ravel(), starts), shape=(len(X), 2 ** (depth * X.shape[1])))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Labels:
         """Each function's name, with its interval in the columns' own units."""
         check_is_fitted(self)
         axes = [[""] for _ in range(self.n_features_in_)]

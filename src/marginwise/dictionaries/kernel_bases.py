@@ -3,15 +3,17 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.dictionaries.kernels import Kernel
-from marginwise.support.arrays import Floats, Labels
+from marginwise.support.arrays import Floats, Labels, Seed, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
-from marginwise.tables.matrices import feature_names, numeric_matrix
+from marginwise.tables.headers import feature_names
+from marginwise.tables.matrices import numeric_matrix
 
 
 class KernelSections(TransformerMixin, BaseEstimator):
@@ -38,7 +40,7 @@ class KernelSections(TransformerMixin, BaseEstimator):
         degree: int = 2,
         power: float = 2.0,
         n_landmarks: int = 500,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -47,13 +49,13 @@ class KernelSections(TransformerMixin, BaseEstimator):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Choose the landmarks and the width."""
         require_count("n_landmarks", self.n_landmarks)
         X = numeric_matrix(self, X, reset=True, accept_sparse=False)
         self.landmark_rows_ = np.sort(check_random_state(self.random_state).permutation(len(X))[: self.n_landmarks])
         self.landmarks_ = X[self.landmark_rows_]
-        self._kernel = Kernel.of(self, X, np.ones(len(X)))
+        self.kernel_ = Kernel.of(self, X, np.ones(len(X)))
         self._require_memory(len(X))
         return self
 
@@ -61,19 +63,19 @@ class KernelSections(TransformerMixin, BaseEstimator):
         what = f"A kernel dictionary of {n_rows:,} rows by {len(self.landmarks_):,} landmarks"
         require_memory(8 * n_rows * len(self.landmarks_), what, "Lower n_landmarks.")
 
-    def _sections(self, X: Any) -> Floats:
+    def _sections(self, X: Table) -> Floats:
         X = numeric_matrix(self, X, reset=False, accept_sparse=False)
         self._require_memory(len(X))
-        return self._kernel(X, self.landmarks_)
+        return self.kernel_(X, self.landmarks_)
 
     def _names(self) -> list[str]:
         return [f"K(x, row {row})" for row in self.landmark_rows_]
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Table) -> Floats:
         """(n_samples, n_landmarks)."""
         return self._sections(X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Labels:
         """The functions' names."""
         check_is_fitted(self)
         feature_names(self, input_features)
@@ -107,26 +109,26 @@ class KernelEigenfunctions(KernelSections):
         degree: int = 2,
         power: float = 2.0,
         n_landmarks: int = 500,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         super().__init__(kernel, gamma, degree, power, n_landmarks, random_state)
         self.n_components = n_components
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Choose the landmarks, and decompose the kernel on them."""
         require_count("n_components", self.n_components)
         super().fit(X)
         count = len(self.landmarks_)
-        values, vectors = np.linalg.eigh(self._kernel(self.landmarks_, self.landmarks_) / count)
+        values, vectors = np.linalg.eigh(self.kernel_(self.landmarks_, self.landmarks_) / count)
         leading = np.flatnonzero(values > 1e-10 * np.abs(values).max())[::-1][: self.n_components]
         self.eigenvalues_, vectors = values[leading], vectors[:, leading]
         signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(leading.size)])
-        self._projection = vectors * signs / (np.sqrt(count) * self.eigenvalues_)
+        self.projection_ = vectors * signs / (np.sqrt(count) * self.eigenvalues_)
         return self
 
     def _names(self) -> list[str]:
         return [f"eigenfunction {at + 1}" for at in range(self.eigenvalues_.size)]
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Table) -> Floats:
         """(n_samples, n_components)."""
-        return self._sections(X) @ self._projection
+        return self._sections(X) @ self.projection_

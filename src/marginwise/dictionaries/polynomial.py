@@ -4,15 +4,17 @@ from math import comb
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import factorial
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.support.arrays import Floats, Labels
+from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
-from marginwise.tables.matrices import feature_names, numeric_matrix
+from marginwise.tables.headers import feature_names
+from marginwise.tables.matrices import numeric_matrix
 
 
 class Polynomial(TransformerMixin, BaseEstimator):
@@ -35,7 +37,7 @@ class Polynomial(TransformerMixin, BaseEstimator):
         self.degree = degree
         self.kernel_scaling = kernel_scaling
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Record the columns."""
         require_count("degree", self.degree)
         self._require_memory(numeric_matrix(self, X, reset=True, accept_sparse=False).shape[0])
@@ -54,7 +56,7 @@ class Polynomial(TransformerMixin, BaseEstimator):
         """The multinomial coefficients of ``(1 + <x, z>)^degree``."""
         return factorial(self.degree) / (factorial(powers).prod(axis=1) * factorial(self.degree - powers.sum(axis=1)))
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Table) -> Floats:
         """The monomials' values, (n_samples, n_terms)."""
         X = numeric_matrix(self, X, reset=False, accept_sparse=False)
         self._require_memory(len(X))
@@ -64,7 +66,7 @@ class Polynomial(TransformerMixin, BaseEstimator):
             values *= np.sqrt(self._multiplicities(monomials.powers_))
         return values
 
-    def get_feature_names_out(self, input_features: Any = None) -> Labels:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Labels:
         """The monomials' names."""
         check_is_fitted(self)
         columns, powers = feature_names(self, input_features), self._monomials().powers_

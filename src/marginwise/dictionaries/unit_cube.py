@@ -1,13 +1,12 @@
 """Dyadic cells of a box, shared by the Haar basis, histograms and dyadic trees."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marginwise.support.arrays import Floats, Ints
 
 
-def bounding_box(X: Floats, bounds: Any = None) -> Floats:
+def bounding_box(X: Floats, bounds: ArrayLike | None = None) -> Floats:
     """(2, columns): the given ``(low, high)``, or else each column's range."""
     if bounds is None:
         low, high = X.min(axis=0), X.max(axis=0)

@@ -1,75 +1,33 @@
 """`DyadicTreeClassifier`: the exact minimiser of the empirical cost over dyadic trees."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.policy import warn_of_useless_rejection
 from marginwise.decisions.rules import Decision
-from marginwise.dictionaries.terms import number_text
 from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
-from marginwise.selection.penalties import PENALTIES, Candidates, RowLosses, Settings, choose
-from marginwise.selection.plans import Draw
-from marginwise.selection.rademacher import Oracle
-from marginwise.solvers.dyadic_trees import Lattice, Solution, count_boxes
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.selection.penalties import PENALTIES, Settings, choose
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import effective_count, require_choice, require_count, sample_weights
-from marginwise.support.parallel import run_all
+from marginwise.support.text import number_text
+from marginwise.tables.headers import feature_names
 from marginwise.tables.labels import encode_labels
-from marginwise.tables.matrices import feature_names, numeric_matrix
+from marginwise.tables.matrices import numeric_matrix
+
+if TYPE_CHECKING:
+    from marginwise.solvers.dyadic_trees import Lattice
 
 MAX_COLUMNS = 6
 MAX_BOXES = 1_100_000
 MAX_LEAVES = 4096
 _DEFAULT_LEAVES = 256
-
-
-class _Sizes(Oracle, Candidates):
-    """The trees with at most 1, 2, ... leaves. One dynamic programme serves them all."""
-
-    def __init__(self, lattice: Lattice, losses: Floats, X: Floats, labels: Ints, weights: Floats) -> None:
-        self._lattice, self._losses, self.n_models = lattice, losses, lattice.max_leaves
-        self.X, self.y, self.strata, self.weights = X, labels, labels, weights
-
-    def action_losses(self, model: int) -> Floats:
-        return self._losses
-
-    def actions(self, model: int, costs: Floats) -> Ints:
-        return Solution(self._lattice, costs, model + 1).actions(model + 1)
-
-    def least(self, model: int, costs: Floats) -> float:
-        return float(Solution(self._lattice, costs, model + 1).costs()[-1] / len(costs))
-
-    def least_weighted(self, factors: Floats) -> Floats:
-        return Solution(self._lattice, factors[:, None] * self._losses, self.n_models).costs() / factors.size
-
-    def fitted_losses(self, weights: Floats) -> Floats:
-        solution, rows = (
-            Solution(self._lattice, weights[:, None] * self._losses, self.n_models),
-            np.arange(weights.size),
-        )
-        return np.array([self._losses[rows, solution.actions(k + 1)] for k in range(self.n_models)]).T
-
-    def refit(self, draw: Draw | None) -> RowLosses:
-        weights = self.weights if draw is None else draw.weigh(self.weights)
-        solution = Solution(self._lattice, weights[:, None] * self._losses, self.n_models)
-        by_cell = np.column_stack([solution.cell_actions(k + 1) for k in range(self.n_models)]).astype(np.uint8)
-        losses, place = self._losses, self._lattice.place
-        return lambda rows: losses[rows[:, None], by_cell[place[rows]]]
-
-    def losses(self, draws: list[Draw | None], n_jobs: int | None) -> list[RowLosses]:
-        return run_all(self.refit, [(draw,) for draw in draws], n_jobs, "Refitting")
-
-    def oracle(self) -> Oracle:
-        return self
-
-    def dimensions(self) -> Floats:
-        return np.arange(1.0, self.n_models + 1)
 
 
 class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
@@ -117,13 +75,13 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         self,
         max_leaves: int | None = None,
         selection: str | None = "cv",
-        cost_matrix: Any = None,
-        reject_cost: Any = None,
+        cost_matrix: CostMatrix = None,
+        reject_cost: RejectCost = None,
         max_depth: int | None = None,
-        bounds: Any = None,
-        cv: Any = 10,
+        bounds: ArrayLike | None = None,
+        cv: Folds = 10,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.max_leaves = max_leaves
         self.selection = selection
@@ -135,7 +93,9 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _lattice(self, X: Floats, weights: Floats) -> tuple[Lattice, Floats]:
+    def _lattice(self, X: Floats, weights: Floats) -> tuple["Lattice", Floats]:
+        from marginwise.solvers.dyadic_trees import Lattice, count_boxes
+
         require_count("max_leaves", self.max_leaves, optional=True)
         require_count("max_depth", self.max_depth, optional=True)
         n_columns, elsewhere = X.shape[1], "AdaptiveClassifier has no such limit."
@@ -151,8 +111,13 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         box = bounding_box(X[weights > 0], self.bounds)
         return Lattice(cells(X, edges(box, 2**depth)), depth, max_leaves), box
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Find the best tree of every size, and choose among them."""
+        from marginwise.learning.tree_sizes import TreeSizes
+        from marginwise.solvers.dyadic_trees import Solution
+
         if self.selection is not None:
             require_choice("selection", self.selection, PENALTIES)
         X = numeric_matrix(self, X, reset=True, accept_sparse=False)
@@ -165,21 +130,25 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         table, size = {"risk": solution.costs() / weights.sum()}, lattice.max_leaves
         if self.selection is not None:
             settings = Settings(self.selection, self.cv, random_state=self.random_state, n_jobs=self.n_jobs)
-            choice = choose(_Sizes(lattice, losses, X, labels, weights), settings, groups)
+            choice = choose(TreeSizes(lattice, losses, X, labels, weights), settings, groups)
             table, size = choice.table(), choice.best + 1
         self.results_ = pd.DataFrame(table, pd.RangeIndex(1, lattice.max_leaves + 1, name="max_leaves"))
         self.depth_, self.tree_ = lattice.depth, solution.tree(size, self.classes_.size)
-        self.n_leaves_, self.dimension_ = int(np.count_nonzero(self.tree_.axes < 0)), size
+        self.dimension_ = size
         return self
 
-    def decide(self, X: Any) -> Decision:
+    @property
+    def n_leaves_(self) -> int:
+        return int(np.count_nonzero(self.tree_.axes < 0))
+
+    def decide(self, X: Table) -> Decision:
         """Labels, and which rows fall in an undecided leaf. ``expected_cost`` is NaN: leaves are not calibrated."""
         X = numeric_matrix(self, X, reset=False, accept_sparse=False)
         leaves = self.tree_.leaves(cells(X, edges(self.bounds_, 2**self.depth_)))
         rejected = self.tree_.actions[leaves] == self.classes_.size
         return Decision(self.classes_[self.tree_.labels[leaves]], rejected, np.full(len(X), np.nan))
 
-    def predict(self, X: Any) -> Labels:
+    def predict(self, X: Table) -> Labels:
         """The cheapest class of each row's leaf. It never abstains."""
         return self.decide(X).label
 
@@ -205,13 +174,15 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         outcome = f"undecided (else {label})" if tree.actions[node] == self.classes_.size else label
         yield f"if {' and '.join(tests)}: {outcome}" if tests else f"always: {outcome}"
 
-    def action_losses(self, X: Any, y: Any) -> Floats:
+    def action_losses(self, X: Table, y: ArrayLike) -> Floats:
         """See `ModelClass`."""
         classes, labels = encode_labels(y, len(X))
         return Costs.of(self, classes).unit_losses[labels]
 
-    def minimizer(self, X: Any) -> Callable[[Floats], Ints]:
+    def minimizer(self, X: Table) -> Callable[[Floats], Ints]:
         """See `ModelClass`. The class is all trees with at most ``max_leaves``."""
+        from marginwise.solvers.dyadic_trees import Solution
+
         if self.selection is not None:
             raise ValueError("To search over trees by a Rademacher penalty, give them selection=None.")
         lattice = self._lattice(check_array(X, dtype=np.float64), np.ones(len(X)))[0]

@@ -4,70 +4,24 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import SVC
+from sklearn.utils import Tags
 
+from marginwise.decisions.schemes import MarginRule, Multiclass
 from marginwise.dictionaries.kernels import Kernel
 from marginwise.estimators.margin_classifier import MarginClassifier
-from marginwise.learning.hinge_fits import class_weights
-from marginwise.learning.schemes import Task
-from marginwise.solvers.kernel_multi_hinge import KernelSolution, solve_multi_hinge
-from marginwise.solvers.simplex.samples import as_matrix, distinct_samples
-from marginwise.support.arrays import Floats, Ints
+from marginwise.learning.hinge_tasks import hinge_tasks
+from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Ints, RejectCost, Table
 from marginwise.support.checks import require_choice, require_number
 from marginwise.support.memory import require_memory
 from marginwise.support.parallel import one_blas_thread, run_all
+from marginwise.tables.labels import class_weights
 from marginwise.tables.matrices import numeric_matrix
 
 #: A relative gap above this is reported.
 _LOOSE = 1e-3
 _ENTRIES_AT_ONCE = 1 << 22
-
-
-def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: str) -> KernelSolution:
-    """``min |h|^2 / 2 + sum_i costs_i slack_i^q`` by libsvm. Rows of cost 0 take no part."""
-    rows, coefs = np.flatnonzero(costs > 0), np.zeros((1, costs.size))
-    signs, costs = signs[rows], costs[rows]
-    if np.unique(signs).size < 2:
-        return KernelSolution(coefs, np.array([signs[0] if signs.size else 0.0]), 0.0, 0.0)
-    K = K[np.ix_(rows, rows)]
-    # Centring changes only the intercept, and saves precision: libsvm keeps the kernel in single floats.
-    means = K.mean(axis=1) - K.mean() / 2
-    K -= means
-    K -= means[:, None]
-    # The squared hinge is the hard margin on a kernel with this added to its diagonal.
-    ridge = 0.5 / costs * (loss == "squared_hinge")
-    K[np.diag_indices(rows.size)] += ridge
-    limit = 1e10 / max(K.diagonal().mean(), 1e-100)
-    steps = max(10**7, 100 * rows.size) if loss != "hard" else 30 * rows.size + 10**8 // (rows.size + 100)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        machine = SVC(kernel="precomputed", C=1.0, tol=1e-8, max_iter=steps)
-        machine.fit(K, signs, sample_weight=costs if loss == "hinge" else np.full(rows.size, limit))
-    own = np.zeros(rows.size)
-    own[machine.support_] = machine.dual_coef_[0]
-    scores = K @ own - ridge * own
-    slack, half_norm = np.maximum(1.0 - signs * (scores + machine.intercept_[0]), 0.0), 0.5 * own @ scores
-    if loss == "hard" and slack.max() > 1e-2:
-        raise ValueError(
-            "loss='hard' needs classes that this kernel separates, and these overlap or all but touch. "
-            "Use loss='hinge', with a large C if few errors are wanted."
-        )
-    if loss == "hard":
-        objective = half_norm / (1.0 - slack.max()) ** 2
-    else:
-        objective = half_norm + costs @ (slack if loss == "hinge" else slack**2)
-    bound = np.abs(own).sum() - half_norm - 0.5 * ridge @ own**2
-    coefs[0, rows] = own
-    return KernelSolution(coefs, machine.intercept_ - own @ means, float(objective), float(max(objective - bound, 0.0)))
-
-
-def _solve(K: Floats, labels: Ints, weights: Floats, task: Task, loss: str) -> KernelSolution:
-    sides = task.sides[labels]
-    costs = task.loss.costs[sides].T * np.where(sides >= 0, weights, 0.0)
-    if len(costs) > 1:
-        return solve_multi_hinge(K, costs, loss == "squared_hinge")
-    return _solve_binary(K, task.loss.signs[sides], costs[0], loss)
 
 
 class KernelSVC(MarginClassifier):
@@ -120,10 +74,10 @@ class KernelSVC(MarginClassifier):
         kernel: Any = "gaussian",
         C: float = 1.0,
         loss: str = "hinge",
-        multiclass: str = "ovo",
-        cost_matrix: Any = None,
-        reject_cost: Any = None,
-        class_weight: Any = None,
+        multiclass: Multiclass = "ovo",
+        cost_matrix: CostMatrix = None,
+        reject_cost: RejectCost = None,
+        class_weight: ClassWeight = None,
         gamma: float | None = None,
         degree: int = 2,
         power: float = 2.0,
@@ -141,24 +95,27 @@ class KernelSVC(MarginClassifier):
         self.power = power
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on a dense array or a numeric frame, or on the square matrix of a precomputed kernel."""
+        from marginwise.learning.kernel_fits import solve_task
+        from marginwise.solvers.simplex.samples import as_matrix, distinct_samples
+
         self._check_options()
         X = as_matrix(numeric_matrix(self, X, reset=True, accept_sparse=False))
-        labels, weights = self._read_target(y, sample_weight, len(X))
+        labels, weights, scheme = self._read_target(y, sample_weight, len(X))
         weights = weights * class_weights(self.class_weight, self.classes_, labels, weights)[labels]
         samples = distinct_samples(X, labels, weights)
         weights = self.C * samples.totals
         with one_blas_thread:
             K = self._gram(X, samples.rows, weights)
-            tasks = [(K, samples.labels, weights, task, self.loss) for task in self._scheme.tasks()]
-            coefs, intercepts, objectives, gaps = zip(*run_all(_solve, tasks, self.n_jobs), strict=True)
+            tasks = [(K, samples.labels, weights, task, self.loss) for task in hinge_tasks(scheme)]
+            coefs, intercepts, objectives, gaps = zip(*run_all(solve_task, tasks, self.n_jobs), strict=True)
         is_support = np.vstack(coefs).any(axis=0)
         self.support_, self.dual_coef_ = samples.rows[is_support], np.vstack(coefs)[:, is_support]
-        self.support_vectors_ = X[self.support_] if self._kernel else np.empty((0, 0))
+        self.support_vectors_ = X[self.support_] if self.kernel_ else np.empty((0, 0))
         self.intercept_, self.gap_ = np.concatenate(intercepts), max(gaps)
-        self.objective_ = objectives[0] if len(objectives) == 1 else np.array(objectives)
-        self._present = np.bincount(samples.labels, minlength=self.classes_.size) > 0
+        self.objective_: float | Floats = objectives[0] if len(objectives) == 1 else np.array(objectives)
+        self.margin_rule_ = MarginRule(scheme, np.bincount(samples.labels, minlength=self.classes_.size) > 0)
         if any(gap > _LOOSE * objective + 1e-12 for gap, objective in zip(gaps, objectives, strict=True)):
             message = f"The solver stopped at a duality gap of {self.gap_:.3g}. Scale the columns, or lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -179,9 +136,8 @@ class KernelSVC(MarginClassifier):
         advice = "Fit on a sample, or put KernelSections on landmarks before SparseSVCCV."
         require_memory(16 * rows.size**2, f"The kernel matrix of {rows.size:,} rows and its working copy", advice)
         if self.kernel != "precomputed":
-            self._kernel: Kernel | None = Kernel.of(self, X[rows], weights)
-            self.gamma_ = self._kernel.gamma
-            K = self._kernel(X[rows], X[rows])
+            self.kernel_: Kernel | None = Kernel.of(self, X[rows], weights)
+            K = self.kernel_(X[rows], X[rows])
             if not callable(self.kernel):
                 return K
         elif X.shape[0] != X.shape[1]:
@@ -190,22 +146,28 @@ class KernelSVC(MarginClassifier):
                 f"shape {X.shape}. If X holds features, name a kernel instead."
             )
         else:
-            self._kernel, K = None, X[np.ix_(rows, rows)]
+            self.kernel_, K = None, X[np.ix_(rows, rows)]
         if np.abs(K - K.T).max() > 1e-5 * np.abs(K).max():
             raise ValueError("The kernel matrix is not symmetric. If it should be, pass (K + K.T) / 2.")
         return (K + K.T) / 2
 
-    def _margins(self, X: Any) -> Floats:
+    @property
+    def gamma_(self) -> float:
+        if self.kernel_ is None:
+            raise AttributeError("A precomputed kernel has no gamma_.")
+        return self.kernel_.gamma
+
+    def _margins(self, X: Table) -> tuple[Floats, MarginRule]:
         X = numeric_matrix(self, X, reset=False, accept_sparse=False)
         margins = np.zeros((self.intercept_.size, len(X)))
         size = 1 + _ENTRIES_AT_ONCE // max(self.support_.size, 1)
         for start in range(0, len(X) if self.support_.size else 0, size):
             part = X[start : start + size]
-            sections = self._kernel(part, self.support_vectors_) if self._kernel else part[:, self.support_]
+            sections = self.kernel_(part, self.support_vectors_) if self.kernel_ else part[:, self.support_]
             margins[:, start : start + size] = self.dual_coef_ @ sections.T
-        return margins + self.intercept_[:, None]
+        return margins + self.intercept_[:, None], self.margin_rule_
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags

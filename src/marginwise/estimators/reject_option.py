@@ -3,9 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.decisions.calibration import Calibration, calibrate, unless_needless
@@ -13,7 +14,7 @@ from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
 from marginwise.decisions.rules import Decision
 from marginwise.selection.plans import Draw, make_plan, warn_of_lone_classes
 from marginwise.selection.refitting import count_rows, fit_on, take
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import run_all
 from marginwise.tables.labels import encode_labels
@@ -22,7 +23,7 @@ from marginwise.tables.labels import encode_labels
 _CALIBRATION_ROWS = 200
 
 
-def _evidence(estimator: Any, X: Any, classes: Labels) -> Floats:
+def _evidence(estimator: Any, X: Table, classes: Labels) -> Floats:
     """What the estimator says for each class, (kinds, classes, rows). A class that it lacks gets the least."""
     estimator = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
     own = np.asarray(estimator.classes_)
@@ -44,7 +45,7 @@ def _evidence(estimator: Any, X: Any, classes: Labels) -> Floats:
     return spread
 
 
-def _held_out_evidence(estimator: Any, X: Any, y: Labels, weights: Floats | None, draw: Draw, classes: Labels) -> Any:
+def _held_out_evidence(estimator: Any, X: Table, y: Labels, weights: Floats | None, draw: Draw, classes: Labels) -> Any:
     if np.unique(y[draw.train]).size < 2:
         return None
     return _evidence(fit_on(clone(estimator), X, y, weights, draw.train), take(X, draw.test), classes)
@@ -86,13 +87,13 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
     def __init__(
         self,
         estimator: Any,
-        cost_matrix: Any = None,
-        reject_cost: Any = None,
+        cost_matrix: CostMatrix = None,
+        reject_cost: RejectCost = None,
         max_reject_rate: float | None = None,
         max_error: float | None = None,
         confidence: float = 0.95,
-        cv: Any = 5,
-        random_state: Any = 0,
+        cv: Folds = 5,
+        random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
@@ -105,7 +106,9 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Fit, calibrate, and set the threshold for rejection."""
         (X,) = indexable(X)
         is_frozen = isinstance(self.estimator, FrozenEstimator)
@@ -123,21 +126,23 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
             self.estimator_ = fit_on(clone(self.estimator), known, self.classes_[labels[learning]], given)
             rows, evidence = self._cross_validate(known, labels[learning], given, groups)
         held_out = evidence, labels[learning][rows], weights[rows]
-        self._calibration = calibrate(*held_out)
+        self.calibration_ = calibrate(*held_out)
         if hasattr(self.estimator_, "predict_proba"):
             as_given = Calibration(np.array([1.0, 0.0]), np.zeros(self.classes_.size))
-            self._calibration = unless_needless(self._calibration, as_given, *held_out)
+            self.calibration_ = unless_needless(self.calibration_, as_given, *held_out)
 
-        proba = self._calibration.proba(evidence)
+        proba = self.calibration_.proba(evidence)
         self.certificate_ = None
         if aside.size:
-            self._rule, self.certificate_ = policy.certified_rule(proba, self._proba(take(X, aside)), labels[aside])
+            self.rule_, self.certificate_ = policy.certified_rule(proba, self._proba(take(X, aside)), labels[aside])
         else:
             own = [] if self.max_reject_rate is None else [(self._proba(X), weights)]
-            self._rule = policy.rule((proba, weights[rows]), *own)
+            self.rule_ = policy.rule((proba, weights[rows]), *own)
         return self
 
-    def _cross_validate(self, X: Any, labels: Ints, given: Floats | None, groups: Any) -> tuple[Ints, Floats]:
+    def _cross_validate(
+        self, X: Table, labels: Ints, given: Floats | None, groups: ArrayLike | None
+    ) -> tuple[Ints, Floats]:
         weights = sample_weights(given, labels.size)
         warn_of_lone_classes(self.classes_, labels, weights)
         draws = make_plan("cv", self.cv, X, labels, weights, groups, self.random_state).draws
@@ -148,11 +153,11 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
             raise ValueError("No fold has two classes to learn from. There are too few rows to calibrate.")
         return np.concatenate([rows for rows, _ in usable]), np.concatenate([part for _, part in usable], axis=2)
 
-    def _proba(self, X: Any) -> Floats:
-        return self._calibration.proba(_evidence(self.estimator_, X, self.classes_))
+    def _proba(self, X: Table) -> Floats:
+        return self.calibration_.proba(_evidence(self.estimator_, X, self.classes_))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_rule")
+        return hasattr(self, "rule_")
 
     @property
     def certified_(self) -> bool:
@@ -166,21 +171,21 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
     def feature_names_in_(self) -> Labels:
         return np.asarray(self.estimator_.feature_names_in_)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Table) -> Floats:
         """Calibrated class probabilities, (n_samples, n_classes)."""
         check_is_fitted(self)
         return self._proba(X)
 
-    def decide(self, X: Any) -> Decision:
+    def decide(self, X: Table) -> Decision:
         """For each row: the ``label``, whether it is ``rejected``, and the label's ``expected_cost``."""
         proba = self.predict_proba(X)
-        return self._rule.decide(proba, self.classes_)
+        return self.rule_.decide(proba, self.classes_)
 
-    def predict(self, X: Any) -> Labels:
+    def predict(self, X: Table) -> Labels:
         """The class of least expected cost. It never abstains."""
         return self.decide(X).label
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags

@@ -1,55 +1,16 @@
 """`SparseSVC`: the l1-penalized hinge at one penalty, budget or size."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-from marginwise.estimators.margin_classifier import MarginClassifier
-from marginwise.learning.feature_limit import fit_limited
-from marginwise.learning.hinge_fits import Fits, Training, class_weights, fit_alpha, fit_budget
-from marginwise.solvers.simplex.samples import as_matrix
-from marginwise.support.arrays import Floats, Ints, Matrix
+from marginwise.decisions.schemes import Multiclass
+from marginwise.estimators.linear_classifier import LinearClassifier
+from marginwise.support.arrays import ClassWeight, CostMatrix, RejectCost, Table
 from marginwise.support.checks import require_count, require_number
 from marginwise.support.parallel import one_blas_thread
-from marginwise.tables.matrices import feature_names, numeric_matrix
-
-
-class LinearClassifier(MarginClassifier):
-    """A classifier whose margins are ``X @ coef_.T + intercept_``."""
-
-    standardize: bool
-    class_weight: Any
-    max_features: int | None
-
-    def _training(self, X: Matrix, labels: Ints, weights: Floats) -> Training:
-        factors = class_weights(self.class_weight, self.classes_, labels, weights)
-        return Training(X, labels, weights * factors[labels], self._scheme, bool(self.standardize))
-
-    def _adopt(self, fits: Fits, candidate: int) -> None:
-        self.coef_, self.intercept_ = fits.coef(candidate), fits.intercepts[candidate].copy()
-        self.alpha_ = float(fits.alphas[candidate])
-        objectives = fits.objectives[candidate].copy()
-        self.objective_, self.gap_ = float(objectives[0]) if objectives.size == 1 else objectives, fits.gap
-        self._present = fits.present
-
-    @property
-    def selected_features_(self) -> list[str]:
-        """The names of the columns with a nonzero coefficient."""
-        names = feature_names(self)
-        return [names[at] for at in np.flatnonzero(self.coef_.any(axis=0))]
-
-    def _margins(self, X: Any) -> Floats:
-        X = numeric_matrix(self, X, reset=False)
-        used = np.flatnonzero(self.coef_.any(axis=0))
-        return np.asarray(X[:, used] @ self.coef_[:, used].T + self.intercept_).T
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        # On a few linear features the multi-hinge cannot express the three blobs of scikit-learn's checks.
-        tags.classifier_tags.poor_score = self.multiclass == "multi_hinge"
-        return tags
+from marginwise.tables.matrices import numeric_matrix
 
 
 class SparseSVC(LinearClassifier):
@@ -81,6 +42,8 @@ class SparseSVC(LinearClassifier):
 
     Attributes
     ----------
+    formula_ : Formula
+        The whole model, over the selected columns.
     coef_ : ndarray of shape (n_scores, n_features)
         One row for two classes. Otherwise one for each pair ``(0, 1), (0, 2), ...`` with the later class
         positive, or one for each class. The multi-hinge has one for each class and one for rejection.
@@ -107,10 +70,10 @@ class SparseSVC(LinearClassifier):
         budget: float | None = None,
         max_features: int | None = None,
         standardize: bool = True,
-        multiclass: str = "ovo",
-        class_weight: Any = None,
-        cost_matrix: Any = None,
-        reject_cost: Any = None,
+        multiclass: Multiclass = "ovo",
+        class_weight: ClassWeight = None,
+        cost_matrix: CostMatrix = None,
+        reject_cost: RejectCost = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -123,15 +86,20 @@ class SparseSVC(LinearClassifier):
         self.reject_cost = reject_cost
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on an array, a sparse matrix or a numeric data frame."""
+        from marginwise.learning.feature_limit import fit_limited
+        from marginwise.learning.hinge_fits import fit_alpha, fit_budget
+        from marginwise.solvers.simplex.samples import as_matrix
+
         require_number("alpha", self.alpha, optional=self.budget is not None or self.max_features is not None)
         require_number("budget", self.budget, optional=True)
         require_count("max_features", self.max_features, optional=True)
         if self.budget is not None and self.max_features is not None:
             raise ValueError("Give budget or max_features, not both: each picks a point of the path.")
         X = as_matrix(numeric_matrix(self, X, reset=True))
-        training = self._training(X, *self._read_target(y, sample_weight, X.shape[0]))
+        labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
+        training = self._training(X, labels, weights, scheme)
         with one_blas_thread:
             if self.max_features is not None:
                 fits = fit_limited(training, self.max_features, self.n_jobs)
@@ -139,8 +107,8 @@ class SparseSVC(LinearClassifier):
                 fits = fit_budget(training, self.budget, self.n_jobs)
             else:
                 fits = fit_alpha(training, self.alpha, self.n_jobs)
-        self._adopt(fits, 0)
-        if self.max_features is not None and not self.coef_.any() and self.alpha_ > 0:
+        self._adopt(training, weights, fits, 0)
+        if self.max_features is not None and not self.selected_features_ and self.alpha_ > 0:
             warnings.warn(
                 f"The path goes from no feature to more than max_features={self.max_features} at once, so the "
                 "model is empty. That is common with unequal classes: try class_weight='balanced'.",

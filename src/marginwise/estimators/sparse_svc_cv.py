@@ -1,23 +1,22 @@
 """`SparseSVCCV`: the l1-penalized hinge with its penalty chosen from the data."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from marginwise.decisions.costs import action_losses
-from marginwise.estimators.sparse_svc import LinearClassifier
-from marginwise.learning.feature_limit import fit_limited, fit_limited_grids
-from marginwise.learning.hinge_fits import Fits, Training, class_weights, default_alphas, fit_grids
+from marginwise.decisions.schemes import Multiclass
+from marginwise.estimators.linear_classifier import LinearClassifier
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import make_plan, warn_of_lone_classes
-from marginwise.solvers.simplex.samples import as_matrix
-from marginwise.support.arrays import Floats, Ints
-from marginwise.support.checks import non_negative, require_choice, require_count
+from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Folds, Ints, RejectCost, Seed, Table
+from marginwise.support.checks import require_choice, require_count
 from marginwise.support.parallel import one_blas_thread, sharing
+from marginwise.tables.labels import class_weights
 from marginwise.tables.matrices import numeric_matrix
 
 #: The width of the ramp that smooths the cost, as a difference of merits: half the way to a margin of 1.
@@ -60,7 +59,7 @@ class SparseSVCCV(LinearClassifier):
     cv_results_ : dict of ndarray
         For each candidate: ``alpha``, ``n_features``, the ``criterion`` with its ``standard_error``, and
         the ``held_out_error``. The least of these is optimistic: report ``error_``.
-    coef_, intercept_, objective_, gap_, classes_, selected_features_
+    formula_, coef_, intercept_, objective_, gap_, classes_, selected_features_
         As in `SparseSVC`.
 
     Examples
@@ -75,16 +74,16 @@ class SparseSVCCV(LinearClassifier):
         self,
         alphas: Any = 50,
         selection: str = "cv",
-        cv: Any = 5,
+        cv: Folds = 5,
         rule: str = "min",
         max_features: int | None = None,
         standardize: bool = True,
-        multiclass: str = "ovo",
-        class_weight: Any = None,
-        cost_matrix: Any = None,
-        reject_cost: Any = None,
+        multiclass: Multiclass = "ovo",
+        class_weight: ClassWeight = None,
+        cost_matrix: CostMatrix = None,
+        reject_cost: RejectCost = None,
         n_jobs: int | None = -1,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.alphas = alphas
         self.selection = selection
@@ -99,35 +98,40 @@ class SparseSVCCV(LinearClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Fit the path on every fold and on all rows. Rows of one group stay in one fold."""
+        from marginwise.learning.feature_limit import fit_candidates
+        from marginwise.solvers.simplex.samples import as_matrix
+
         require_choice("rule", self.rule, ("min", "1se"))
         require_count("max_features", self.max_features, optional=True)
         X = as_matrix(numeric_matrix(self, X, reset=True))
-        labels, weights = self._read_target(y, sample_weight, X.shape[0])
+        labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
         warn_of_lone_classes(self.classes_, labels, weights)
         plan = make_plan(self.selection, self.cv, X, labels, weights, groups, self.random_state)
-        trainings = [self._training(X, labels, w) for w in [weights] + [d.weigh(weights) for d in plan.draws]]
+        trainings = [self._training(X, labels, w, scheme) for w in [weights] + [d.weigh(weights) for d in plan.draws]]
         emphasis = class_weights(self.class_weight, self.classes_, labels, weights)
-        costs = self._scheme.costs
+        costs = scheme.costs
 
         def measure(draw: int | None, rows: Ints) -> dict[str, Floats]:
             fits = full if draw is None else folds[draw]
             part = X[rows][:, fits.used] if sparse.issparse(X) else X[np.ix_(rows, fits.used)]
-            merits = self._scheme.merits(fits.margins(part), fits.present)
+            merits = scheme.merits(fits.margins(part), fits.present)
             losses = action_losses(merits, labels[rows], costs, _RAMP)
             losses["loss"] *= emphasis[labels[rows], None]
             return losses
 
         with one_blas_thread, sharing(X):
-            full, *folds = self._fit_candidates(trainings)
+            full, *folds = fit_candidates(trainings, self.alphas, self.max_features, self.n_jobs)
             ledger = assess(plan, measure, self.n_jobs)
             best, criterion = self._choose(ledger)
             bounds = costs.actions.min(), costs.actions.max()
             estimates = after_selection(
                 plan, ledger, partial(ledger.choose_on, criterion=criterion), bounds, self.random_state
             )
-        self._adopt(full, best)
+        self._adopt(trainings[0], weights, full, best)
         self.error_, self.cost_ = estimates["error"], estimates.get("cost", estimates["error"])
         self.path_ = full.paths[0] if len(full.paths) == 1 else full.paths
         self.cv_results_ = {
@@ -138,24 +142,6 @@ class SparseSVCCV(LinearClassifier):
             "held_out_error": ledger.mean("error"),
         }
         return self
-
-    def _fit_candidates(self, trainings: list[Training]) -> list[Fits]:
-        """The fits of each training, of which the first is on all rows."""
-        if isinstance(self.alphas, Integral):
-            require_count("alphas", self.alphas)
-            alphas = default_alphas(trainings[0], int(self.alphas), self.n_jobs)
-        else:
-            alphas = np.unique(non_negative(self.alphas, "alphas"))[::-1].copy()
-        if self.max_features is None:
-            return fit_grids(trainings, alphas, self.n_jobs, "Cross-validating")
-        limit = fit_limited(trainings[0], self.max_features, self.n_jobs)
-        is_reached = limit.alphas[0] > alphas[-1]
-        if is_reached:
-            alphas = np.r_[alphas[alphas > limit.alphas[0]], limit.alphas]
-        fits = fit_limited_grids(trainings, alphas, self.max_features, self.n_jobs)
-        if is_reached:
-            fits[0] = fits[0].with_tail(alphas.size - 1, limit)
-        return fits
 
     def _choose(self, ledger: Ledger) -> tuple[int, Floats]:
         """The chosen candidate, and a criterion whose minimum it is."""

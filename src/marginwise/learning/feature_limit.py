@@ -1,15 +1,18 @@
 """``max_features``: the last joint of the exact path before the model reads more columns than that."""
 
 from collections.abc import Callable, Iterator
+from numbers import Integral
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from marginwise.learning.hinge_fits import Fits, Training, solve_paths, top_alpha
+from marginwise.learning.hinge_fits import Fits, Training, default_alphas, fit_grids, solve_paths, top_alpha
 from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import exact_joints
 from marginwise.solvers.simplex.path import HingePath
 from marginwise.support.arrays import Floats, Ints, Matrix
+from marginwise.support.checks import non_negative, require_count
 from marginwise.support.parallel import run_all
 
 #: Joints are traced only over a stretch of the path that this many rows or so cross, which keeps the
@@ -78,3 +81,24 @@ def _limited_grid(X: Matrix, training: Training, alphas: Floats, limit: int) -> 
         return fits
     span = (alphas[beyond - 1], alphas[beyond]) if beyond else None
     return fits.with_tail(beyond, fit_limited(training, limit, 1, span))
+
+
+def fit_candidates(
+    trainings: list[Training], grid: int | ArrayLike, max_features: int | None, n_jobs: int | None
+) -> list[Fits]:
+    """The fits of each training, of which the first is on all rows, at these alphas or at so many."""
+    if isinstance(grid, Integral):
+        require_count("alphas", grid)
+        alphas = default_alphas(trainings[0], int(grid), n_jobs)
+    else:
+        alphas = np.unique(non_negative(grid, "alphas"))[::-1].copy()
+    if max_features is None:
+        return fit_grids(trainings, alphas, n_jobs, "Cross-validating")
+    limit = fit_limited(trainings[0], max_features, n_jobs)
+    is_reached = limit.alphas[0] > alphas[-1]
+    if is_reached:
+        alphas = np.r_[alphas[alphas > limit.alphas[0]], limit.alphas]
+    fits = fit_limited_grids(trainings, alphas, max_features, n_jobs)
+    if is_reached:
+        fits[0] = fits[0].with_tail(alphas.size - 1, limit)
+    return fits

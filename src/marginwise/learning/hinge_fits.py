@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import fsum
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from marginwise.learning.schemes import Scheme, Task
+from marginwise.decisions.schemes import Scheme
+from marginwise.learning.hinge_tasks import Task, hinge_tasks
 from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import alpha_bound, point_at_budget
 from marginwise.solvers.simplex.path import HingePath, Kind
 from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
-from marginwise.support.arrays import Floats, Ints, Labels, Mask, Matrix, sum_by
-from marginwise.support.checks import non_negative
+from marginwise.support.arrays import Floats, Ints, Mask, Matrix, sum_by
 from marginwise.support.parallel import run_all
 
 
@@ -38,26 +37,6 @@ class Training(NamedTuple):
     @property
     def present(self) -> Mask:
         return sum_by(self.labels, self.weights, self.scheme.n_classes) > 0
-
-
-def class_weights(class_weight: Any, classes: Labels, labels: Ints, weights: Floats) -> Floats:
-    """A factor for each class, from None, "balanced" or a mapping."""
-    if class_weight is None:
-        return np.ones(classes.size)
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        # An exact sum does not depend on the order of the rows.
-        totals = np.array([fsum(weights[labels == at]) for at in range(classes.size)])
-        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, totals.sum()))
-    if not hasattr(class_weight, "keys"):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
-    names, given = classes.tolist(), dict(class_weight)
-    unknown = [name for name in given if name not in names]
-    if unknown and not all(name in given for name in names):
-        raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not one of the classes {names}.")
-    factors = np.array([non_negative(given.get(name, 1.0), f"class_weight of {name!r}", 1)[0] for name in names])
-    if not (factors[labels] * weights).any():
-        raise ValueError("class_weight makes every weight zero.")
-    return factors
 
 
 @dataclass(frozen=True)
@@ -161,7 +140,7 @@ def _solve(
 def _for_each_problem(
     function: Callable[..., Any], trainings: list[Training], extra: tuple[Any, ...], n_jobs: int | None, stage: str
 ) -> list[list[Any]]:
-    tasks = trainings[0].scheme.tasks()
+    tasks = hinge_tasks(trainings[0].scheme)
     calls = [(*one.apart(), task, *extra) for one in trainings for task in tasks]
     results = run_all(function, calls, n_jobs, stage)
     return [results[start : start + len(tasks)] for start in range(0, len(results), len(tasks))]

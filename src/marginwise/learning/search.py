@@ -1,188 +1,239 @@
-"""Choosing the dictionary, the multiclass scheme, the penalty and the route to rejection, on held-out cost."""
+"""Choosing the reference: its dictionary, its scheme, its penalty and its route to rejection, on held-out loss."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from marginwise.decisions.calibration import Calibration, calibrate
-from marginwise.decisions.costs import Costs, action_losses
-from marginwise.dictionaries.learning import default_knots
-from marginwise.learning.rungs import MOST_PRODUCTS, RUNGS, Member, Setup, fit_member
-from marginwise.learning.schemes import Scheme
-from marginwise.selection.ledger import Ledger, assess, first_least
+from marginwise.decisions.calibration import log_proba_of
+from marginwise.decisions.costs import Costs, first_best
+from marginwise.decisions.schemes import MarginRule, Multiclass, Scheme
+from marginwise.learning import defaults
+from marginwise.learning.dictionary import Dictionary
+from marginwise.learning.families import Family, alpha_grid, scores_of
+from marginwise.learning.objectives import LossName, Setting
+from marginwise.learning.path import Rows
+from marginwise.learning.signal import has_weak_signal
+from marginwise.selection.ledger import assess, first_least
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import Floats, Ints, Mask, Seed, sum_by
 from marginwise.support.checks import effective_count
-from marginwise.support.memory import fits_in_memory
-from marginwise.support.parallel import checkpoint, run_all
+from marginwise.tables.binning import bin_table
+from marginwise.tables.columns import Column
 
-#: Calibration has a few parameters only, and learns them from at most this many held-out rows.
-_CALIBRATION_ROWS = 100_000
+Rung = Literal["linear", "additive", "pairwise"]
+RUNGS: tuple[Rung, ...] = ("linear", "additive", "pairwise")
+#: No row's log loss counts for more than this, so that one confident mistake cannot decide a choice.
+MOST_LOG_LOSS = 10.0
+#: The test for signal counts a prediction's change of log probability up to this size.
+_MOST_LIFT = 2.0
 #: With more classes than this, one-vs-one has too many problems to be tried unasked.
 _MOST_CLASSES_IN_PAIRS = 30
-#: With more columns than this, or than half the rows, the data are very wide and stay linear.
-_WIDE = 1000
-#: In standard errors of the difference: a smaller lead over a simpler family is a tie.
-_TIE = 0.5
-#: In standard errors, what the test for signal must reach. It is high because the best candidate takes it.
-_SIGNAL = 3.0
-#: The width of the ramp that smooths the cost, as a share of the cost of a mistake.
-_RAMP = 0.4
-#: Log loss in the criterion keeps the probabilities good where no candidate changes a decision. Under
-#: unequal costs few rows carry the cost, which makes it noisy, and log loss gets the second weight.
-_LOG_LOSS_WEIGHTS = 0.3, 1.5
+#: Products join the additive fits for this many of the alphas that every path takes, from a little above the noise.
+_PAIRWISE_ALPHAS = 5
 
 
 @dataclass(frozen=True)
-class Family:
-    """The candidates of one rung and scheme, along the grid of alphas."""
+class Options:
+    """What the user asked for."""
 
-    rung: str
-    scheme: Scheme
-    full: Member
-    folds: list[Member]
-    #: For each candidate: calibrations for each draw, which never saw its held-out rows, and then one for all.
-    calibrations: list[list[Calibration]]
+    dictionary: Literal["auto", Rung]
+    multiclass: Literal["auto", Multiclass]
+    loss: LossName
+    costs: Costs  # in unit scale
+    cost_scale: float  # ... and the factor back to the user's
+    may_train_rejection: bool
+    max_terms: int | Literal["auto"] | None
+    max_features: int | None
+    n_jobs: int | None
+    random_state: Seed
 
-    def outcomes(self, draw: int | None, table: Floats) -> tuple[Floats, Floats]:
-        """Margins (outputs, rows, candidates) and log probabilities (classes, rows, candidates)."""
-        margins = (self.full if draw is None else self.folds[draw]).margins(table)
-        evidence = self.scheme.evidence(margins)
-        own = -1 if draw is None else draw
-        return margins, np.stack(
-            [some[own].log_proba(evidence[..., at]) for at, some in enumerate(self.calibrations)], -1
-        )
+
+def row_losses(log_proba: Floats, labels: Ints, costs: Costs, rejected: Mask | None = None) -> dict[str, Floats]:
+    """Losses (rows, candidates) for log probabilities (classes, rows, candidates) under the Bayes rule.
+
+    ``rejected`` takes the place of that rule's rejections.
+    """
+    n_classes = len(log_proba)
+    merits = -np.tensordot(costs.actions.T, np.exp(log_proba), 1)
+    predicted = first_best(merits[:n_classes])
+    losses = {
+        "loss": np.minimum(-log_proba[labels, np.arange(labels.size)], MOST_LOG_LOSS),
+        "error": np.asarray(predicted != labels[:, None], dtype=np.float64),
+    }
+    if not costs.is_plain:
+        actions = first_best(merits) if rejected is None else np.where(rejected, n_classes, predicted)
+        losses["cost"] = costs.actions[labels[:, None], actions]
+    return losses
 
 
 class Search:
-    """Fits families of candidates, and keeps one criterion over them all, simplest first."""
+    """Fits families of candidates, simplest first, and keeps one criterion over them all.
 
-    def __init__(self, table: Floats, setup: Setup, plan: Plan, n_jobs: int | None) -> None:
-        self.table, self.setup, self.plan, self._n_jobs = table, setup, plan, n_jobs
+    Candidate 0 is the empty model. Each family's alphas follow.
+    """
+
+    def __init__(self, table: Floats, columns: list[Column], labels: Ints, plan: Plan, options: Options) -> None:
+        self.labels, self.plan, self.options = labels, plan, options
+        self.n_rows = effective_count(plan.weights)
+        self.shares = sum_by(labels, plan.weights, len(options.costs.matrix)) / plan.weights.sum()
+        self._log_shares = self.log_shares()
+        self.rungs = self._rungs(len(columns))
+        n_knots = 2 if self.rungs == ["linear"] else defaults.n_knots(self.n_rows)
+        self._least_rows = min(defaults.LEAST_ROWS, self.n_rows / 10)
+        self.table = bin_table(
+            table,
+            columns,
+            plan.weights,
+            n_knots=n_knots,
+            n_bins=defaults.n_bins(self.n_rows),
+            least_rows=self._least_rows,
+        )
         self.families: list[Family] = []
-        self.ledger: Ledger
+        self.ledger = assess(plan, self._empty_losses)
+        self.criterion = self.ledger.criterion
         self.choice = 0
-        self.shares = sum_by(setup.labels, plan.weights, len(setup.costs.matrix)) / plan.weights.sum()
-        self.criterion = np.empty(0)
+        self._is_tested = False
 
-    def locate(self, index: int) -> tuple[Family, int]:
-        """The family of an entry of the criterion, and its place on the grid."""
-        family, candidate = divmod(index, self.setup.alphas.size)
-        return self.families[family], candidate
+    def _rungs(self, n_columns: int) -> list[Rung]:
+        if self.options.dictionary != "auto":
+            return [self.options.dictionary]
+        is_wide = n_columns > min(defaults.WIDE, self.n_rows / 2)
+        return ["linear"] if is_wide else list(RUNGS)
+
+    @cached_property
+    def linear_dictionary(self) -> Dictionary:
+        return Dictionary.of(self.table, self.plan.weights, is_linear=True, least_rows=self._least_rows)
+
+    @cached_property
+    def _additive_dictionary(self) -> Dictionary:
+        return Dictionary.of(self.table, self.plan.weights, is_linear=False, least_rows=self._least_rows)
 
     @property
-    def best(self) -> tuple[Family, int]:
-        return self.locate(self.choice)
+    def present(self) -> Mask:
+        return self.shares > 0
 
-    def run(self, dictionary: str, multiclass: str, may_train_rejection: bool) -> None:
-        first, *higher = self._rungs() if dictionary == "auto" else [dictionary]
-        plain = Costs(1.0 - np.eye(len(self.setup.costs.matrix)))
-        for kind in self._kinds() if multiclass == "auto" else [multiclass]:
-            self._add(first, Scheme.of(kind, plain))
-        scheme = self.best[0].scheme
+    def locate(self, candidate: int) -> tuple[Family, int]:
+        """The family of a candidate that is not the empty one, and its place on that family's grid."""
+        place = candidate - 1
+        for family in self.families:
+            if place < len(family.alphas):
+                return family, place
+            place -= len(family.alphas)
+        raise IndexError(candidate)
+
+    def _best_family(self) -> Family:
+        return self.locate(max(self.choice, 1))[0]
+
+    def run(self) -> None:
+        first, *higher = self.rungs
+        for scheme in self._schemes():
+            self._add(first, scheme)
+        scheme = self._best_family().setting.scheme
         # A rung that brings nothing does not end the climb: products can matter where no column does alone.
         for rung in higher:
             self._add(rung, scheme)
-        if may_train_rejection and self.setup.costs.reject is not None and self.setup.costs.reject_note() is None:
-            kind = "ovr" if scheme.kind == "ovo" and multiclass == "auto" else scheme.kind
-            trained = Scheme(kind, self.setup.costs)
-            if trained.refusal() is None:
-                self._add(self.best[0].rung, trained)
-        self.choice = int(self.choose_on(np.ones((1, self.ledger.mass.size)))[0])
+        if trained := self._rejecting_scheme(scheme):
+            self._add(self._best_family().rung, trained)
+        self._test_for_signal()
 
-    def _is_wide(self) -> bool:
-        return len(self.setup.columns) > min(_WIDE, effective_count(self.plan.weights) / 2)
+    def _schemes(self) -> list[Scheme]:
+        n_classes, multiclass = self.shares.size, self.options.multiclass
+        plain = Costs(1.0 - np.eye(n_classes))
+        if multiclass != "auto":
+            return [Scheme.of(multiclass, plain)]
+        if n_classes == 2:
+            return [Scheme("binary", plain)]
+        if self.options.loss == "logistic":
+            return [Scheme("multinomial", plain)]
+        return [Scheme("ovr", plain), Scheme("ovo", plain)][: 1 if n_classes > _MOST_CLASSES_IN_PAIRS else 2]
 
-    def _rungs(self) -> list[str]:
-        n_rows, n_columns = self.table.shape
-        n_terms = n_columns * (1 + 3 * default_knots(n_rows, n_columns)) + MOST_PRODUCTS
-        return [RUNGS[0]] if self._is_wide() or not fits_in_memory(32 * n_rows * n_terms) else list(RUNGS)
-
-    def _kinds(self) -> list[str]:
-        n_classes = len(self.setup.costs.matrix)
-        if n_classes == 2 or n_classes > _MOST_CLASSES_IN_PAIRS:
-            return ["ovr"]
-        return ["ovr", "ovo"]
+    def _rejecting_scheme(self, scheme: Scheme) -> Scheme | None:
+        """The hinge that is trained to reject, if one applies."""
+        options = self.options
+        if options.loss != "hinge" or not options.may_train_rejection:
+            return None
+        if options.costs.reject is None or options.costs.reject_note() is not None:
+            return None
+        trained = Scheme("ovr" if scheme.kind == "ovo" and options.multiclass == "auto" else scheme.kind, options.costs)
+        return trained if trained.refusal() is None else None
 
     def _add(self, rung: str, scheme: Scheme) -> None:
-        plan = self.plan
-        weightings = [plan.weights] + [draw.weigh(plan.weights) for draw in plan.draws]
-        tasks = [(self.table, self.setup, weights, rung, scheme) for weights in weightings]
-        full, *folds = run_all(fit_member, tasks, self._n_jobs, f"Fitting the {rung} dictionary")
-        family = Family(rung, scheme, full, folds, self._calibrations(scheme, folds))
-        ledger = assess(plan, lambda draw, rows: self._losses(family, draw, rows), self._n_jobs)
-        self.families.append(family)
-        self.ledger = self.ledger.beside(ledger) if self.criterion.size else ledger
+        dictionary = self.linear_dictionary if rung == "linear" else self._additive_dictionary
+        costs = self.options.costs
+        # Under costs, decisions rest on the whole range of the probabilities, so the hinge gets balanced classes.
+        lightest = defaults.LIGHTEST_CLASS if costs.reject is None and costs.is_uniform else 1.0
+        setting = Setting(self.options.loss, scheme, rung == "pairwise", 0.0 if scheme.rejects else lightest)
+        family = Family(rung, setting, dictionary, self.labels, self.plan)
+        alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss)
+        first, starts = 0, None
+        if rung == "pairwise" and self.families and self.families[-1].rung == "additive":
+            first = max(n_first - _PAIRWISE_ALPHAS, 0)
+            starts = [path[first] for path in self.families[-1].paths]
+        family.grow(alphas[first:], n_first - first, starts, self.options.n_jobs)
+
+        ledger = assess(self.plan, lambda draw, rows: self._losses(family, draw, rows), self.options.n_jobs)
+        self.ledger = self.ledger.beside(ledger)
         criterion = ledger.criterion
-        if self.criterion.size:
-            # A later family must beat the best so far by more than a tie.
-            joined, holder = self.ledger, self.choice
+        if self.families:
             challenger = self.criterion.size + int(first_least(criterion))
-            name = "cost" if family.scheme.rejects else "loss"  # The two routes smooth their costs differently.
-            values = joined.mean(name) if family.scheme.rejects else joined.criterion
-            lead = values[holder] - values[challenger] - _TIE * joined.standard_error(name, holder)[challenger]
-            criterion = criterion - criterion.min() + self.criterion[holder] - lead
+            criterion = criterion - criterion.min() + self.criterion[self.choice] - self._lead(family, challenger)
+        self.families.append(family)
         self.criterion = np.r_[self.criterion, criterion]
         self.choice = int(first_least(self.criterion))
+
+    def _lead(self, family: Family, challenger: int) -> float:
+        """By how much a later family's best beats the best so far, beyond what would be a tie."""
+        ledger, holder = self.ledger, self.choice
+        if family.setting.scheme.rejects:  # Log loss cannot tell the two routes to rejection apart.
+            values, tie = ledger.mean("cost"), defaults.ROUTE_TIE * ledger.standard_error("cost", holder)[challenger]
+        else:
+            values, error = ledger.criterion, ledger.standard_error("loss", holder)[challenger]
+            tie = defaults.TIE * error
+            if family.rung == "pairwise":
+                share = defaults.PRODUCT_GAIN + defaults.PRODUCT_ROWS / self.n_rows
+                tie = max(defaults.PRODUCT_TIE * error, share * values[holder])
+        return float(values[holder] - values[challenger] - tie)
+
+    def _test_for_signal(self) -> None:
+        """The best of many candidates beats the empty model by chance, so one of two tests must agree."""
+        if self.choice and not self.choose_on(np.ones((1, self.ledger.mass.size)))[0]:
+            rows = Rows(self.labels, self.plan.weights, self.plan.blocks)
+            self._is_tested = has_weak_signal(self.linear_dictionary, rows, self.shares.size)
+            self.choice = self.choice if self._is_tested else 0
 
     def choose_on(self, counts: Floats) -> Ints:
         """The choice on each of several samples of the blocks, which is how its error is estimated.
 
-        The best of many candidates beats the empty model by chance, so its predictions must also pass a score
-        test: they must raise the true class's probability clearly more than that of a random class.
+        Its held-out predictions must raise the true class's probability clearly more than that of a random class.
         """
         best = self.ledger.choose_on(counts, self.criterion)
-        needed = max(_SIGNAL, np.sqrt(2 * np.log(len(self.setup.columns))))  # what the best of noise columns reaches
-        return np.where(self.ledger.leads(counts, "chance", best, 0) > needed, best, 0)
+        if self._is_tested:
+            return best
+        by_chance = np.sqrt(2 * np.log(len(self.table.columns)))  # what the best of so many noise columns reaches
+        return np.where(self.ledger.leads(counts, "chance", best, 0) > max(defaults.SIGNAL, by_chance), best, 0)
 
-    def _calibrations(self, scheme: Scheme, folds: list[Member]) -> list[list[Calibration]]:
-        plan = self.plan
-        step = 1 + sum(draw.test.size for draw in plan.draws) // _CALIBRATION_ROWS
-        held_out = [draw.test[::step] for draw in plan.draws]
-        margins = np.concatenate(
-            [fold.margins(self.table[rows]) for fold, rows in zip(folds, held_out, strict=True)], 1
-        )
-        rows = np.concatenate(held_out)
-        labels, weights = self.setup.labels[rows], plan.weights[rows]
-        parts = _calibration_parts(plan, rows)
+    def log_shares(self, draw: int | None = None) -> Floats:
+        """The empty model's log probabilities, on all rows or on a draw. Equally common classes tie exactly."""
+        weights = self.plan.weights if draw is None else self.plan.draws[draw].weigh(self.plan.weights)
+        shares = sum_by(self.labels, weights, self.shares.size) / weights.sum()
+        return np.log(np.maximum(shares.round(14), 1e-300))
 
-        def for_candidate(at: int) -> list[Calibration]:
-            evidence = scheme.evidence(margins[:, :, at])
-            if at == 0:  # The empty model's scores differ between folds, but say nothing.
-                evidence = np.zeros_like(evidence)
-            whole = calibrate(evidence, labels, weights)
-            own = []
-            for keep in parts:
-                checkpoint()
-                own.append(
-                    whole if keep is None else calibrate(evidence[..., keep], labels[keep], weights[keep], whole)
-                )
-            return [*own, whole]
-
-        return run_all(for_candidate, [(at,) for at in range(margins.shape[2])], plan.threads(self._n_jobs), local=True)
+    def _empty_losses(self, draw: int | None, rows: Ints) -> dict[str, Floats]:
+        log_proba = np.broadcast_to(self.log_shares(draw)[:, None, None], (self.shares.size, rows.size, 1))
+        losses = row_losses(log_proba, self.labels[rows], self.options.costs)
+        # Its log loss is set against those of fits whose intercepts were calibrated on all rows.
+        losses["loss"] = np.minimum(-self._log_shares[self.labels[rows], None], MOST_LOG_LOSS)
+        return {**losses, "chance": np.zeros((rows.size, 1))}
 
     def _losses(self, family: Family, draw: int | None, rows: Ints) -> dict[str, Floats]:
-        labels, costs = self.setup.labels[rows], self.setup.costs
-        margins, log_proba = family.outcomes(draw, self.table[rows])
-        merits = -np.tensordot(costs.actions.T, np.exp(log_proba), 1)
-        losses = action_losses(merits, labels, costs, _RAMP if costs.reject is None else _RAMP / 3)
-        if family.scheme.rejects:
-            by_margin = family.scheme.merits(margins, family.full.fits.present)
-            review = by_margin[-1:] - by_margin[:-1].max(axis=0) + merits[:-1].max(axis=0)
-            losses["cost"] = action_losses(np.concatenate([merits[:-1], review]), labels, costs, 1.0)["cost"]
-            losses["loss"] = action_losses(by_margin, labels, costs, 0.5)["loss"]
-        truth = labels, np.arange(rows.size)
-        losses["loss"] += _LOG_LOSS_WEIGHTS[not self.setup.counts_errors] * np.minimum(-log_proba[truth], 10.0)
-        # Where the labels are noise this has mean 0, for any predictions. The first candidate is the empty one.
-        lifts = np.clip(log_proba - log_proba[..., :1], -2.0, 2.0)
-        losses["chance"] = np.tensordot(self.shares, lifts, 1) - lifts[truth]
+        scheme, labels = family.setting.scheme, self.labels[rows]
+        scores = scores_of(family.dictionary.take(rows), family.paths[0 if draw is None else draw + 1])
+        log_proba = log_proba_of(family.calibrations, scheme.evidence(scores))
+        rejected = MarginRule(scheme, self.present).rejected(scores) if scheme.rejects else None
+        losses = row_losses(log_proba, labels, self.options.costs, rejected)
+        # Where the labels are noise this has mean 0, for any predictions.
+        lifts = np.clip(log_proba - self._log_shares[:, None, None], -_MOST_LIFT, _MOST_LIFT)
+        losses["chance"] = np.tensordot(self.shares, lifts, 1) - lifts[labels, np.arange(rows.size)]
         return losses
-
-
-def _calibration_parts(plan: Plan, rows: Ints) -> list[Ints | None]:
-    """For each draw, the places in ``rows`` that it does not hold out. None if there are none."""
-    parts: list[Ints | None] = []
-    for draw in plan.draws:
-        keep = np.flatnonzero(~np.isin(rows, draw.test) & (plan.weights[rows] > 0))
-        parts.append(keep if keep.size else None)
-    return parts

@@ -129,7 +129,8 @@ def risk_coverage_curve(
 def decisions_of(estimator: Any, X: Any) -> Decision:
     """``decide``, also through a pipeline or a search, where ``predict`` would hide the rejections."""
     if hasattr(estimator, "decide"):
-        return Decision(*estimator.decide(X))
+        decision = estimator.decide(X)
+        return decision if isinstance(decision, Decision) else Decision(*decision)
     if isinstance(estimator, Pipeline):
         return decisions_of(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     if hasattr(estimator, "best_estimator_"):

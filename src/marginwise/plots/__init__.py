@@ -1,6 +1,12 @@
 """Pictures of a fitted `AdaptiveClassifier`, as scikit-learn style displays. Matplotlib loads on first use."""
 
-from marginwise.plots.formula import CoefficientPathDisplay, EffectsDisplay, ErrorCurveDisplay, StabilityDisplay
+from marginwise.plots.formula import (
+    CoefficientPathDisplay,
+    EffectsDisplay,
+    ErrorCurveDisplay,
+    FrontierDisplay,
+    StabilityDisplay,
+)
 from marginwise.plots.quality import CalibrationDisplay, ConfusionDisplay, RiskCoverageDisplay
 
 __all__ = [
@@ -9,6 +15,7 @@ __all__ = [
     "ConfusionDisplay",
     "EffectsDisplay",
     "ErrorCurveDisplay",
+    "FrontierDisplay",
     "RiskCoverageDisplay",
     "StabilityDisplay",
 ]

@@ -118,6 +118,37 @@ class CoefficientPathDisplay(Display):
         ax.legend([*lines, chosen], names, fontsize=7, frameon=False, **place)
 
 
+class FrontierDisplay(Display):
+    """Held-out log loss against the number of terms, with a point at every size.
+
+    Parameters
+    ----------
+    frontier : DataFrame
+        The estimator's ``frontier_``.
+    """
+
+    def __init__(self, frontier: pd.DataFrame) -> None:
+        self.frontier = frontier
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the estimator's ``frontier_``."""
+        frontier = checked(estimator).frontier_
+        if frontier is None:
+            raise ValueError("This model was saved in format 1, which has no frontier. Fit it again to get one.")
+        return cls(frontier).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        sizes, losses, spread = (self.frontier[name] for name in ("n_terms", "log_loss", "standard_error"))
+        ax.plot(sizes, losses, marker=".", color=INK)
+        ax.fill_between(sizes, losses - spread, losses + spread, color=INK, alpha=0.12, linewidth=0)
+        is_chosen = self.frontier["chosen"]
+        ax.plot(sizes[is_chosen], losses[is_chosen], "o", color="black", fillstyle="none", ms=10, label="chosen")
+        ax.set(xlabel="terms", ylabel="held-out log loss")
+        ax.locator_params(axis="x", integer=True)
+        ax.legend(fontsize=8, frameon=False)
+
+
 class ErrorCurveDisplay(Display):
     """Held-out error against the number of input columns, for each family of candidates.
 

@@ -25,7 +25,7 @@ from marginwise.readers.sheets import (
 )
 from marginwise.readers.streams import Opened, display_name, open_bytes, text_lines
 from marginwise.support.memory import require_memory
-from marginwise.tables.frames import MAX_COLUMNS
+from marginwise.tables.columns import MAX_COLUMNS
 
 _LIBSVM_LINE = re.compile(r"\s*[-+]?[\d.]+(\s+(qid|\d+):[-+.\w]+)*\s*(#.*\s*)?")
 #: The name of a LIBSVM file's first field, and of a transposed file's column headings.

@@ -13,7 +13,8 @@ import numpy as np
 
 from marginwise.readers.options import Decimal
 from marginwise.support.arrays import Ints, Labels
-from marginwise.tables.frames import MAX_COLUMNS, level_text
+from marginwise.tables.columns import MAX_COLUMNS
+from marginwise.tables.frames import level_text
 
 CELLS_AT_ONCE = 200_000
 #: Titles and the delimiter are looked for in this many opening rows.

@@ -11,6 +11,7 @@ from marginwise import __version__, plots
 from marginwise.metrics.performance import Performance
 from marginwise.plots.base import Display, checked
 from marginwise.report import summary
+from marginwise.storage.sources import source_of
 from marginwise.support.output import writing
 from marginwise.support.text import counted, percent, printable
 
@@ -57,9 +58,9 @@ class Report:
         """The whole page."""
         from jinja2 import Environment, PackageLoader, StrictUndefined
 
-        model, schema = self.model, summary.file_schema(self.model)
+        model, schema = self.model, source_of(self.model)
         performance = self.test or model.performance_
-        quality = {
+        quality: dict[str, Display] = {
             "confusion": plots.ConfusionDisplay(performance, model.classes_),
             "calibration": plots.CalibrationDisplay(performance, model.classes_),
             "risk_coverage": plots.RiskCoverageDisplay(performance, model.classes_),
@@ -67,6 +68,8 @@ class Report:
             "error_curve": plots.ErrorCurveDisplay(model.cv_results_),
             "stability": plots.StabilityDisplay(model.stability_),
         }
+        if model.frontier_ is not None and len(model.frontier_) > 1:
+            quality["frontier"] = plots.FrontierDisplay(model.frontier_)
         effects = {name: model.effects(name) for name in model.stability_.index[:_MOST_EFFECTS]}
         extremes = [
             0.0,
@@ -84,6 +87,7 @@ class Report:
             performance=performance,
             is_test=self.test is not None,
             sections=summary.result_sections(model, self.test),
+            optimality=summary.optimality(model),
             promises=summary.promises(model),
             effects=[(name, _picture(plots.EffectsDisplay(table, span))) for name, table in effects.items()],
             pictures={name: _picture(display) for name, display in quality.items()},

@@ -1,35 +1,33 @@
 """Each row's main reasons, in words."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.formula import Formula
 from marginwise.support.arrays import Ints
 from marginwise.tables.frames import encode
 
 _REASONS = 3
 
 
-def _value(cell: Any) -> str:
+def _value(cell: object) -> str:
     if pd.isna(cell):
         return "is missing"
     return f"= {cell:.10g}" if isinstance(cell, float) else f"= {str(cell).removesuffix(' 00:00:00')}"
 
 
-def main_reasons(model: AdaptiveClassifier, frame: pd.DataFrame, labels: Ints) -> list[list[str]]:
+def main_reasons(formula: Formula, frame: pd.DataFrame, labels: Ints) -> list[list[str]]:
     """Three columns of text: the inputs that most favour each row's label over its closest rival.
 
     Each comes with its share of the difference in scores, measured from the average training row.
     """
-    formula, rows = model._model, np.arange(len(frame))
-    table = encode(frame, formula.columns)
-    rivals = model._proba(table)
+    rows = np.arange(len(frame))
+    table = encode(frame, formula.inputs)
+    rivals = formula.proba_of(table)
     rivals[rows, labels] = -1.0
-    contrasts = formula.scheme.contrasts(labels, rivals.argmax(axis=1))
-    support = np.einsum("ro,roc->rc", contrasts, formula.shares(table, True)[0])
-    names = model.selected_features_
+    contrasts = formula.link.contrasts(labels, rivals.argmax(axis=1), formula.classes.size)
+    support = np.einsum("ro,roc->rc", contrasts, formula.shares_of(table, centered=True))
+    names = formula.input_names
     cells = [frame[name].tolist() for name in names]
     ranked = np.argsort(-support, axis=1, kind="stable")[:, :_REASONS].T.tolist()
     reasons = [

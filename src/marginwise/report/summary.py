@@ -1,21 +1,20 @@
 """What there is to say about a model, as plain data and plain sentences."""
 
+import json
 import math
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.formula import Formula
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance
 from marginwise.readers.cells import Field
 from marginwise.readers.tables import Schema
+from marginwise.storage.sources import source_of
 from marginwise.support.text import counted, percent
-
-_DICTIONARIES = {
-    "linear": "It is linear in them.",
-    "additive": "It adds up ramps and steps of one column at a time.",
-    "pairwise": "It adds up ramps and steps of single columns, and products of two.",
-}
 
 
 def measures(performance: Performance) -> dict[str, Any]:
@@ -35,12 +34,14 @@ def summary(model: AdaptiveClassifier, test: Performance | None, notes: list[str
         "classes": model.classes_.tolist(),
         "dictionary": model.dictionary_,
         "multiclass": model.multiclass_,
+        "loss": model.loss,
         "alpha": model.alpha_,
         "duality_gap": model.gap_,
         "selected_features": model.selected_features_,
         "fold_shares": model.stability_.to_dict(),
         "terms": model.terms_.to_dict("records"),
         "formula": model.formula(),
+        "frontier": None if model.frontier_ is None else json.loads(model.frontier_.to_json(orient="records")),
         "estimated": measures(model.performance_),
         "test": test and measures(test),
         "certificate": certificate,
@@ -49,17 +50,31 @@ def summary(model: AdaptiveClassifier, test: Performance | None, notes: list[str
     }
 
 
-def file_schema(model: Any) -> Schema | None:
-    """Only a model from the command line has one."""
-    return getattr(model, "file_schema_", None)
+def _shape(formula: Formula) -> str:
+    n_products = sum(len(term.factors) > 1 for term in formula.terms)
+    if n_products:
+        return f"{n_products:,} of the terms {'is a product' if n_products == 1 else 'are products'} of two columns."
+    return "Each term reads one column."
+
+
+def optimality(model: AdaptiveClassifier) -> str:
+    """What is proved about the fit itself."""
+    loss = "hinge" if model.multiclass_ == "multi_hinge" else model.loss
+    proof = f"l1-penalized {loss} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
+    if model.max_terms is None:
+        return f"The formula is not shortened. This {proof}."
+    return (
+        f"The formula is the result of a search, and no optimum is claimed for it. The {proof}; it guided the search."
+    )
 
 
 def what_it_is(model: AdaptiveClassifier) -> str:
-    schema, names = file_schema(model), [str(name) for name in model.classes_]
+    schema, names = source_of(model), [str(name) for name in model.classes_]
     classes = f"{names[0]} from {names[1]}" if len(names) == 2 else f"{len(names)} classes apart"
     task = f"tells {classes}" + (f" in {schema.target}" if schema else "")
     if not model.selected_features_:
-        empty = model._rule.weigh(model._proba(model._model.ranges.T))[0][0]
+        label = model.formula_.outcome_of(np.empty((1, 0))).decision.label[0]
+        empty = model.classes_.tolist().index(label)
         is_majority = model.class_shares_[empty] >= model.class_shares_.max() - 1e-9
         return (
             f"No signal was found: no formula that {task} did clearly better on held-out rows than none. The model "
@@ -67,7 +82,7 @@ def what_it_is(model: AdaptiveClassifier) -> str:
         )
     columns = f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
     size = f"{counted(len(model.terms_), 'term')} in {columns}"
-    return f"This model {task} with a formula of {size}. {_DICTIONARIES[model.dictionary_]}"
+    return f"This model {task} with a formula of {size}. {_shape(model.formula_)}"
 
 
 def _share(estimate: Estimate) -> str:
@@ -105,7 +120,7 @@ def result_sections(model: AdaptiveClassifier, test: Performance | None) -> list
 
 def promises(model: AdaptiveClassifier) -> list[str]:
     """What was asked for, and how far it is guaranteed."""
-    lines, review = [], model._rule.costs.reject
+    lines, review = [], model.formula_.rule.costs.reject
     if model.cost_matrix is not None:
         lines.append("Each row gets the class with the least expected cost under the given costs.")
     if review is not None:
@@ -137,7 +152,7 @@ def _reading(field: Field) -> str:
 
 def column_readings(model: AdaptiveClassifier) -> list[dict[str, Any]]:
     """How each column of the training file was read."""
-    schema = file_schema(model)
+    schema = source_of(model)
     return [
         {
             "name": field.name,

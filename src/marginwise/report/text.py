@@ -3,15 +3,15 @@
 import textwrap
 from typing import Any
 
-import numpy as np
-
 from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.formula import Formula
 from marginwise.metrics.performance import Performance
 from marginwise.report import summary
-from marginwise.tables.matrices import feature_names
+from marginwise.storage.sources import source_of
 
 _WIDTH = 80
-_SHORT_FORMULA = 30
+#: A formula of more lines than this is shown only on request.
+_SHORT_FORMULA = 100
 _TOP_TERMS = 12
 _MOST_COLUMNS = 200
 
@@ -39,7 +39,7 @@ def _formula(model: AdaptiveClassifier, is_whole: bool) -> str:
 
 def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is_whole: bool = False) -> str:
     parts = []
-    if schema := summary.file_schema(model):
+    if schema := source_of(model):
         readings = [
             _paragraph(f"{names}: {how}", "  ")
             for names, how in summary.grouped_readings(model, 40 if is_whole else 12)
@@ -63,16 +63,13 @@ def any_model_text(model: Any) -> str:
     """A saved model of any kind, in full."""
     if isinstance(model, AdaptiveClassifier):
         return model_text(model, is_whole=True)
+    if isinstance(model, Formula):
+        return model.text()
     parts = [repr(model)]
     if hasattr(model, "classes_"):
         parts.append("Classes: " + ", ".join(map(str, model.classes_)))
     if hasattr(model, "rules"):
         parts.append(model.rules())
-    if hasattr(model, "coef_"):
-        names = feature_names(model)
-        for score, coef, intercept in zip(
-            model._scheme.score_names(model.classes_), model.coef_, model.intercept_, strict=True
-        ):
-            terms = (f"  {coef[at]:+.10g} * {names[at]}" for at in np.flatnonzero(coef))
-            parts.append("\n".join([f"score[{score}] = {intercept:.10g}", *terms]))
+    if hasattr(model, "formula_"):
+        parts.append(model.formula_.text(10))
     return "\n\n".join(parts)

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
 from marginwise.selection.exact import ExactClassifier, ExactRegressor, bounded_target
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import require_count, sample_weights
@@ -26,13 +27,9 @@ class _Grid:
         require_count("n_bins", self.n_bins)
         if int(self.n_bins) ** X.shape[1] > MAX_CELLS:
             raise ValueError(f"{self.n_bins} bins in {X.shape[1]} columns are over the limit of {MAX_CELLS:,} cells.")
-        from marginwise.dictionaries.unit_cube import bounding_box, edges  # The package loads Numba.
-
         return edges(bounding_box(X, self.bounds), self.n_bins)
 
     def _cell(self, X: Floats, borders: Floats) -> Ints:
-        from marginwise.dictionaries.unit_cube import cells
-
         return cells(X, borders) @ self.n_bins ** np.arange(X.shape[1])
 
     def _best_actions(self, cell: Ints, n_columns: int) -> Callable[[Floats], Ints]:

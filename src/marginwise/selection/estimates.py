@@ -1,7 +1,6 @@
 """The error of a model that was chosen on the same rows."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -9,7 +8,7 @@ from sklearn.utils import check_random_state
 from marginwise.metrics.estimates import TAILS, Estimate, bounded_mean, proportion, trial_count
 from marginwise.selection.ledger import Ledger
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, Seed
 
 #: The candidates chosen on several samples of a ledger's blocks, given how often each block is in each.
 Choose = Callable[[Floats], Ints]
@@ -18,7 +17,7 @@ _DRAWS = 400
 
 
 def after_selection(
-    plan: Plan, ledger: Ledger, choose: Choose, cost_range: tuple[float, float], random_state: Any
+    plan: Plan, ledger: Ledger, choose: Choose, cost_range: tuple[float, float], random_state: Seed
 ) -> dict[str, Estimate]:
     """The error, and the cost if there is one, of the candidate that ``choose`` picks.
 
@@ -39,18 +38,9 @@ def after_selection(
     estimates = {}
     for name in sorted(ledger.sums.keys() & {"error", "cost"}):
         values = (left_out * ledger.sums[name].T[chosen]).sum(axis=1) / (left_out @ ledger.mass)
+        values = values.clip(*((0.0, 1.0) if name == "error" else cost_range))
         mean, (low, high) = float(values.mean()), np.quantile(values, TAILS)
         # The bootstrap cannot show what never happened, so no interval is narrower than the exact one.
         floor = proportion(mean * trials, trials) if name == "error" else bounded_mean(mean, trials, *cost_range)
         estimates[name] = Estimate(mean, float(min(low, floor.low)), float(max(high, floor.high)))
     return estimates
-
-
-def choices_without(plan: Plan, choose: Choose) -> Ints:
-    """For each held-out row, the candidate that is chosen when a tenth of the rows, itself among them, is ignored."""
-    blocks = np.unique(plan.blocks[plan.tested()])
-    tenth = np.arange(blocks.size) % 10
-    others = (tenth != np.arange(10)[:, None]) | (blocks.size == 1)
-    choices = np.zeros(plan.blocks.max() + 1, dtype=np.int64)
-    choices[blocks] = choose(others.astype(np.float64))[tenth]
-    return choices[plan.blocks]

@@ -3,16 +3,19 @@
 import warnings
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from marginwise.support.arrays import Floats, Ints, Labels, sum_by
 from marginwise.support.checks import require_choice, require_count
 
+Method = Literal["cv", "holdout", "vfold", "efron", "rademacher", "subsample"]
 HELD_OUT = ("cv", "holdout")
 PENALTIES = ("vfold", "efron", "rademacher", "subsample")
 METHODS = HELD_OUT + PENALTIES
@@ -73,12 +76,18 @@ def make_plan(
     *,
     y: Any = None,
     n_resamples: int = 10,
+    copies: Ints | None = None,
 ) -> Plan:
-    """``strata`` are the encoded classes, or zeros. X and ``y`` are only shown to a splitter."""
+    """``strata`` are the encoded classes, or zeros. X and ``y`` are only shown to a splitter.
+
+    Rows that share a number in ``copies`` are held out together, as groups are, unless a splitter decides.
+    """
     require_choice("selection", method, METHODS)
     require_count("n_resamples", n_resamples)
     rng = check_random_state(random_state)
     units = _units(groups, weights.size)
+    if copies is not None:
+        units = _joined(units, copies, weights)
     used = np.unique(units[weights > 0])
     if used.size < 2:
         kind = "rows (n_samples = 1)" if groups is None else "groups"
@@ -112,6 +121,15 @@ def _units(groups: Any, n_rows: int) -> Ints:
     if units.min() < 0:
         raise ValueError(f"groups has a gap in row {units.argmin()}.")
     return units
+
+
+def _joined(units: Ints, copies: Ints, weights: Floats) -> Ints:
+    """Units that share a copy become one, unless that would leave a single one."""
+    n_units = units.max() + 1
+    size = n_units + copies.max() + 1
+    links = sparse.coo_array((np.ones(units.size), (units, n_units + copies)), shape=(size, size))
+    joined = connected_components(links, directed=False)[1][units].astype(np.int64)
+    return joined if np.ptp(joined[weights > 0]) else units
 
 
 def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: Any) -> list[Draw]:

@@ -3,55 +3,131 @@
 import hashlib
 import json
 import os
-from typing import Any
+from typing import Any, TypeAlias
 
-from sklearn.utils.validation import check_is_fitted
+import msgspec
 
 from marginwise import __version__
-from marginwise.storage.codec import decode, encode
+from marginwise.formula import Formula
+from marginwise.storage.entries import Plain
+from marginwise.storage.estimator_entry import EstimatorEntry, Writer
+from marginwise.storage.formula_entry import FormulaEntry
+from marginwise.storage.sources import SourceEntry, set_source, source_of
 from marginwise.support.output import writing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 
-def _checksum(content: Any) -> str:
+class Content(Plain):
+    """What stands under the file's key "model"."""
+
+    saved: EstimatorEntry | FormulaEntry
+    source: SourceEntry | None
+
+
+def checksum(content: object) -> str:
     """Of the content and not of its layout, so that a change of line ends or indentation does no harm."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
-def save(model: Any, path: str | os.PathLike[str], *, allow_training_rows: bool = False) -> None:
-    """Write a fitted marginwise estimator, or a pipeline of them, to a JSON file, whole or not at all.
+def save(model: object, path: FilePath, *, allow_training_rows: bool = False) -> None:
+    """Write a fitted marginwise estimator, a pipeline of them or a `Formula` to a JSON file, whole or not at all.
 
     A foreign estimator or a function inside the model is refused. So are training rows, which kernel
     models hold, unless ``allow_training_rows`` is true.
     """
-    content = encode(model, allow_training_rows)
-    check_is_fitted(model)
+    saved: EstimatorEntry | FormulaEntry
+    if isinstance(model, Formula):
+        saved = FormulaEntry.of(model)
+    else:
+        from sklearn.utils.validation import check_is_fitted
+
+        saved = Writer(allow_training_rows).estimator(model, "model")
+        check_is_fitted(model)
+    source = source_of(model)
+    content = msgspec.to_builtins(
+        Content(saved, source and SourceEntry.of(source)), enc_hook=lambda number: number.item()
+    )
+    msgspec.convert(content, Content)  # A file that would not open is never written.
     header = {"format": "marginwise model", "format_version": FORMAT_VERSION, "written_by": __version__}
     with writing(path) as file:
-        file.write(json.dumps({**header, "checksum": _checksum(content), "model": content}, allow_nan=False) + "\n")
+        file.write(json.dumps({**header, "checksum": checksum(content), "model": content}, allow_nan=False) + "\n")
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` or ``marginwise fit`` wrote. It predicts exactly as it did then."""
+def _document(path: FilePath) -> tuple[int, Any]:
+    """The file's format version, and its content."""
     with open(path, "rb") as file:
         try:
             document = json.load(file)
         except (ValueError, RecursionError):
             raise ValueError(f"{path} is not a model file, or was cut short: it is not valid JSON.") from None
     if not isinstance(document, dict) or document.get("format") != "marginwise model":
-        raise ValueError(f"{path} is not a marginwise model file.")
+        raise ValueError(f"{path} is not a marginwise model file: its `format` does not say so.")
     version = document.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"{path} was edited or damaged after it was saved: its `format_version` is {version!r}.")
+    if version > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, which is newer than the version {FORMAT_VERSION} that this "
             "release reads. Upgrade marginwise."
         )
-    if version != FORMAT_VERSION or document.get("checksum") != _checksum(document.get("model")):
-        raise ValueError(f"{path} was edited or damaged after it was saved: its version or checksum does not match.")
-    try:
-        model = decode(document["model"])
-        check_is_fitted(model)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-        raise ValueError(f"{path} does not hold a valid model ({error}).") from None
-    return model
+    if document.get("checksum") != checksum(document.get("model")):
+        raise ValueError(f"{path} was edited or damaged after it was saved: its `checksum` does not match its `model`.")
+    return version, document.get("model")
+
+
+class ModelFile:
+    """A file that has been read and checked. Its formula can be had without scikit-learn."""
+
+    def __init__(self, path: FilePath) -> None:
+        self._path = path
+        version, content = _document(path)
+        try:
+            if version == 1:
+                from marginwise.storage.format_1 import migrate
+
+                content = migrate(content)
+            checked = msgspec.convert(content, Content)
+        except (ValueError, RecursionError) as error:
+            raise self._invalid(error) from None
+        self._saved = checked.saved
+        self.source = None if checked.source is None else checked.source.build()
+
+    def _invalid(self, error: Exception) -> ValueError:
+        return ValueError(f"{self._path} does not hold a valid model: {str(error).replace('`$', '`model')}.")
+
+    def _with_source(self, formula: Formula) -> Formula:
+        if self.source is not None:
+            set_source(formula, self.source)
+        return formula
+
+    def formula(self) -> Formula | None:
+        """None for a model that has none."""
+        entry = self._saved if isinstance(self._saved, FormulaEntry) else getattr(self._saved.fitted, "formula", None)
+        return None if entry is None else self._with_source(entry.build())
+
+    def model(self) -> Any:
+        if isinstance(self._saved, FormulaEntry):
+            return self.formula()
+        try:
+            model = self._saved.build_fitted("model.saved")
+        except (ValueError, OverflowError) as error:
+            raise self._invalid(error) from None
+        if "formula_" in vars(model):
+            self._with_source(model.formula_)
+        return model
+
+
+def load(path: FilePath) -> Any:
+    """Read what `save` or ``marginwise fit`` wrote, in this or any earlier release. It predicts as it did then."""
+    return ModelFile(path).model()
+
+
+def load_formula(path: FilePath) -> Formula:
+    """Read just the `Formula` of a saved model. That imports neither scikit-learn nor Numba."""
+    formula = ModelFile(path).formula()
+    if formula is None:
+        raise ValueError(f"The model in {path} has no formula. Use load.")
+    return formula

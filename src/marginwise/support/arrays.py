@@ -1,18 +1,51 @@
-"""Names for the array types that pass between the layers, and grouped sums."""
+"""Names for the types that pass between the layers, and two small operations on arrays."""
 
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy import sparse
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Ints: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
+Codes: TypeAlias = NDArray[np.uint16]
+#: Text, whole numbers or truth values.
 Labels: TypeAlias = NDArray[Any]
 #: A two-dimensional NumPy array or a SciPy sparse matrix.
 Matrix: TypeAlias = Any
 
+# What users may pass.
+Table: TypeAlias = "pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix"
+Seed: TypeAlias = int | np.random.RandomState | None
+CostMatrix: TypeAlias = "pd.DataFrame | ArrayLike | None"
+ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
+RejectCost: TypeAlias = "ArrayLike | Mapping[Any, float] | pd.Series | None"
 
-def sum_by(groups: Ints, values: Any, size: int = 0) -> Floats:
+
+class Splitter(Protocol):
+    """As scikit-learn's ``KFold``."""
+
+    def split(self, X: Table, y: ArrayLike, groups: ArrayLike | None) -> Iterable[tuple[Ints, Ints]]: ...
+
+
+Folds: TypeAlias = int | Splitter | Iterable[tuple[Sequence[int] | Ints, Sequence[int] | Ints]]
+
+Entry = TypeVar("Entry", bound=np.generic)
+
+
+def sum_by(groups: NDArray[np.integer], values: Floats | Mask, size: int = 0) -> Floats:
     """The sum of ``values`` in each group, for at least ``size`` groups."""
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
+
+
+def read_only(array: NDArray[Entry]) -> NDArray[Entry]:
+    """A copy that cannot be written to."""
+    copy = np.array(array)
+    copy.flags.writeable = False
+    return copy

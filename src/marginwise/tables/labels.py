@@ -1,12 +1,14 @@
 """A target as classes."""
 
+from math import fsum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from marginwise.support.arrays import Ints, Labels
+from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.checks import non_negative
 
 MAX_CLASSES = 250
 
@@ -57,3 +59,23 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
             "If it is continuous or an identifier, it is not the column to predict."
         )
     return classes, labels.astype(np.int64)
+
+
+def class_weights(class_weight: Any, classes: Labels, labels: Ints, weights: Floats) -> Floats:
+    """A factor for each class, from None, "balanced" or a mapping."""
+    if class_weight is None:
+        return np.ones(classes.size)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        # An exact sum does not depend on the order of the rows.
+        totals = np.array([fsum(weights[labels == at]) for at in range(classes.size)])
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, totals.sum()))
+    if not hasattr(class_weight, "keys"):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    names, given = classes.tolist(), dict(class_weight)
+    unknown = [name for name in given if name not in names]
+    if unknown and not all(name in given for name in names):
+        raise ValueError(f"class_weight has the label {unknown[0]!r}, which is not one of the classes {names}.")
+    factors = np.array([non_negative(given.get(name, 1.0), f"class_weight of {name!r}", 1)[0] for name in names])
+    if not (factors[labels] * weights).any():
+        raise ValueError("class_weight makes every weight zero.")
+    return factors

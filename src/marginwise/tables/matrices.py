@@ -22,15 +22,3 @@ def numeric_matrix(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool =
     X = validate_data(estimator, X, reset=reset, accept_sparse=formats, dtype=np.float64, ensure_all_finite=False)
     require_finite(X, getattr(estimator, "feature_names_in_", None))
     return X
-
-
-def feature_names(estimator: Any, given: Any = None) -> list[str]:
-    """The input columns' names: those ``given``, those seen in ``fit``, or ``x0``, ``x1`` and so on."""
-    seen = getattr(estimator, "feature_names_in_", None)
-    if given is None:
-        return [f"x{at}" for at in range(estimator.n_features_in_)] if seen is None else list(seen)
-    if seen is not None and list(given) != list(seen):
-        raise ValueError("input_features is not equal to feature_names_in_.")
-    if len(given) != estimator.n_features_in_:
-        raise ValueError(f"input_features should have length equal to the {estimator.n_features_in_} columns.")
-    return [str(name) for name in given]

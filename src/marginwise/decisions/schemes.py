@@ -1,19 +1,20 @@
-"""How classes and costs become hinge problems, and how the problems' margins become a decision.
+"""How classes are split among scores, and how those margins become a decision.
 
 Margins have shape (outputs, ...), and merits (actions, ...): the action of greatest merit is taken.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from marginwise.decisions.costs import Costs, first_best
 from marginwise.decisions.rules import Decision
-from marginwise.solvers.simplex import losses
 from marginwise.support.arrays import Floats, Ints, Labels, Mask
 from marginwise.support.checks import require_choice
 
+Multiclass = Literal["ovo", "ovr", "multi_hinge"]
+SchemeKind = Literal["binary", "multinomial", Multiclass]
 MULTICLASS = ("ovo", "ovr", "multi_hinge")
 #: The multi-hinge has a column for each feature and pair of classes, and a row for each sample and class.
 MAX_MULTI_HINGE_CLASSES = 50
@@ -25,33 +26,22 @@ _OTHER_ROUTES = (
 )
 
 
-class Task(NamedTuple):
-    """One hinge problem."""
-
-    sides: Ints  # for each class, its label in this problem, or -1 if it takes no part
-    loss: losses.Loss
-
-    def pulls(self, dual: Floats, labels: Ints) -> Floats:
-        """(outputs, rows): how hard each row pulls each margin up, from the dual of a solution."""
-        signed = dual.reshape(len(dual), -1) * self.loss.signs[self.sides[labels], None]
-        return np.eye(self.loss.directions.shape[1])[:, self.loss.outputs] @ signed.T
-
-
 @dataclass(frozen=True)
 class Scheme:
-    """``kind`` is "binary" or one of `MULTICLASS`."""
+    """Two classes have one "binary" margin, unless they are given to the multi-hinge."""
 
-    kind: str
+    kind: SchemeKind
     costs: Costs
 
     @classmethod
-    def of(cls, multiclass: str, costs: Costs) -> "Scheme":
+    def of(cls, multiclass: Multiclass, costs: Costs) -> "Scheme":
         require_choice("multiclass", multiclass, MULTICLASS)
+        kind: SchemeKind = multiclass
         if multiclass != "multi_hinge" and len(costs.matrix) == 2:
-            multiclass = "binary"
+            kind = "binary"
         elif multiclass == "ovo" and costs.reject is not None:
-            multiclass = "ovr"  # No consistent one-vs-one loss rejects.
-        scheme = cls(multiclass, costs)
+            kind = "ovr"  # No consistent one-vs-one loss rejects.
+        scheme = cls(kind, costs)
         if refusal := scheme.refusal():
             raise ValueError(refusal)
         return scheme
@@ -61,12 +51,18 @@ class Scheme:
         return len(self.costs.matrix)
 
     @property
+    def n_scores(self) -> int:
+        if self.kind in ("binary", "ovo"):
+            return self.pairs[0].size
+        return self.costs.actions.shape[1] if self.kind == "multi_hinge" else self.n_classes
+
+    @property
     def rejects(self) -> bool:
         """Whether the margins themselves are trained to reject."""
         return self.costs.reject is not None
 
     @property
-    def _regrets(self) -> Floats:
+    def regrets(self) -> Floats:
         """What each action costs beyond the right label."""
         return self.costs.actions - np.diag(self.costs.matrix)[:, None]
 
@@ -78,7 +74,7 @@ class Scheme:
 
     def refusal(self) -> str | None:
         """Why no consistent loss of this kind exists for these costs, if none does."""
-        m, regrets = self.n_classes, self._regrets
+        m, regrets = self.n_classes, self.regrets
         if self.kind == "multi_hinge":
             too_many = f"The multi-hinge is limited to {MAX_MULTI_HINGE_CLASSES} classes. Use multiclass='ovr'."
             return too_many if m > MAX_MULTI_HINGE_CLASSES else None
@@ -100,34 +96,16 @@ class Scheme:
             return f"One-vs-rest needs a reject_cost above 0 and at most 1/2 of a mistake's cost. {_OTHER_ROUTES}"
         return None
 
-    def _reject_band(self) -> tuple[float, float] | None:
+    def reject_band(self) -> tuple[float, float] | None:
         """The probabilities of the positive class between which a binary rule rejects, if there are any."""
         if self.costs.reject is None:
             return None
-        (_, false_alarm, review_negative), (miss, _, review_positive) = self._regrets
+        (_, false_alarm, review_negative), (miss, _, review_positive) = self.regrets
         if review_positive >= miss or review_negative >= false_alarm:
             return None
         low = review_negative / (miss - review_positive + review_negative)
         high = (false_alarm - review_negative) / (false_alarm - review_negative + review_positive)
         return (low, high) if low < high else None
-
-    def tasks(self) -> list[Task]:
-        m, regrets, classes = self.n_classes, self._regrets, np.arange(self.n_classes)
-        if self.kind == "multi_hinge":
-            return [Task(classes, losses.multi_hinge(self.costs.regrets))]
-        if self.kind == "binary" and (band := self._reject_band()):
-            return [Task(classes, losses.reject_hinge(*band))]
-        if self.kind != "ovr":
-            return [
-                Task((classes == a) + 2 * (classes == b) - 1, losses.hinge(regrets[a, b], regrets[b, a]))
-                for a, b in zip(*self.pairs, strict=True)
-            ]
-        if self.costs.reject is None:
-            negative = positive = regrets.max(axis=1)
-        else:
-            positive = regrets[:, m] / self.costs.scale
-            negative = 1.0 - positive
-        return [Task(classes, losses.one_vs_rest(k, np.where(classes == k, positive, negative))) for k in range(m)]
 
     def merits(self, margins: Floats, present: Mask) -> Floats:
         """``present`` marks the classes that had training rows; no other is ever best."""
@@ -148,7 +126,7 @@ class Scheme:
         elif self.kind == "ovr":
             review = np.full_like(margins[:1], _TIE)
         else:
-            review = np.full_like(margins, 0.5 + _TIE if self._reject_band() else -1.0)
+            review = np.full_like(margins, 0.5 + _TIE if self.reject_band() else -1.0)
         return np.concatenate([merits, review])
 
     def _votes(self, margins: Floats) -> Floats:
@@ -156,31 +134,15 @@ class Scheme:
         identity, (first, second) = np.eye(self.n_classes), self.pairs
         return np.tensordot(identity[:, second] - identity[:, first], np.clip(margins, -1.0, 1.0), 1)
 
-    def decision_function(self, margins: Floats, present: Mask) -> Floats:
-        """(rows,) for two classes, and else (rows, classes). Near ties are made exact."""
-        merits = self.merits(margins, present)[: self.n_classes]
-        if self.n_classes == 2:
-            score = (merits[1] - merits[0]) / 2
-            return np.where(np.abs(score) < _TIE, 0.0, score)
-        best = merits.max(axis=0)
-        return np.where(merits > best - _TIE, best, merits).T
-
-    def rejected(self, margins: Floats, present: Mask) -> Mask:
-        return np.asarray(first_best(self.merits(margins, present)) == self.n_classes)
-
-    def decide(self, margins: Floats, present: Mask, classes: Labels) -> Decision:
-        """The decision from the margins alone, with no calibration."""
-        scores = self.decision_function(margins, present)
-        labels = (scores > 0).astype(np.int64) if scores.ndim == 1 else scores.argmax(axis=1)
-        return Decision(classes[labels], self.rejected(margins, present), np.full(labels.size, np.nan))
-
     def evidence(self, margins: Floats) -> Floats:
-        """What calibration reads, (kinds, classes, ...): the one margin, or each class's clipped and plain one.
+        """What calibration reads, (kinds, classes, ...): the scores themselves, or their clipped and plain form.
 
         For one-vs-one the two are the summed clipped margins, and the margin of the class's worst defeat.
         """
         if self.kind == "binary":
             return np.concatenate([0.0 * margins, margins])[None]
+        if self.kind == "multinomial":
+            return margins[None]
         if self.kind == "ovo":
             defeat = np.zeros((self.n_classes, *margins.shape[1:]))
             for margin, a, b in zip(margins, *self.pairs, strict=True):
@@ -194,7 +156,7 @@ class Scheme:
         if self.kind in ("binary", "ovo"):
             (first, second), classes, rivals = self.pairs, classes[:, None], rivals[:, None]
             return 1.0 * ((second == classes) & (first == rivals)) - ((first == classes) & (second == rivals))
-        identity = np.eye(self.costs.actions.shape[1] if self.kind == "multi_hinge" else self.n_classes)
+        identity = np.eye(self.n_scores)
         return np.asarray(identity[classes] - identity[rivals])
 
     def score_names(self, classes: Labels) -> list[str]:
@@ -204,3 +166,38 @@ class Scheme:
         if self.kind == "ovr":
             return [f"{name} vs rest" for name in classes]
         return [str(name) for name in classes] + ["(undecided)"] * (self.costs.reject is not None)
+
+
+@dataclass(frozen=True)
+class MarginRule:
+    """The decision from scores that are ``scale * margins + shift``, with no calibration."""
+
+    scheme: Scheme
+    present: Mask  # the classes that had training rows
+    scale: float = 1.0
+    shift: float = 0.0
+
+    @property
+    def band(self) -> tuple[float, float]:
+        """The scores between which a binary reject hinge rejects."""
+        return self.shift - self.scale / 2, self.shift + self.scale / 2
+
+    def _merits(self, scores: Floats) -> Floats:
+        return self.scheme.merits((scores - self.shift) / self.scale, self.present)
+
+    def decision_function(self, scores: Floats) -> Floats:
+        """(rows,) for two classes, and else (rows, classes). Near ties are made exact."""
+        merits = self._merits(scores)[: self.scheme.n_classes]
+        if self.scheme.n_classes == 2:
+            lead = (merits[1] - merits[0]) / 2
+            return np.where(np.abs(lead) < _TIE, 0.0, lead)
+        best = merits.max(axis=0)
+        return np.where(merits > best - _TIE, best, merits).T
+
+    def rejected(self, scores: Floats) -> Mask:
+        return np.asarray(first_best(self._merits(scores)) == self.scheme.n_classes)
+
+    def decide(self, scores: Floats, classes: Labels) -> Decision:
+        merits = self.decision_function(scores)
+        labels = (merits > 0).astype(np.int64) if merits.ndim == 1 else merits.argmax(axis=1)
+        return Decision(classes[labels], self.rejected(scores), np.full(labels.size, np.nan))

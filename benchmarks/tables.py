@@ -1,0 +1,51 @@
+"""The tables of the accuracy benchmarks, and their splits into training and test rows."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+#: Free text, and numeric targets.
+NOT_FOR_CLASSIFIERS = ("sms_spam", "abalone", "bike_sharing", "california_housing")
+#: Tables whose leading rows are the original training set.
+ORIGINAL_TRAINING_ROWS = {"adult": 32561, "leukemia": 38}
+
+
+class Split(NamedTuple):
+    X: pd.DataFrame
+    X_test: pd.DataFrame
+    y: np.ndarray
+    y_test: np.ndarray
+
+
+def read(folder, name):
+    """A data set as (frame, labels)."""
+    frame = pd.read_csv(Path(folder) / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
+    return frame, frame.pop("label").to_numpy()
+
+
+def table_names(folder):
+    """Every table in the folder that has classes. ``NAME_train`` and ``NAME_test`` are the one table ``NAME``."""
+    stems = (path.name.removesuffix(".csv.gz") for path in Path(folder).glob("*.csv.gz"))
+    names = {stem.removesuffix("_train").removesuffix("_test") for stem in stems}
+    return sorted(names.difference(NOT_FOR_CLASSIFIERS))
+
+
+def splits(folder, name, repeats, most_rows=None):
+    """The original split if there is one, and else random ones of 2 to 1, with ``most_rows`` to train on at most."""
+    if (Path(folder) / f"{name}_train.csv.gz").exists():
+        X, y = read(folder, f"{name}_train")
+        X_test, y_test = read(folder, f"{name}_test")
+        yield Split(X, X_test, y, y_test)
+        return
+    X, y = read(folder, name)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
+    cut = ORIGINAL_TRAINING_ROWS.get(name)
+    if cut and (most_rows is None or cut <= most_rows):
+        yield Split(X[:cut], X[cut:], y[:cut], y[cut:])
+        return
+    n_train = min(2 * len(y) // 3, most_rows or len(y))
+    for seed in range(repeats):
+        yield Split(*train_test_split(X, y, train_size=n_train, stratify=y, random_state=seed))

@@ -1,0 +1,92 @@
+"""What `SparseSVC` and `SparseSVCCV` share: a formula that is linear in the columns."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import Tags
+
+from marginwise.decisions.rules import Decision
+from marginwise.decisions.schemes import MarginRule, Scheme
+from marginwise.estimators.margin_classifier import MarginClassifier
+from marginwise.formula import Formula
+from marginwise.learning.linear_formula import linear_formula
+from marginwise.support.arrays import ClassWeight, Floats, Ints, Labels, Matrix, Table
+from marginwise.tables.headers import header_of
+from marginwise.tables.labels import class_weights
+from marginwise.tables.matrices import numeric_matrix
+
+if TYPE_CHECKING:
+    from marginwise.learning.hinge_fits import Fits, Training
+
+
+class LinearClassifier(MarginClassifier):
+    """A classifier whose margins are ``X @ coef_.T + intercept_``."""
+
+    standardize: bool
+    class_weight: ClassWeight
+    formula_: Formula
+
+    def _training(self, X: Matrix, labels: Ints, weights: Floats, scheme: Scheme) -> "Training":
+        from marginwise.learning.hinge_fits import Training
+
+        factors = class_weights(self.class_weight, self.classes_, labels, weights)
+        return Training(X, labels, weights * factors[labels], scheme, bool(self.standardize))
+
+    def _adopt(self, training: "Training", weights: Floats, fits: "Fits", candidate: int) -> None:
+        rule = MarginRule(training.scheme, fits.present)
+        coef, intercept = fits.coef(candidate), fits.intercepts[candidate]
+        self.formula_ = linear_formula(training.X, weights, header_of(self), self.classes_, coef, intercept, rule)
+        objectives = fits.objectives[candidate].copy()
+        self.objective_: float | Floats = float(objectives[0]) if objectives.size == 1 else objectives
+        self.alpha_, self.gap_ = float(fits.alphas[candidate]), fits.gap
+
+    def _selected(self) -> Ints:
+        return pd.Index(self.formula_.header.names).get_indexer(pd.Index(self.formula_.input_names))
+
+    @property
+    def coef_(self) -> Floats:
+        coef = np.zeros((self.formula_.intercepts.size, len(self.formula_.header.names)))
+        coef[:, self._selected()] = self.formula_.coefficients.T
+        return coef
+
+    @property
+    def intercept_(self) -> Floats:
+        return self.formula_.intercepts.copy()
+
+    @property
+    def selected_features_(self) -> list[str]:
+        """The names of the columns with a nonzero coefficient."""
+        return self.formula_.input_names
+
+    def _margins(self, X: Table) -> tuple[Floats, MarginRule]:
+        return self._checked_margins(numeric_matrix(self, X, reset=False))
+
+    def _checked_margins(self, X: Matrix) -> tuple[Floats, MarginRule]:
+        formula = self.formula_
+        assert formula.margin_rule is not None
+        # The terms are the selected columns themselves, so sparse rows can stay sparse.
+        return np.asarray(X[:, self._selected()] @ formula.coefficients + formula.intercepts).T, formula.margin_rule
+
+    def decide(self, X: Table) -> Decision:
+        """Labels, and which rows are rejected or unusual. A hinge is no probability, so ``expected_cost`` is NaN."""
+        X = numeric_matrix(self, X, reset=False)
+        margins, rule = self._checked_margins(X)
+        decision = rule.decide(margins, self.classes_)
+        return (
+            decision
+            if sparse.issparse(X)
+            else decision.marked(self.formula_.unusual_of(X[:, self._selected()]).any(axis=1))
+        )
+
+    def predict(self, X: Table) -> Labels:
+        """The best class for each row. It never abstains."""
+        return super().decide(X).label
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        # On a few linear features the multi-hinge cannot express the three blobs of scikit-learn's checks.
+        tags.classifier_tags.poor_score = self.multiclass == "multi_hinge"
+        return tags

@@ -1,0 +1,62 @@
+"""What a formula's scores mean. Scores have the shape (scores, rows), and probabilities (classes, rows)."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from marginwise.decisions.calibration import Calibration, log_softmax
+from marginwise.decisions.schemes import Scheme
+from marginwise.support.arrays import Floats, Ints, Labels
+
+
+@dataclass(frozen=True)
+class Logit:
+    """One score: the log-odds of the second class."""
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return [f"{classes[1]} vs {classes[0]}"]
+
+    def log_proba(self, scores: Floats) -> Floats:
+        signed = np.concatenate([-scores, scores])
+        return np.minimum(signed, 0.0) - np.log1p(np.exp(-np.abs(scores)))
+
+    def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
+        """(rows, scores): the combination of scores that sets each row's class against its rival."""
+        return np.asarray(labels - rivals, dtype=np.float64)[:, None]
+
+
+@dataclass(frozen=True)
+class Softmax:
+    """A score for each class: the logarithm of its probability, up to a constant."""
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return [str(name) for name in classes]
+
+    def log_proba(self, scores: Floats) -> Floats:
+        return log_softmax(scores)
+
+    def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
+        return np.eye(n_classes)[labels] - np.eye(n_classes)[rivals]
+
+
+@dataclass(frozen=True)
+class Margins:
+    """The margins of the problems of a ``scheme``. They give probabilities only with a ``calibration``."""
+
+    scheme: Scheme
+    calibration: Calibration | None = None
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return self.scheme.score_names(classes)
+
+    def log_proba(self, scores: Floats) -> Floats:
+        if self.calibration is None:
+            raise ValueError("A hinge's margins are no probabilities. RejectOptionClassifier calibrates them.")
+        return self.calibration.log_proba(self.scheme.evidence(scores))
+
+    def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
+        return self.scheme.contrasts(labels, rivals)
+
+
+Link: TypeAlias = Logit | Softmax | Margins

@@ -1,0 +1,295 @@
+"""`Formula`: everything that it takes to go from a row to a decision."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marginwise.decisions.rules import Decision, Rule
+from marginwise.decisions.schemes import MarginRule
+from marginwise.formula.factors import MISSING_LEVEL, Levels, Numbers
+from marginwise.formula.links import Link, Margins
+from marginwise.formula.terms import Term, term_values
+from marginwise.support.arrays import Floats, Labels, Mask, Table, read_only
+from marginwise.support.checks import require_count
+from marginwise.tables.columns import SECONDS_PER_DAY, UNKNOWN, Column
+from marginwise.tables.frames import encode, warn_of_surprises
+from marginwise.tables.headers import Header
+
+#: Rows are evaluated in pieces of about this many values, which stay in the processor's cache.
+_VALUES_AT_ONCE = 1 << 18
+#: A value is far outside the training range beyond this share of that range's width.
+_FAR = 0.5
+
+
+class Profile(NamedTuple):
+    """What training showed of one input. Values are encoded, so a level is its position and a date is in days.
+
+    Attributes
+    ----------
+    typical : float
+        The median, or the most common level.
+    low, high : float
+        Where all but the outer hundredths of the values lay.
+    least, most : float
+        Where all of them lay.
+    importance : float
+        The standard deviation of the column's whole share of the scores.
+    """
+
+    typical: float
+    low: float
+    high: float
+    least: float
+    most: float
+    importance: float
+
+
+class Outcome(NamedTuple):
+    proba: Floats | None
+    decision: Decision
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Formula:
+    """A fitted model: ``link(intercepts + terms @ coefficients)``, and the rule that decides from that.
+
+    It cannot be changed. ``print(formula)`` shows it whole. Its methods take a data frame that has at least the
+    ``inputs``, or an array with all the columns of training.
+
+    Attributes
+    ----------
+    classes : ndarray
+    header : Header
+        The ``names`` of all the columns of training.
+    inputs : tuple of Column
+        The columns that it reads, and how.
+    profiles : tuple of Profile
+        One for each input.
+    terms : tuple of Term
+    coefficients : ndarray of shape (n_terms, n_scores)
+    intercepts : ndarray of shape (n_scores,)
+    link : Logit, Softmax or Margins
+    rule : Rule
+        The ``costs``, and the ``threshold`` of doubt above which a row is rejected.
+    margin_rule : MarginRule or None
+        If the scores were trained to reject, this says which rows they reject. With no probabilities, it
+        also gives the label.
+
+    Examples
+    --------
+    >>> from marginwise import AdaptiveClassifier
+    >>> table = pd.DataFrame({"smoker": ["no", "yes"] * 100})
+    >>> formula = AdaptiveClassifier().fit(table, ["well", "ill"] * 100).formula_
+    >>> len(formula.terms), formula.predict(table[:2]).tolist()
+    (1, ['well', 'ill'])
+    """
+
+    classes: Labels
+    header: Header
+    inputs: tuple[Column, ...]
+    profiles: tuple[Profile, ...]
+    terms: tuple[Term, ...]
+    coefficients: Floats
+    intercepts: Floats
+    link: Link
+    rule: Rule
+    margin_rule: MarginRule | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("classes", "coefficients", "intercepts"):
+            object.__setattr__(self, name, read_only(getattr(self, name)))
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()  # A copy of an array may be written to again.
+
+    def __repr__(self) -> str:
+        return f"<Formula: {len(self.terms)} terms in {len(self.inputs)} columns>"
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def text(self, digits: int = 6) -> str:
+        """The whole model, from the columns to the decision. ``digits`` limits numbers that are not round."""
+        from marginwise.formula.text import formula_text
+
+        require_count("digits", digits, 3)
+        return formula_text(self, digits)
+
+    @property
+    def input_names(self) -> list[str]:
+        """The names of the columns that it reads."""
+        return [column.name for column in self.inputs]
+
+    @property
+    def score_names(self) -> list[str]:
+        """What each score speaks for."""
+        return self.link.score_names(self.classes)
+
+    @property
+    def has_probabilities(self) -> bool:
+        """False for the bare margins of a support vector machine."""
+        return not isinstance(self.link, Margins) or self.link.calibration is not None
+
+    @property
+    def importances(self) -> pd.Series:
+        """For each input, the strongest first, the standard deviation of its whole share of the scores."""
+        values = [profile.importance for profile in self.profiles]
+        importances = pd.Series(values, self.input_names, dtype=np.float64, name="importance")
+        return importances.sort_values(ascending=False, kind="stable")
+
+    def term_table(self) -> pd.DataFrame:
+        """A row for each term, the most important first. Its ``importance`` is its coefficient times its deviation."""
+        names = ["coefficient"] if self.intercepts.size == 1 else [f"coefficient[{name}]" for name in self.score_names]
+        table = {
+            "term": [term.name for term in self.terms],
+            **dict(zip(names, self.coefficients.T, strict=True)),
+            "importance": np.linalg.norm(self.coefficients, axis=1) * [term.deviation for term in self.terms],
+            "columns": [term.columns for term in self.terms],
+        }
+        return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+
+    def scores(self, X: Table) -> pd.DataFrame:
+        """The sums of the terms, one column for each score."""
+        return pd.DataFrame(self.scores_of(self.read(X)).T, _row_index(X), self.score_names)
+
+    def predict_log_proba(self, X: Table) -> Floats:
+        """The logarithms of `predict_proba`."""
+        return self.link.log_proba(self.scores_of(self.read(X))).T
+
+    def predict_proba(self, X: Table) -> Floats:
+        """Class probabilities, (n_samples, n_classes)."""
+        return np.exp(self.predict_log_proba(X))
+
+    def decide(self, X: Table) -> Decision:
+        """For each row: the ``label``, whether it is ``rejected`` or ``unusual``, and the label's ``expected_cost``."""
+        return self.outcome_of(self.read(X)).decision
+
+    def predict(self, X: Table) -> Labels:
+        """The class of least expected cost. It never abstains."""
+        return self.decide(X).label
+
+    def explain(self, X: Table, *, centered: bool = False) -> pd.DataFrame:
+        """Each input's share of each row's score, and last the ``(intercept)``.
+
+        They add up to `scores`; a product is split equally between its two columns. With several scores,
+        the result's columns are (score, column). With ``centered``, shares are measured from the average
+        training row, and the intercept is that row's score.
+        """
+        shares = self.shares_of(self.read(X), centered=centered)
+        intercepts = self.intercepts + self._term_means @ self.coefficients if centered else self.intercepts
+        values = np.dstack([shares, np.broadcast_to(intercepts, shares.shape[:2])]).reshape(len(shares), -1)
+        header = pd.Index([*self.input_names, "(intercept)"])
+        if len(self.score_names) > 1:
+            header = pd.MultiIndex.from_product([self.score_names, header], names=["score", "column"])
+        return pd.DataFrame(values, _row_index(X), header)
+
+    def effects(self, column: str) -> pd.DataFrame:
+        """An input's centered share of each score, with the other inputs at their typical values.
+
+        The rows are its levels, or values between which the share is a straight line.
+        """
+        if column not in self.input_names:
+            raise ValueError(f"The model does not read the column {column!r}.")
+        at = self.input_names.index(column)
+        values, labels = self._levels_of(at) if self.inputs[at].kind == "category" else self._corners_of(at)
+        table = np.tile([profile.typical for profile in self.profiles], (values.size, 1))
+        table[:, at] = values
+        return pd.DataFrame(self.shares_of(table, centered=True)[:, :, at], labels.rename(column), self.score_names)
+
+    def _levels_of(self, at: int) -> tuple[Floats, pd.Index]:
+        column = self.inputs[at]
+        entries = [(UNKNOWN, "(rare)")] if column.has_rare_levels else []
+        entries += [(float(code), level) for code, level in enumerate(column.levels)]
+        factors = [factor for term in self.terms for factor in term.factors if factor.column.name == column.name]
+        if any(isinstance(factor, Levels) and factor.with_gaps is not None for factor in factors):
+            entries.append((np.nan, MISSING_LEVEL))
+        return np.array([code for code, _ in entries]), pd.Index([name for _, name in entries])
+
+    def _corners_of(self, at: int) -> tuple[Floats, pd.Index]:
+        column, profile = self.inputs[at], self.profiles[at]
+        factors = [factor for term in self.terms for factor in term.factors if factor.column.name == column.name]
+        knots = np.array([knot for factor in factors for knot in factor.knots])
+        low, high = np.min(knots, initial=profile.low), np.max(knots, initial=profile.high)
+        high = high if high > low else low + 1.0
+        # A step has its other value just beyond its knot, and a code on either side.
+        codes = np.array([number for factor in factors if isinstance(factor, Numbers) for number in factor.numbers])
+        near = 1e-6 * (high - low)
+        values = np.unique(np.r_[low, high, knots, knots + near, codes - near])
+        if column.kind == "date":
+            return values, pd.Index((SECONDS_PER_DAY * values).astype("datetime64[s]"))
+        return values, pd.Index(values)
+
+    def read(self, X: Table) -> Floats:
+        """The inputs as an encoded table (rows, inputs), with one warning for values that training never saw."""
+        table = encode(self.header.match(X, self.input_names), self.inputs)
+        if self.has_probabilities:
+            warn_of_surprises(table, self.inputs)
+        return table
+
+    def _pieces(self, table: Floats) -> list[slice]:
+        size = max(_VALUES_AT_ONCE // max(len(self.terms), 1), 1024)
+        return [slice(start, start + size) for start in range(0, len(table), size)]
+
+    def scores_of(self, table: Floats) -> Floats:
+        """The scores (scores, rows) of an encoded table."""
+        scores = np.empty((self.intercepts.size, len(table)))
+        for rows in self._pieces(table):
+            scores[:, rows] = self.coefficients.T @ term_values(self.terms, self.inputs, table[rows])
+        if np.isnan(scores).any():
+            row, at = np.argwhere(np.isnan(table))[0]
+            raise ValueError(f"Column {self.input_names[at]!r} has a missing value (NaN) in row {row}.")
+        return scores + self.intercepts[:, None]
+
+    def proba_of(self, table: Floats) -> Floats:
+        """The probabilities (rows, classes) for an encoded table."""
+        return np.exp(self.link.log_proba(self.scores_of(table))).T
+
+    def outcome_of(self, table: Floats) -> Outcome:
+        """The probabilities (rows, classes), if there are any, and the decisions for an encoded table."""
+        scores, is_unusual = self.scores_of(table), self.unusual_of(table).any(axis=1)
+        if self.margin_rule is not None and not self.has_probabilities:
+            return Outcome(None, self.margin_rule.decide(scores, self.classes).marked(is_unusual))
+        proba = np.exp(self.link.log_proba(scores)).T
+        decision = self.rule.decide(proba, self.classes)
+        if self.margin_rule is not None:
+            decision = decision._replace(rejected=self.margin_rule.rejected(scores))
+        return Outcome(proba, decision.marked(is_unusual))
+
+    @cached_property
+    def usual_ranges(self) -> Floats:
+        """(2, inputs): the encoded values outside which each input is unusual. An unknown level's is below 0."""
+        least, most = np.reshape([(profile.least, profile.most) for profile in self.profiles], (-1, 2)).T
+        ranges = np.array([least - _FAR * (most - least), most + _FAR * (most - least)])
+        ranges[:, [column.kind == "category" for column in self.inputs]] = [[0.0], [np.inf]]
+        return read_only(ranges)
+
+    def unusual_of(self, table: Floats) -> Mask:
+        """Which cells of an encoded table hold a rare or new level, a new gap, or a value far outside the range."""
+        low, high = self.usual_ranges
+        had_gaps = np.array([column.has_gaps for column in self.inputs], dtype=np.bool_)
+        return np.asarray((table < low) | (table > high) | (np.isnan(table) & ~had_gaps))
+
+    def shares_of(self, table: Floats, *, centered: bool) -> Floats:
+        """Each input's share of each score, (rows, scores, inputs), for an encoded table."""
+        shares = np.zeros((len(self.inputs), self.intercepts.size, len(table)))
+        places = {name: at for at, name in enumerate(self.input_names)}
+        for rows in self._pieces(table):
+            values = term_values(self.terms, self.inputs, table[rows])
+            if centered:
+                values -= self._term_means[:, None]
+            for term, own, coefficients in zip(self.terms, values, self.coefficients, strict=True):
+                for name in term.columns:
+                    shares[places[name], :, rows] += np.outer(coefficients / len(term.columns), own)
+        return shares.T
+
+    @cached_property
+    def _term_means(self) -> Floats:
+        return np.array([term.mean for term in self.terms], dtype=np.float64)
+
+
+def _row_index(X: Table) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None

@@ -1,0 +1,46 @@
+"""A term is one factor, or a product of two."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from marginwise.formula.factors import Factor
+from marginwise.support.arrays import Floats
+from marginwise.tables.columns import Column
+
+
+@dataclass(frozen=True)
+class Term:
+    """One or two ``factors``, with the ``mean`` and the standard ``deviation`` of their product in training."""
+
+    factors: tuple[Factor, ...]
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the columns that it reads."""
+        return tuple(dict.fromkeys(factor.column.name for factor in self.factors))
+
+    @property
+    def name(self) -> str:
+        """Such as ``job = skilled`` or ``(job = skilled) * ramp(age, 20, 40)``."""
+        return self.factors[0].name if len(self.factors) == 1 else self.expression
+
+    @property
+    def expression(self) -> str:
+        """Its name as part of a sum, with each condition in brackets."""
+        return " * ".join(f"({factor.name})" if factor.is_condition else factor.name for factor in self.factors)
+
+
+def term_values(terms: Sequence[Term], columns: Sequence[Column], table: Floats) -> Floats:
+    """(terms, rows), on an encoded table (rows, columns) of these columns."""
+    by_name = dict(zip((column.name for column in columns), np.ascontiguousarray(table.T), strict=True))
+    values = np.empty((len(terms), len(table)))
+    for row, term in zip(values, terms, strict=True):
+        first, *others = term.factors
+        row[:] = first.values(by_name[first.column.name])
+        for other in others:
+            row *= other.values(by_name[other.column.name])
+    return values

@@ -1,0 +1,174 @@
+"""A formula as text: its sums, and what a reader needs to work them out."""
+
+import textwrap
+from collections.abc import Iterable
+
+import numpy as np
+
+from marginwise.formula.decision_text import decision_sections
+from marginwise.formula.factors import (
+    MOST_LEVELS_IN_NAME,
+    Factor,
+    Interval,
+    Levels,
+    Line,
+    Missing,
+    Numbers,
+    Ramp,
+    level_list,
+)
+from marginwise.formula.links import Logit
+from marginwise.formula.model import Formula
+from marginwise.formula.terms import Term
+from marginwise.support.arrays import Floats
+from marginwise.tables.columns import UNKNOWN, Column
+
+_WIDTH = 78
+#: A longer name is not repeated in the margin.
+_MOST_NAME = 26
+#: Numbers with at most this many decimals are written in full, with their points in line.
+_MOST_DECIMALS = 4
+
+
+def formula_text(formula: Formula, digits: int) -> str:
+    # Large terms that cancel need more digits for their sum to keep as many.
+    parts = [abs(term.mean) * np.abs(row).max() for term, row in zip(formula.terms, formula.coefficients, strict=True)]
+    sum_digits = min(17, digits + int(np.log10(np.nanmax([0.0, *parts]) + 1.0)))
+    sums = _sum_lines(formula, sum_digits) if formula.intercepts.size == 1 else _table_lines(formula, sum_digits)
+    sections = [sums, _legend_lines(formula), _unknown_lines(formula, sum_digits), *decision_sections(formula, digits)]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _numbers(values: Floats, digits: int) -> list[str]:
+    """With signs, and with the same decimals if all are round."""
+    for decimals in range(2, _MOST_DECIMALS + 1):
+        if np.allclose(values.round(decimals), values, rtol=0, atol=1e-13):
+            return [f"{value + 0.0:+.{decimals}f}" for value in values.round(decimals)]
+    return [f"{value + 0.0:+.{digits}g}" for value in values]
+
+
+def _reading_order(formula: Formula) -> list[int]:
+    """The strongest column first, with its terms together and in the order of its values. Products come last."""
+    ranks = {name: rank for rank, name in enumerate(formula.importances.index)}
+
+    def key(at: int) -> tuple[int, list[int], int, tuple[float, ...]]:
+        term = formula.terms[at]
+        first = term.factors[0]
+        place = (-formula.coefficients[at, -1],) if isinstance(first, Levels | Numbers) else first.knots
+        return (
+            len(term.factors),
+            [ranks[name] for name in term.columns],
+            isinstance(first, Missing) * 2 + isinstance(first, Numbers),
+            place,
+        )
+
+    return sorted(range(len(formula.terms)), key=key)
+
+
+def _margin(terms: list[Term]) -> list[str]:
+    """For each term its column's name, where that changes. It is left out if the names are long."""
+    names = [term.columns[0] if len(term.factors) == 1 else "(products)" for term in terms]
+    width = max(map(len, names), default=0)
+    if width > _MOST_NAME:
+        return [""] * len(terms)
+    return [("" if at and name == names[at - 1] else name).ljust(width + 2) for at, name in enumerate(names)]
+
+
+def _sum_lines(formula: Formula, digits: int) -> list[str]:
+    order = _reading_order(formula)
+    terms = [formula.terms[at] for at in order]
+    intercept, *coefficients = _numbers(np.r_[formula.intercepts, formula.coefficients[order, 0]], digits)
+    width = max(map(len, coefficients), default=0)
+    title = f"log-odds of {formula.classes[1]}" if isinstance(formula.link, Logit) else "score"
+    lines = [f"{title} = {intercept.removeprefix('+')}"]
+    for margin, coefficient, term in zip(_margin(terms), coefficients, terms, strict=True):
+        lines.append(f"  {margin}{coefficient:>{width}} * {term.expression}")
+    return lines
+
+
+def _table_lines(formula: Formula, digits: int) -> list[str]:
+    """A row for each term and a column for each score. The terms come last, since their names can be long."""
+    order = _reading_order(formula)
+    values = np.vstack([formula.intercepts, formula.coefficients[order]])
+    cells = np.where(values == 0, "0", np.reshape(_numbers(values.ravel(), digits), values.shape))
+    rows = [formula.score_names, *cells.tolist()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    names = ["", "", *(f" * {formula.terms[at].expression}" for at in order)]
+    lines = ["Each score is the sum of its column:"]
+    for row, name in zip(rows, names, strict=True):
+        numbers = "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True))
+        lines.append(f"  {numbers}{name}")
+    return lines
+
+
+def _wrapped(start: str, items: Iterable[str]) -> list[str]:
+    """A list after its opening words, with lines broken only between its items."""
+    words = ", ".join(item.replace(" ", "\0") for item in items)
+    options = {"break_long_words": False, "break_on_hyphens": False}
+    lines = textwrap.wrap(words, _WIDTH, initial_indent=start, subsequent_indent="    ", **options)  # type: ignore[arg-type]
+    return [line.replace("\0", " ") for line in lines]
+
+
+def _factors(terms: Iterable[Term]) -> list[Factor]:
+    return list({(factor.column.name, factor.name): factor for term in terms for factor in term.factors}.values())
+
+
+def _legend_lines(formula: Formula) -> list[str]:
+    factors, lines = _factors(formula.terms), []
+    if any(isinstance(factor, Ramp) for factor in factors):
+        lines.append("ramp(x, a, b) goes in a straight line from 0 at a to 1 at b, and is flat outside.")
+    if any(factor.is_condition for factor in factors):
+        lines.append("A condition in brackets is 1 if it holds, and else 0.")
+    in_days = (one.column for one in factors if isinstance(one, Line) or (isinstance(one, Interval) and one.in_days))
+    dates = dict.fromkeys(column.name for column in in_days if column.kind == "date")
+    lines += [f"{name} is in days since 1970-01-01." for name in dates]
+    for factor in factors:
+        if isinstance(factor, Levels) and not factor.listed[1]:
+            lines += _wrapped(f"{factor.name} unless it is: ", [level_list([one]) for one in factor.column.levels])
+        elif isinstance(factor, Levels | Numbers) and len(factor.listed[1]) > MOST_LEVELS_IN_NAME:
+            lines.append(f"The whole set in ({factor.name}):")
+            lines += _wrapped("    ", [level_list([level]) for level in factor.listed[1]])
+    return lines
+
+
+def _unknown_value(column: Column) -> Floats:
+    return np.array([UNKNOWN if column.kind == "category" else np.nan])
+
+
+def _unknown_case(column: Column, factors: list[Factor]) -> str:
+    if column.kind != "category":
+        return "missing"
+    reads_gaps = any(isinstance(factor, Levels) and factor.with_gaps is not None for factor in factors)
+    return "a rare or new level" if reads_gaps else "missing, or a rare or new level"
+
+
+def _unknown_lines(formula: Formula, digits: int) -> list[str]:
+    if not formula.has_probabilities:
+        return []
+    singles: dict[str, list[int]] = {name: [] for name in formula.importances.index}
+    for at, term in enumerate(formula.terms):
+        if len(term.factors) == 1:
+            singles[term.columns[0]].append(at)
+    cases: dict[str, list[str]] = {}
+    for name, places in singles.items():
+        factors = [formula.terms[at].factors[0] for at in places]
+        if factors:
+            column = factors[0].column
+            values = np.concatenate([factor.values(_unknown_value(column)) for factor in factors])
+            amounts = " ".join(_numbers(values @ formula.coefficients[places], digits))
+            cases.setdefault(_unknown_case(column, factors), []).append(f"{name} {amounts}")
+    lines = ["An unknown value adds a fixed amount in place of its column's terms:"] if cases else []
+    for case, entries in cases.items():
+        lines += _wrapped(f"  if {case}: ", entries)
+    in_products = _factors(term for term in formula.terms if len(term.factors) > 1)
+    by_case: dict[str, list[str]] = {}
+    for factor in in_products:
+        if not isinstance(factor, Missing):
+            value = factor.values(_unknown_value(factor.column)).item()
+            entry = f"{Term((factor,)).expression} is {value:.{digits}g}"
+            by_case.setdefault(_unknown_case(factor.column, [factor]), []).append(entry)
+    if by_case:
+        lines.append("In a product, an unknown value fixes its factor:")
+    for case, entries in by_case.items():
+        lines += _wrapped(f"  where {case}: ", entries)
+    return lines

@@ -1,0 +1,48 @@
+"""From terms on bins to terms on the columns' own values."""
+
+import numpy as np
+
+from marginwise.formula.factors import Factor, Interval, Levels, Missing, Numbers, Ramp
+from marginwise.learning.dictionary import NONE, Dictionary
+from marginwise.support.arrays import Floats, Ints, Mask
+from marginwise.tables.columns import Column
+
+#: The decimals of a factor's mean, on which it falls back.
+FALLBACK_DECIMALS = 2
+
+
+def level_set(column: Column, is_member: Mask, counts: Floats) -> Levels:
+    """``is_member`` and ``counts`` have an entry for each level, and then one for gaps."""
+    levels = tuple(level for level, is_in in zip(column.levels, is_member, strict=False) if is_in)
+    with_gaps = bool(is_member[-1]) if counts[-1] > 0 else None
+    return Levels(column, levels, with_gaps, round(float(counts @ is_member / counts.sum()), FALLBACK_DECIMALS))
+
+
+def _factor(dictionary: Dictionary, written: int) -> Factor:
+    factor, is_turned = written >> 1, bool(written & 1)
+    table, shapes, source = dictionary.table, dictionary.shapes, dictionary.sources[factor]
+    column, bins = table.columns[source], table.bins_of(source)
+    start, top, stop = shapes.start[factor], shapes.top[factor], shapes.stop[factor]
+    if stop == 0:
+        return Missing(column, is_turned)
+    grouping = shapes.column[factor] - len(table.columns)
+    groups = np.arange(bins.stop - bins.start - 1) if grouping < 0 else dictionary.groupings[grouping].groups[:-1]
+    is_member = ((top <= groups) & (groups < stop)) != is_turned
+    if column.kind == "category":
+        return level_set(column, is_member, table.counts[bins][:-1])
+    cuts = table.cuts[bins].tolist()
+    mean = round(float(abs(is_turned - dictionary.means[factor])), FALLBACK_DECIMALS)
+    if grouping >= 0 or stop < groups.size:
+        return Numbers(column, tuple(table.centres[bins][:-1][is_member].tolist()), mean)
+    if top > start:
+        low, high = cuts[start - 1], cuts[top - 1]
+        return Ramp(column, high, low, mean) if is_turned else Ramp(column, low, high, mean)
+    return (
+        Interval(column, -np.inf, cuts[top - 1], mean) if is_turned else Interval(column, cuts[top - 1], np.inf, mean)
+    )
+
+
+def factors_of(dictionary: Dictionary, terms: Ints) -> list[tuple[Factor, ...]]:
+    """The factors of each term, with a condition before a ramp."""
+    each = [[_factor(dictionary, written) for written in term if written != NONE] for term in terms.tolist()]
+    return [tuple(sorted(factors, key=lambda factor: not factor.is_condition)) for factors in each]

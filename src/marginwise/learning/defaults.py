@@ -1,0 +1,100 @@
+"""The statistical defaults of the fit, each with its reason.
+
+They were chosen on some forty public tables, on which halving or doubling any one of them moved the mean test
+log loss by about half a per cent at most.
+"""
+
+import numpy as np
+
+# The table
+
+#: A level, a gap or one side of a step needs this many rows. Fewer say little, and may point to a person.
+LEAST_ROWS = 5
+#: The most common levels that are kept of a category. A bin's number must fit in two bytes.
+MOST_LEVELS = 60_000
+#: With more columns than this, or than half the rows, there is too little to choose knots on.
+WIDE = 1000
+#: From this many rows on, whole numbers are also tried as codes. On fewer that fits noise.
+CODE_ROWS = 3000
+
+
+def n_knots(n_rows: float) -> int:
+    """The best number of pieces for a smooth effect grows about as the cube root of the rows."""
+    return int(np.clip(1.5 * n_rows ** (1 / 3), 4, 24)) | 1  # An odd number has one at the median.
+
+
+def n_bins(n_rows: float) -> int:
+    """Enough that a bin's mean stands for its values, and that a large table shows its spikes."""
+    return int(np.clip(n_rows / 25, 32, 250))
+
+
+# Categories
+
+#: From this many levels on, the reference also gets sets of levels, in the order of their rates.
+MANY_LEVELS = 12
+#: Only the most common levels are tried alone. The others act through those sets.
+MOST_SINGLE_LEVELS = 40
+#: Levels in order are cut into at most this many groups.
+N_GROUPS = 16
+
+# The penalty of the reference
+
+#: The best of many alternatives looks good by chance, so a term pays this much more for each e-fold of them.
+PER_LOG_CHOICE = 0.07
+#: ... and a product this much more again, or it would stand in for its two factors.
+PRODUCT_SURCHARGE = 0.25
+#: A term's variance counts as if this many more rows had it. The labels of a few rows can agree by chance.
+VARIANCE_FLOOR_ROWS = 2.0
+#: The ridge as a share of the l1 penalty, on standardized terms. It only makes the optimum unique.
+RIDGE = 0.05
+#: Each alpha is this share of the last. Held-out loss is flat enough near its least for such steps.
+ALPHA_RATIO = 0.75
+#: The hinge ignores a class that never has the majority, so no class weighs less than this share of the heaviest.
+LIGHTEST_CLASS = 0.35
+
+# Choosing the reference
+
+#: In standard errors of the difference, the lead that a later family needs over a simpler one.
+TIE = 0.25
+#: The trained route to rejection needs more, since costs are noisier than log losses.
+ROUTE_TIE = 0.5
+#: Products are harder to read, so they must also lower the held-out loss by this share.
+PRODUCT_GAIN = 0.01
+#: ... and by this many standard errors, and by this many rows' worth of loss, which matters on small tables.
+PRODUCT_TIE, PRODUCT_ROWS = 1.0, 12
+#: In standard errors, what the held-out test for signal must reach. It is high because the best candidate takes it.
+SIGNAL = 3.0
+
+
+def signal_level(n_rows: float) -> float:
+    """How often pure noise may pass the second test. Only on a small table can a signal that matters be so weak."""
+    return float(np.clip(12 / n_rows, 0.01, 0.12))
+
+
+# Shortening
+
+#: A product costs this much more than a plain term.
+PRODUCT_COST = 0.8
+#: ... and any term this much more for each e-fold of choice in its knots, so that ties go to the plainer.
+CHOICE_COST = 0.03
+#: A set of levels counts for at most this many e-folds, or a category with thousands could never pay.
+MOST_LOG_WAYS = 25.0
+#: With ``max_terms="auto"``, the most terms for each class after the first.
+MOST_TERMS = 60
+#: A small table gets this many more rows, which together weigh as much as `MIXED_WEIGHT` real ones.
+MIXED_ROWS, MIXED_WEIGHT = 600, 150
+#: Each is a real row with this share of its cells taken from other rows.
+MIXED_SHARE = 0.2
+#: The precision of a prior on each short coefficient: a standard deviation of 10, which only bounds separation.
+SHORT_RIDGE = 0.01
+
+
+def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped: bool) -> float:
+    """How much nearer the reference a term must bring the formula, given the reference's held-out log loss.
+
+    One part is about what a term that the reference took by chance is worth. The other is the price of brevity,
+    which a user who caps the size has set for themselves.
+    """
+    by_chance = np.sqrt(n_classes - 1) / n_rows
+    brevity = 0.0001 if is_capped else 0.0006
+    return float(max(log_loss, 0.02) * (by_chance + brevity))

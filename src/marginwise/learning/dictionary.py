@@ -1,0 +1,184 @@
+"""All the factors of a binned table, of which only the few in use are ever evaluated."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from marginwise.learning import defaults
+from marginwise.learning.factors import Layout, list_factors, shapes_of
+from marginwise.learning.histograms import Shapes, evaluate_terms, sum_factors
+from marginwise.support.arrays import Codes, Floats, Ints, Mask, Singles, sum_by
+from marginwise.tables.binning import BinnedTable
+
+#: In place of a term's second factor.
+NONE = -1
+
+
+def single_terms(factors: Ints) -> Ints:
+    """The terms that are just these factors."""
+    return np.column_stack([2 * factors, np.full(factors.size, NONE)])
+
+
+def term_keys(terms: Ints) -> Ints:
+    """One number for each term, by which to sort and compare them."""
+    return (terms[:, 0] << 32) + terms[:, 1] + 1
+
+
+def terms_of_keys(keys: Ints) -> Ints:
+    return np.column_stack([keys >> 32, (keys & 0xFFFFFFFF) - 1])
+
+
+class Grouping(NamedTuple):
+    """A column's levels, or its whole numbers, in ordered groups. A step between two groups is a set of levels."""
+
+    column: int
+    groups: Codes  # for each of the column's bins. The unknown ones are in a last group of their own.
+    is_free: bool = False  # whether its sets count as any of that size, and not as steps in one order
+
+
+class Fit(NamedTuple):
+    """Terms with their coefficients. They are those of the dictionary with its ``groupings``."""
+
+    terms: Ints
+    coefs: Floats  # (terms, outputs)
+    intercepts: Floats
+    groupings: tuple[Grouping, ...] = ()
+    gap: float = np.nan  # only an exact fit has one
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """Factors are numbered in the order of their columns.
+
+    *Terms* are an array (terms, 2) of one or two factors each, with NONE for no second. There, factor ``f`` is
+    written ``2 f``, and ``2 f + 1`` is one minus it. Each of the ``groupings`` is one more column after the table's.
+    """
+
+    table: BinnedTable  # its codes are those of all training rows
+    codes: Codes  # the rows at hand
+    starts: Ints
+    positions: Floats
+    shapes: Shapes
+    means: Floats
+    variances: Floats
+    log_ways: Floats  # of choosing a factor of that form in that column
+    is_simple: Mask
+    groupings: tuple[Grouping, ...] = ()
+
+    @classmethod
+    def of(cls, table: BinnedTable, weights: Floats, *, is_linear: bool, least_rows: float) -> "Dictionary":
+        layout = Layout(table)
+        with_codes = table.counts[table.bins_of(0)].sum() >= defaults.CODE_ROWS
+        listing = list_factors(layout, is_linear=is_linear, least_rows=least_rows, with_codes=with_codes)
+        positions, cut_positions = layout.positions()
+        shapes = shapes_of(listing, table.starts, cut_positions)
+        known = (
+            np.add.reduceat(table.counts * layout.is_known, table.starts[:-1]) / table.counts[table.bins_of(0)].sum()
+        )
+        empty = np.empty(0)
+        dictionary = cls(
+            table, table.codes, table.starts, positions, shapes, empty, empty, np.log(listing.ways), listing.is_simple
+        )
+        return dictionary._with_moments(np.arange(listing.column.size), known[listing.column], weights)
+
+    def _with_moments(self, new: Ints, known_shares: Floats, weights: Floats) -> "Dictionary":
+        """Measure the last factors, whose fallback is still 0, and make each fall back on its mean."""
+        shares = weights[None] / weights.sum()
+        means = self.sums(new, shares)[:, 0]
+        is_gap = self.shapes.stop[new] == 0
+        means = np.where(is_gap, means, means / np.maximum(known_shares, 1e-300))
+        self.shapes.fallback[new[~is_gap]] = means[~is_gap]
+        variances = np.maximum(self.sums(new, shares, power=2)[:, 0] - means**2, 0.0)
+        return replace(self, means=np.r_[self.means, means], variances=np.r_[self.variances, variances])
+
+    def __len__(self) -> int:
+        return self.means.size
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.shape[1]
+
+    @cached_property
+    def sources(self) -> Ints:
+        """For each factor, the column of the table that it reads."""
+        columns = np.r_[np.arange(len(self.table.columns)), [grouping.column for grouping in self.groupings]]
+        return columns.astype(np.int64)[self.shapes.column]
+
+    @cached_property
+    def is_code(self) -> Mask:
+        """Whether each factor takes whole numbers as codes. Such a factor is never part of a product."""
+        shapes, is_number = self.shapes, np.array([column.kind != "category" for column in self.table.columns])
+        is_set = (shapes.stop < np.diff(self.starts)[shapes.column] - 1) | (shapes.column >= len(self.table.columns))
+        return np.asarray(is_number[self.sources] & is_set & (shapes.stop > 0))
+
+    def columns_of(self, terms: Ints) -> Ints:
+        """(terms, 2): the columns of each term's factors. That of a single factor comes twice."""
+        return self.sources[np.where(terms == NONE, terms[:, :1], terms) >> 1]
+
+    def log_ways_of(self, terms: Ints) -> Floats:
+        """The logarithm of the number of ways to choose each term's knots and levels."""
+        return np.asarray(self.log_ways[terms[:, 0] >> 1] + (terms[:, 1] != NONE) * self.log_ways[terms[:, 1] >> 1])
+
+    def sums(self, factors: Ints, vectors: Floats, power: int = 1) -> Floats:
+        """(factors, vectors): each vector (vectors, rows) summed against these sorted factors, or their squares."""
+        out = np.empty((factors.size, len(vectors)))
+        by_row = np.ascontiguousarray(vectors.T)
+        sum_factors(self.codes, self.starts, self.positions, self.shapes, factors, by_row, power, out)
+        return out
+
+    def values(self, terms: Ints) -> Singles:
+        """(terms, rows)."""
+        out = np.empty((len(terms), self.n_rows), dtype=np.float32)
+        evaluate_terms(self.codes, self.starts, self.positions, self.shapes, np.ascontiguousarray(terms), out)
+        return out
+
+    def on(self, codes: Codes) -> "Dictionary":
+        """The same factors on other rows, given as the bins (columns, rows) of the table's own columns."""
+        grouped = [grouping.groups[codes[grouping.column]] for grouping in self.groupings]
+        return replace(self, codes=np.vstack([codes, *grouped]) if grouped else codes)
+
+    def take(self, rows: Ints) -> "Dictionary":
+        """The same factors on some of the training rows."""
+        return self.on(self.table.codes.take(rows, axis=1))
+
+    def for_terms_of(self, groupings: tuple[Grouping, ...]) -> "Dictionary":
+        """Enough to tell what the terms of a fit with these groupings are, with no rows to evaluate them on."""
+        return self.on(self.table.codes[:, :0]).with_groupings(list(groupings)) if groupings else self
+
+    def with_groupings(self, groupings: list[Grouping]) -> "Dictionary":
+        """Add a set of levels for each step between two groups."""
+        dictionary = self
+        for grouping in groupings:
+            dictionary = dictionary._with_grouping(grouping)
+        return dictionary
+
+    def _with_grouping(self, grouping: Grouping) -> "Dictionary":
+        n_groups = int(grouping.groups[-1])
+        top = np.arange(1, n_groups)
+        column, stop = np.full(top.size, len(self.codes)), np.full(top.size, n_groups)
+        counts = sum_by(grouping.groups, self.table.counts[self.table.bins_of(grouping.column)])
+        means = counts[:-1][::-1].cumsum()[::-1][1:] / counts[:-1].sum()
+        zeros = np.zeros(top.size)
+        log_ways = zeros + np.log(max(top.size, 1))
+        if grouping.is_free:
+            sizes = np.bincount(grouping.groups[:-1], minlength=n_groups)
+            inside, total = sizes[::-1].cumsum()[::-1][1:], sizes.sum()
+            log_ways = np.minimum(
+                gammaln(total + 1) - gammaln(inside + 1) - gammaln(total - inside + 1), defaults.MOST_LOG_WAYS
+            )
+        new = Shapes(column, top, top, stop, zeros, zeros, means)
+        return replace(
+            self,
+            codes=np.vstack([self.codes, grouping.groups[self.codes[grouping.column]]]),
+            starts=np.append(self.starts, self.starts[-1] + n_groups + 1),
+            positions=np.r_[self.positions, np.zeros(n_groups + 1)],
+            shapes=Shapes(*map(np.concatenate, zip(self.shapes, new, strict=True))),
+            means=np.r_[self.means, means],
+            variances=np.r_[self.variances, means * (1 - means) * counts[:-1].sum() / counts.sum()],
+            log_ways=np.r_[self.log_ways, log_ways],
+            is_simple=np.r_[self.is_simple, np.full(top.size, self.table.columns[grouping.column].kind == "category")],
+            groupings=(*self.groupings, grouping),
+        )

@@ -1,0 +1,127 @@
+"""One dictionary and scheme along the penalty, on every fold and on all rows, up to where held-out loss turns."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from marginwise.decisions.calibration import Calibration, calibrate
+from marginwise.learning import defaults
+from marginwise.learning.dictionary import Dictionary, Fit, term_keys, terms_of_keys
+from marginwise.learning.objectives import LossName, Setting
+from marginwise.learning.path import Rows, follow_path
+from marginwise.selection.plans import Plan
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.parallel import run_all
+
+#: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
+_CALIBRATION_ROWS = 100_000
+#: A gain of less than this share of the held-out loss is none.
+_NO_GAIN = 0.001
+#: Alphas as multiples of the slope that a term of pure noise has: where the fine steps begin, down to where every
+#: path goes, and where it ends at the latest.
+_FINE_FROM, _ALWAYS_TO, _NEVER_BELOW = 4.0, 1.2, 0.02
+#: It stands for the penalty of the empty model.
+EMPTY_ALPHA = 1e3
+
+
+def scores_of(dictionary: Dictionary, fits: list[Fit]) -> Floats:
+    """(outputs, rows, fits), for fits of one path on the dictionary's rows."""
+    keys, places = np.unique(np.concatenate([term_keys(fit.terms) for fit in fits]), return_inverse=True)
+    coefs = np.zeros((fits[0].intercepts.size, keys.size, len(fits)))
+    owners = np.repeat(np.arange(len(fits)), [len(fit.terms) for fit in fits])
+    coefs[:, places, owners] = np.concatenate([fit.coefs for fit in fits]).T
+    values = dictionary.with_groupings(list(fits[0].groupings)).values(terms_of_keys(keys))
+    return np.asarray(values.T @ coefs.astype(np.float32) + np.array([fit.intercepts for fit in fits]).T[:, None, :])
+
+
+@dataclass
+class Family:
+    """``paths[0]`` is on all rows, and the others are on the plan's draws."""
+
+    rung: str
+    setting: Setting
+    dictionary: Dictionary
+    labels: Ints
+    plan: Plan
+    panels: list[Ints] | None = None  # for each path, the only columns that it may read
+    alphas: list[float] = field(default_factory=list)
+    paths: list[list[Fit]] = field(default_factory=list)
+    #: For each alpha, the scale and shift that undo the penalty's shrinkage, and the held-out log loss after them.
+    calibrations: list[Calibration] = field(default_factory=list)
+    log_losses: list[float] = field(default_factory=list)
+
+    def rows(self, path: int) -> Rows:
+        weights = self.plan.draws[path - 1].weigh(self.plan.weights) if path else self.plan.weights
+        return Rows(self.labels, weights, self.plan.blocks)
+
+    def setting_of(self, path: int) -> Setting:
+        return self.setting if self.panels is None else replace(self.setting, columns=self.panels[path])
+
+    def grow(self, alphas: Floats, n_first: int, starts: list[Fit] | None, n_jobs: int | None) -> None:
+        """Follow the paths over the first ``n_first`` alphas, and then one at a time while the held-out loss falls."""
+        self.paths = [[] for _ in range(1 + len(self.plan.draws))]
+        for stretch in np.split(alphas, np.arange(n_first, alphas.size)):
+            tasks = [
+                (self.dictionary, self.setting_of(at), self.rows(at), stretch, starts[at] if starts else None)
+                for at in range(len(self.paths))
+            ]
+            stretches = run_all(follow_path, tasks, n_jobs, f"Fitting the {self.rung} dictionary")
+            for path, fits in zip(self.paths, stretches, strict=True):
+                path.extend(fits)
+            self._calibrate(len(self.alphas))
+            self.alphas.extend(stretch.tolist())
+            *earlier, last = self.log_losses
+            if last > (1 - _NO_GAIN) * min(earlier, default=np.inf):
+                return
+            starts = [path[-1] for path in self.paths]
+
+    def _held_out(self, alphas: slice) -> tuple[Ints, Floats]:
+        """The held-out rows of all draws, and their evidence (kinds, classes, rows, alphas)."""
+        draws = self.plan.draws
+        step = 1 + sum(draw.test.size for draw in draws) // _CALIBRATION_ROWS
+        tested = [draw.test[::step] for draw in draws]
+        scores = [
+            scores_of(self.dictionary.take(rows), path[alphas])
+            for rows, path in zip(tested, self.paths[1:], strict=True)
+        ]
+        return np.concatenate(tested), self.setting.scheme.evidence(np.concatenate(scores, axis=1))
+
+    def _calibrate(self, first: int) -> None:
+        rows, evidence = self._held_out(slice(first, None))
+        labels, weights = self.labels[rows], self.plan.weights[rows]
+        for at in range(evidence.shape[-1]):
+            own = np.ascontiguousarray(evidence[..., at])
+            if not any(len(path[first + at].terms) for path in self.paths):
+                own[:] = 0.0  # The intercepts differ between folds, but say nothing.
+            calibration = calibrate(own, labels, weights, self.calibrations[-1] if self.calibrations else None)
+            self.calibrations.append(calibration)
+            log_proba = calibration.log_proba(own)[labels, np.arange(rows.size)]
+            self.log_losses.append(float(-np.average(log_proba, weights=weights)))
+
+    def calibrations_without_draws(self, at: int) -> list[Calibration]:
+        """For each draw, the calibration at one alpha from the rows that it does not hold out, if there are any."""
+        rows, evidence = self._held_out(slice(at, at + 1))
+        calibrations = []
+        for draw in self.plan.draws:
+            is_other = np.ones(self.labels.size, dtype=np.bool_)
+            is_other[draw.test] = False
+            kept = np.flatnonzero(is_other[rows] & (self.plan.weights[rows] > 0))
+            calibration = self.calibrations[at]
+            if kept.size:
+                others = rows[kept]
+                calibration = calibrate(
+                    evidence[:, :, kept, 0], self.labels[others], self.plan.weights[others], calibration
+                )
+            calibrations.append(calibration)
+        return calibrations
+
+
+def alpha_grid(class_shares: Floats, n_rows: float, loss: LossName) -> tuple[Floats, int]:
+    """Alphas from about the empty model down, and how many of them every path takes."""
+    spread = float(np.sqrt(np.max(class_shares * (1 - class_shares)))) if loss == "logistic" else 1.0
+    noise = max(spread, 1e-6) / np.sqrt(n_rows)
+    # Far above the noise the choice hardly matters, and a few long steps only serve as warm starts.
+    n_long = int(np.log2(max(np.sqrt(n_rows) / _FINE_FROM, 1.0)))
+    n_fine = int(np.log(_NEVER_BELOW / _FINE_FROM) / np.log(defaults.ALPHA_RATIO))
+    multiples = _FINE_FROM * np.r_[2.0 ** np.arange(n_long, 0, -1), defaults.ALPHA_RATIO ** np.arange(n_fine)]
+    return noise * multiples, int(np.count_nonzero(multiples > _ALWAYS_TO))

@@ -1,0 +1,120 @@
+"""From a fit on the binned table to a `Formula` with round coefficients."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from marginwise.decisions.costs import Costs
+from marginwise.decisions.rules import Rule
+from marginwise.decisions.schemes import MarginRule
+from marginwise.formula import Formula, Link, Logit, Margins, Profile, Softmax, Term
+from marginwise.formula.terms import term_values
+from marginwise.learning.conversion import factors_of
+from marginwise.learning.dictionary import Dictionary
+from marginwise.learning.reference import Model
+from marginwise.learning.tidying import Sum, tidy
+from marginwise.support.arrays import Floats, Labels, sum_by
+from marginwise.tables.columns import Column
+from marginwise.tables.headers import Header
+
+#: A short formula's coefficients have this many decimals. Those of an l1 fit, of which many are small, have more.
+SHORT_DECIMALS, L1_DECIMALS = 2, 4
+#: What a formula says of its training rows is taken from an even sample of about this many.
+_SAMPLE_ROWS = 50_000
+
+
+def _linked(model: Model) -> tuple[Floats, Floats, Link, MarginRule | None]:
+    """Coefficients and intercepts, into which the calibration goes where it is linear, and what they mean."""
+    (fit,), scheme, calibration, present = model.fits, model.scheme, model.calibration, model.present
+    slope = float(calibration.slopes[0])
+    if scheme.kind == "binary":
+        shift = float(calibration.biases[1] - calibration.biases[0])
+        rule = MarginRule(scheme, present, max(slope, 1e-9), shift) if scheme.rejects else None
+        return slope * fit.coefs, slope * fit.intercepts + shift, Logit(), rule
+    if scheme.kind == "multinomial":
+        return slope * fit.coefs, slope * fit.intercepts + calibration.biases, Softmax(), None
+    return (
+        fit.coefs,
+        fit.intercepts,
+        Margins(scheme, calibration),
+        MarginRule(scheme, present) if scheme.rejects else None,
+    )
+
+
+def _from_the_middle(values: Floats) -> Floats:
+    """Only differences between the classes' scores matter, so one class of each row can have 0."""
+    return np.asarray(values - np.quantile(values, 0.5, axis=-1, keepdims=True, method="lower"))
+
+
+def _profile(column: Column, x: Floats, weights: Floats, share: Floats, every_x: Floats) -> Profile:
+    """``share`` is the column's centred share of the scores, (rows, scores), on a sample ``x`` of ``every_x``."""
+    importance = float(np.sqrt((weights @ share**2).sum()))
+    is_known = x >= 0 if column.kind == "category" else ~np.isnan(x)
+    if not is_known.any():
+        return Profile(np.nan, 0.0, 0.0, np.nan, np.nan, importance)
+    if column.kind == "category":
+        return Profile(
+            float(sum_by(x[is_known].astype(np.int64), weights[is_known]).argmax()), 0.0, 0.0, 0.0, 0.0, importance
+        )
+    typical, low, high = np.quantile(x[is_known], [0.5, 0.01, 0.99]).tolist()
+    return Profile(typical, low, high, float(np.nanmin(every_x)), float(np.nanmax(every_x)), importance)
+
+
+def make_formula(
+    model: Model,
+    dictionary: Dictionary,
+    table: Floats,
+    weights: Floats,
+    classes: Labels,
+    header: Header,
+    *,
+    decimals: int,
+) -> Formula:
+    """Under the Bayes rule for plain errors. ``table`` is the encoded one that the dictionary's was binned from."""
+    columns, fit = dictionary.table.columns, model.fits[0]
+    rows = np.flatnonzero(weights > 0)
+    rows = rows[:: 1 + rows.size // _SAMPLE_ROWS]
+    dictionary = dictionary.for_terms_of(fit.groupings)
+    read = np.unique(dictionary.columns_of(fit.terms))
+    whole = table
+    table, weights = table[np.ix_(rows, read)], weights[rows] / weights[rows].sum()
+    inputs = [columns[at] for at in read]
+
+    coefs, intercepts, link, margin_rule = _linked(model)
+    total = Sum({}, intercepts)
+    for factors, own in zip(factors_of(dictionary, fit.terms), coefs, strict=True):
+        total.add(factors, own)
+    for column, x in zip(inputs, table.T, strict=True):
+        tidy(total, column, x, weights)
+    terms, coefs = (
+        [Term(factors) for factors in total.terms],
+        np.reshape(list(total.terms.values()), (-1, intercepts.size)),
+    )
+    intercepts = total.intercepts
+    if isinstance(link, Softmax):
+        coefs, intercepts = _from_the_middle(coefs), _from_the_middle(intercepts)
+
+    values = term_values(terms, inputs, table)
+    means = values @ weights
+    deviations = np.sqrt((values - means[:, None]) ** 2 @ weights)
+    rounded = coefs.round(decimals) + 0.0
+    if terms:  # The intercepts make up for the rounding of the rest. With no terms they give the exact class shares.
+        intercepts = (intercepts + means @ (coefs - rounded)).round(decimals) + 0.0
+    kept = np.flatnonzero(rounded.any(axis=1))
+    terms = [Term(terms[at].factors, float(means[at]), float(deviations[at])) for at in kept]
+    names = {name for term in terms for name in term.columns}
+    places = [at for at, column in enumerate(inputs) if column.name in names]
+    inputs, table = [inputs[at] for at in places], table[:, places]
+
+    rule = Rule(Costs(1.0 - np.eye(classes.size)))
+    formula = Formula(
+        classes, header, tuple(inputs), (), tuple(terms), rounded[kept], intercepts, link, rule, margin_rule
+    )
+    shares = formula.shares_of(table, centered=True)
+    if isinstance(link, Softmax):
+        shares = shares - shares.mean(axis=1, keepdims=True)
+    profiles = [
+        _profile(column, table[:, at], weights, shares[:, :, at], whole[:, read[places[at]]])
+        for at, column in enumerate(inputs)
+    ]
+    return replace(formula, profiles=tuple(profiles))

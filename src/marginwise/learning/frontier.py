@@ -1,0 +1,114 @@
+"""Models of every size, on all rows and on each draw, from the reference that the search chose.
+
+Each draw repeats the shortening from its own fit alone, so its held-out rows judge all of it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from marginwise.learning import defaults
+from marginwise.learning.dictionary import Dictionary, Fit
+from marginwise.learning.families import EMPTY_ALPHA, Family, alpha_grid
+from marginwise.learning.path import certified_fit
+from marginwise.learning.reference import Model
+from marginwise.learning.search import Search
+from marginwise.learning.shortening import Shortening, best_size
+from marginwise.learning.subsets import Limits
+from marginwise.support.arrays import Floats
+from marginwise.support.parallel import run_all
+from marginwise.support.progress import report_progress
+
+
+@dataclass(frozen=True)
+class Frontier:
+    dictionary: Dictionary
+    models: list[Model]  # on all rows, the shortest first
+    by_draw: list[list[Model]]  # for each draw, the counterpart of each of those
+    chosen: int
+    #: The l1 fit on all rows that the chosen model comes from:
+    family: Family
+    alpha: float
+    gap: float
+
+
+def _shorten(
+    dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits, sizes: tuple[int, int] | None
+) -> tuple[list[Model], int]:
+    """A model of each size from 0, and the size chosen. ``sizes`` sets that, and the largest, in advance."""
+    shortening = Shortening(dictionary, reference, weights, limits)
+    frontier = shortening.frontier(sizes[1] if sizes else 0)
+    # The search has found a signal, so the formula has at least one term.
+    chosen = min(sizes[0] if sizes else max(best_size(frontier), 1), len(frontier) - 1)
+    frontier[chosen] = shortening.polish(frontier[chosen])
+    if sizes:
+        frontier += [frontier[-1]] * (sizes[1] + 1 - len(frontier))
+    return [reference.shortened_to(short.fit) for short in frontier], chosen
+
+
+def _limits(search: Search, log_loss: float) -> Limits:
+    max_terms, n_classes = search.options.max_terms, search.shares.size
+    price = defaults.price_of_a_term(log_loss, search.n_rows, n_classes, is_capped=isinstance(max_terms, int))
+    most = max_terms if isinstance(max_terms, int) else defaults.MOST_TERMS * (n_classes - 1)
+    return Limits(price, most, search.options.max_features)
+
+
+def _certify(family: Family, at: int) -> Fit:
+    fit = certified_fit(family.dictionary, family.setting_of(0), family.rows(0), family.alphas[at], family.paths[0][at])
+    family.paths[0][at] = fit
+    return fit
+
+
+def _shortened(search: Search, family: Family, at: int) -> Frontier:
+    dictionary, scheme, present = family.dictionary, family.setting.scheme, search.present
+    limits, gap = _limits(search, family.log_losses[at]), _certify(family, at).gap
+    # The mean of the fits on all rows and on the draws varies less than any one of them.
+    reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present)
+    report_progress("Shortening the formula")
+    models, chosen = _shorten(dictionary, reference, search.plan.weights, limits, None)
+    tasks = []
+    for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
+        own = Model([family.paths[draw][at]], scheme, calibration, present)
+        tasks.append((dictionary, own, family.rows(draw).weights, limits, (chosen, len(models) - 1)))
+    by_draw = run_all(_shorten, tasks, search.options.n_jobs, "Shortening on the folds")
+    return Frontier(dictionary, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
+
+
+def _as_fitted(search: Search, family: Family, at: int) -> Frontier:
+    """The points of the path, one for each size that it passes."""
+    gap = _certify(family, at).gap
+    by_size = {len(fit.terms): place for place, fit in enumerate(family.paths[0])}
+    by_size[len(family.paths[0][at].terms)] = at
+    places = [by_size[size] for size in sorted(by_size)]
+    calibrations = [[family.calibrations[place], *family.calibrations_without_draws(place)] for place in places]
+    models, *by_draw = (
+        [
+            Model([path[place]], family.setting.scheme, own[draw], search.present)
+            for place, own in zip(places, calibrations, strict=True)
+        ]
+        for draw, path in enumerate(family.paths)
+    )
+    return Frontier(family.dictionary, models, by_draw, places.index(at), family, family.alphas[at], gap)
+
+
+def _on_best_columns(search: Search, family: Family, at: int) -> Frontier:
+    """The l1 fit again, on just the columns that shortening finds. Each draw finds its own."""
+    short = _shortened(search, family, at)
+    panels = [models[short.chosen].columns(short.dictionary) for models in (short.models, *short.by_draw)]
+    refitted = Family(family.rung, family.setting, family.dictionary, search.labels, search.plan, panels)
+    refitted.grow(*alpha_grid(search.shares, search.n_rows, family.setting.loss), None, search.options.n_jobs)
+    return _as_fitted(search, refitted, int(np.argmin(refitted.log_losses)))
+
+
+def make_frontier(search: Search) -> Frontier:
+    if not search.choice:
+        draws = [None, *range(len(search.plan.draws))]
+        empty, *by_draw = ([Model.empty(search.log_shares(draw), search.present)] for draw in draws)
+        family = search.families[0]
+        return Frontier(family.dictionary, empty, by_draw, 0, family, EMPTY_ALPHA, 0.0)
+    family, at = search.locate(search.choice)
+    if search.options.max_terms is not None:
+        return _shortened(search, family, at)
+    if search.options.max_features is not None:
+        return _on_best_columns(search, family, at)
+    return _as_fitted(search, family, at)

@@ -1,0 +1,48 @@
+"""The hinge as the loss of the search for terms: the simplex solves the working set, and its duals price the rest."""
+
+import numpy as np
+
+from marginwise.decisions.schemes import Scheme
+from marginwise.learning.hinge_fits import Fits, Training, fit_alpha
+from marginwise.learning.hinge_tasks import hinge_tasks
+from marginwise.learning.objectives import Restricted, Solution, largest_size
+from marginwise.support.arrays import Floats, Ints, sum_by
+
+
+class HingeObjective:
+    def __init__(self, scheme: Scheme, labels: Ints, counts: Floats, lightest_class: float) -> None:
+        # No class is lighter than that share of the heaviest. Calibration later restores the true odds.
+        totals = sum_by(labels, counts)
+        lifts = np.maximum(totals, lightest_class * totals.max()) / np.maximum(totals, 1e-300)
+        self._training = Training(np.empty((0, 0)), labels, counts * lifts[labels], scheme, standardize=False)
+        self._tasks = hinge_tasks(scheme)
+        self._last: Fits
+
+    def empty(self) -> Floats:
+        return np.zeros(self._training.scheme.n_scores)
+
+    def solve(self, problem: Restricted, start: Floats) -> Solution:
+        """The solver has an intercept of its own, and gives the constant feature no coefficient."""
+        labels = self._training.labels
+        weights = np.append(1.0, problem.penalties[1:])
+        fits = self._last = fit_alpha(self._training._replace(X=problem.values.T, penalty_weight=weights), 1.0, 1)
+        coefs = fits.coef(0).T.copy()
+        coefs[0] = fits.intercepts[0]
+        pulls = []
+        for task, path in zip(self._tasks, fits.paths, strict=True):
+            dual = path.at(alpha=1.0).dual
+            # A problem on which no row bears was solved on two rows of its own.
+            pulls.append(task.pulls(dual, labels) if len(dual) == labels.size else np.zeros((1, labels.size)))
+        return Solution(coefs, -np.concatenate(pulls))
+
+    def keep(self, features: Ints) -> None:
+        """Each solve starts afresh, so there is nothing to keep."""
+
+    def pressure(self, slopes: Floats) -> Floats:
+        if self._training.scheme.kind == "multi_hinge":  # Its coefficients move weight from one score to another.
+            return np.asarray(np.ptp(slopes, axis=-1) / 2)
+        return largest_size(slopes)
+
+    def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
+        """Shrinking the duals by ``excess`` makes them feasible, and shrinks their bound as much."""
+        return self._last.gap + float(self._last.objectives.max()) * (1 - 1 / max(excess, 1.0))

@@ -1,0 +1,73 @@
+"""The whole fit: search for a reference, shorten it, and judge the result on held-out rows."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from marginwise.formula import Formula
+from marginwise.learning import results
+from marginwise.learning.assessment import Assessment, HeldOut
+from marginwise.learning.formulas import L1_DECIMALS, SHORT_DECIMALS, make_formula
+from marginwise.learning.frontier import make_frontier
+from marginwise.learning.search import Options, Search
+from marginwise.metrics.estimates import Estimate
+from marginwise.selection.plans import Plan
+from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.tables.columns import Column
+from marginwise.tables.headers import Header
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A formula that still lacks its decision rule, and what `AdaptiveClassifier` says about it."""
+
+    formula: Formula
+    held_out: HeldOut
+    error: Estimate
+    cost: Estimate
+    class_shares: Floats
+    stability: pd.Series
+    frontier: pd.DataFrame
+    # Of the reference:
+    dictionary: str
+    multiclass: str
+    route: str
+    alpha: float
+    gap: float
+    candidates: pd.DataFrame
+    path: pd.DataFrame
+
+
+def learn(
+    table: Floats, columns: list[Column], header: Header, classes: Labels, labels: Ints, plan: Plan, options: Options
+) -> Learned:
+    """``table`` is encoded, and has just these ``columns``."""
+    search = Search(table, columns, labels, plan, options)
+    search.run()
+    frontier = make_frontier(search)
+    decimals = L1_DECIMALS if options.max_terms is None else SHORT_DECIMALS
+    model = frontier.models[frontier.chosen]
+    formula = make_formula(model, frontier.dictionary, table, plan.weights, classes, header, decimals=decimals)
+
+    assessment = Assessment(search, frontier)
+    estimates, shares, sizes = assessment.estimates(), assessment.fold_shares(), assessment.table()
+    # Rounding may have taken a term's whole coefficient.
+    sizes.loc[frontier.chosen, ["n_terms", "n_features"]] = len(formula.terms), len(formula.inputs)
+    sizes = sizes[sizes["chosen"] | (sizes["n_terms"] != len(formula.terms))]
+    names = formula.importances.index
+    return Learned(
+        formula=formula,
+        held_out=assessment.held_out(),
+        error=estimates["error"],
+        cost=estimates.get("cost", estimates["error"]).scaled(options.cost_scale),
+        class_shares=search.shares,
+        stability=pd.Series([shares.get(name, 0.0) for name in names], names, dtype=float, name="fold_share"),
+        frontier=sizes.sort_values("n_terms", ignore_index=True),
+        dictionary=frontier.family.rung,
+        multiclass=frontier.family.setting.scheme.kind,
+        route=results.route_of(frontier.family),
+        alpha=frontier.alpha,
+        gap=frontier.gap,
+        candidates=results.candidate_table(search),
+        path=results.path_table(frontier),
+    )

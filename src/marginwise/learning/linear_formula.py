@@ -1,0 +1,43 @@
+"""A sparse SVM's coefficients as a `Formula`."""
+
+import numpy as np
+from scipy import sparse
+
+from marginwise.decisions.rules import Rule
+from marginwise.decisions.schemes import MarginRule
+from marginwise.formula import Formula, Line, Margins, Profile, Term
+from marginwise.support.arrays import Floats, Labels, Matrix
+from marginwise.tables.columns import Column
+from marginwise.tables.headers import Header
+
+#: What the formula says of its training columns is taken from a sample of rows with about this many entries.
+_SAMPLE_ENTRIES = 200_000
+
+
+def linear_formula(
+    X: Matrix, weights: Floats, header: Header, classes: Labels, coef: Floats, intercept: Floats, rule: MarginRule
+) -> Formula:
+    """``coef`` is (scores, columns)."""
+    used, rows = np.flatnonzero(coef.any(axis=0)), np.flatnonzero(weights > 0)
+    rows = rows[:: 1 + rows.size // max(_SAMPLE_ENTRIES // max(used.size, 1), 100)]
+    values = X[rows][:, used].toarray() if sparse.issparse(X) else X[np.ix_(rows, used)]
+    shares = weights[rows] / weights[rows].sum()
+    means = shares @ values
+    with np.errstate(over="ignore"):
+        deviations = np.sqrt(shares @ (values - means) ** 2)
+    ranks = np.rint(np.array([0.5, 0.01, 0.99, 0.0, 1.0]) * (rows.size - 1)).astype(np.int64)
+    profiles = np.vstack([np.sort(values, axis=0)[ranks], np.linalg.norm(coef[:, used], axis=0) * deviations]).T
+    inputs = tuple(Column(header.names[at], "number") for at in used)
+    moments = zip(inputs, means.tolist(), deviations.tolist(), strict=True)
+    return Formula(
+        classes=classes,
+        header=header,
+        inputs=inputs,
+        profiles=tuple(Profile(*profile) for profile in profiles.tolist()),
+        terms=tuple(Term((Line(column),), mean, deviation) for column, mean, deviation in moments),
+        coefficients=coef[:, used].T,
+        intercepts=intercept,
+        link=Margins(rule.scheme),
+        rule=Rule.bayes(rule.scheme.costs),
+        margin_rule=rule,
+    )

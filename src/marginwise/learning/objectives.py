@@ -1,0 +1,129 @@
+"""What the search for terms needs of a loss, and the smooth losses."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from marginwise.decisions.schemes import Scheme
+from marginwise.learning import defaults
+from marginwise.solvers.newton.elastic_net import Iterate, Penalty, duality_gap, minimise
+from marginwise.solvers.newton.hessians import HessianCache, Values
+from marginwise.solvers.newton.losses import Logistic, SmoothLoss, cross_entropy
+from marginwise.support.arrays import Floats, Ints
+
+LossName = Literal["logistic", "hinge"]
+
+#: An exact solution is one from which a step promises less than this.
+_EXACT_GAIN = 1e-14
+#: A rough one ends with a step that gains less than this much log-likelihood, and so leaves far less.
+_ROUGH_GAIN = 20.0
+#: For rough solutions with more coefficients than this, each output's Hessian alone is the quicker guide.
+_MOST_COUPLED = 150
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What is fitted, apart from the penalty."""
+
+    loss: LossName
+    scheme: Scheme
+    has_products: bool = False
+    lightest_class: float = 0.0  # for the hinge: each class weighs at least this share of the heaviest
+    columns: Ints | None = None  # the only ones that may be read
+
+
+class Restricted(NamedTuple):
+    """The l1 problem on a working set of terms. The first feature is the constant 1, and the others are centred."""
+
+    values: Values
+    deviations: Floats
+    penalties: Floats  # alpha times each feature's weight; 0 for the constant
+
+
+class Solution(NamedTuple):
+    coefs: Floats  # (features, outputs)
+    gradient: Floats  # (outputs, rows): of the loss in the scores, or minus a dual that stands for it
+
+
+class Objective(Protocol):
+    """A convex loss of the scores of some weighted rows. It may remember its last solution."""
+
+    def empty(self) -> Floats:
+        """Intercepts to start from."""
+
+    def solve(self, problem: Restricted, start: Floats) -> Solution:
+        """The optimum on these features, or a point well within its statistical error.
+
+        After the first call, ``start`` is the last solution, followed by zeros for the features that have joined.
+        """
+
+    def keep(self, features: Ints) -> None:
+        """Only these features stay, in this order. The others had no coefficient."""
+
+    def pressure(self, slopes: Floats) -> Floats:
+        """From the loss's slopes (..., outputs), the least penalty at which each term stays out."""
+
+    def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
+        """The duality gap of an exact solution, if no other term's pressure is above ``excess`` times its penalty."""
+
+
+def largest_size(slopes: Floats) -> Floats:
+    """``abs(slopes).max(axis=-1)``, many times faster for a short last axis."""
+    return np.asarray(reduce(np.maximum, np.abs(np.moveaxis(slopes, -1, 0))))
+
+
+class SmoothObjective:
+    """A smooth loss, with a slight ridge that makes the optimum unique."""
+
+    def __init__(self, loss: SmoothLoss, n_rows: float, *, is_exact: bool) -> None:
+        self._loss, self._tolerance = loss, _EXACT_GAIN if is_exact else _ROUGH_GAIN / n_rows
+        self._cache = HessianCache(np.inf if is_exact else _MOST_COUPLED)
+        self._last: Iterate | None = None
+
+    def empty(self) -> Floats:
+        return self._loss.best_constants()
+
+    def _penalty(self, problem: Restricted) -> Penalty:
+        return Penalty(problem.penalties, defaults.RIDGE * problem.penalties * problem.deviations)
+
+    def solve(self, problem: Restricted, start: Floats) -> Solution:
+        iterate = self._last._replace(coefs=start) if self._last else Iterate.at(start, problem.values, self._loss)
+        self._last = minimise(self._loss, problem.values, self._penalty(problem), iterate, self._tolerance, self._cache)
+        return Solution(self._last.coefs, self._last.expansion.gradient)
+
+    def keep(self, features: Ints) -> None:
+        self._cache.keep(features)
+
+    def pressure(self, slopes: Floats) -> Floats:
+        return largest_size(slopes)
+
+    def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
+        iterate = Iterate.at(solution.coefs, problem.values, self._loss)
+        return duality_gap(self._loss, problem.values, self._penalty(problem), iterate, excess)
+
+
+def indicators(labels: Ints, n_classes: int) -> Floats:
+    """(classes, rows)."""
+    return np.asarray(labels == np.arange(n_classes)[:, None], dtype=np.float64)
+
+
+def _logistic_loss(scheme: Scheme, labels: Ints, shares: Floats) -> SmoothLoss:
+    targets = indicators(labels, scheme.n_classes)
+    if scheme.kind == "ovr":
+        return Logistic(targets, shares)
+    if scheme.kind == "ovo":
+        negative, positive = (targets[classes] for classes in scheme.pairs)
+        return Logistic(positive, shares * (negative + positive))
+    return cross_entropy(targets, shares)
+
+
+def make_objective(setting: Setting, labels: Ints, counts: Floats, *, is_exact: bool) -> Objective:
+    """``counts`` are the rows' weights, and add up to the number of rows that they stand for."""
+    if setting.loss == "hinge":
+        from marginwise.learning.hinge_objective import HingeObjective  # Only this loss needs the simplex.
+
+        return HingeObjective(setting.scheme, labels, counts, setting.lightest_class)
+    loss = _logistic_loss(setting.scheme, labels, counts / counts.sum())
+    return SmoothObjective(loss, float(counts.sum()), is_exact=is_exact)

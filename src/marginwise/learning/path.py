@@ -1,0 +1,152 @@
+"""The l1 path over a whole dictionary, by column generation. Nothing here sees a held-out row.
+
+    minimise  mean loss  +  alpha * sum over terms and outputs of  weight * |coefficient|
+
+Each round solves this on a working set of terms, prices all the other factors from the histograms of the
+gradient, and adds those that the penalty fails to keep out. One loop serves every `Objective`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.learning.dictionary import NONE, Dictionary, Fit, single_terms, term_keys
+from marginwise.learning.level_sets import with_rate_groupings
+from marginwise.learning.objectives import Objective, Setting, Solution, indicators, make_objective
+from marginwise.learning.penalties import deviations, surcharges
+from marginwise.learning.products import ProductSearch
+from marginwise.learning.working_set import WorkingSet
+from marginwise.solvers.newton.hessians import correlate
+from marginwise.support.arrays import Floats, Ints
+from marginwise.support.checks import effective_count
+from marginwise.support.parallel import checkpoint
+
+#: A term joins if its pressure exceeds its penalty by this share. A smaller excess would gain next to nothing.
+_ROUGH_EXCESS, _EXACT_EXCESS = 0.02, 1e-10
+_MOST_EXACT_ROUNDS = 200
+#: A round adds at most this many factors, and half as many again as are in use.
+_NEW_TERMS = 10
+#: ... and at most this many products, and a quarter as many again as there are terms.
+_NEW_PRODUCTS = 25
+#: A rough fit takes at most this many rounds, of which the first few look for products too.
+_ROUGH_ROUNDS, _PRODUCT_ROUNDS = 3, 2
+#: After the first round it goes on only while some pressure is this many times its penalty.
+_FAR_FROM_DONE = 1.2
+
+
+class Rows(NamedTuple):
+    """The training rows. A fold is the same rows with other weights."""
+
+    labels: Ints
+    weights: Floats
+    blocks: Ints
+
+
+class Path:
+    """Solves at one alpha after another, each time from the last solution."""
+
+    def __init__(
+        self, dictionary: Dictionary, setting: Setting, rows: Rows, start: Fit | None, *, is_exact: bool
+    ) -> None:
+        used = np.flatnonzero(rows.weights > 0)
+        labels, counts = rows.labels[used], rows.weights[used] * (effective_count(rows.weights) / rows.weights.sum())
+        dictionary = dictionary if used.size == rows.weights.size else dictionary.take(used)
+        targets = indicators(labels, setting.scheme.n_classes)
+        dictionary = with_rate_groupings(
+            dictionary, targets[1:] if len(targets) == 2 else targets, counts, rows.blocks[used]
+        )
+        self._dictionary, n_rows = dictionary, float(counts.sum())
+        self._objective: Objective = make_objective(setting, labels, counts, is_exact=is_exact)
+        self._factors = np.arange(len(dictionary))
+        self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, single_terms(self._factors))
+        if setting.columns is not None:
+            self._weights[~np.isin(dictionary.sources, setting.columns)] = np.inf
+        self._products = None
+        if setting.has_products:
+            is_allowed = np.isfinite(self._weights) & (dictionary.shapes.column < len(dictionary.table.columns))
+            self._products = ProductSearch(dictionary, np.flatnonzero(is_allowed), n_rows, self._objective.pressure)
+        self._set = WorkingSet(dictionary, counts, self._objective.empty(), np.float64 if is_exact else np.float32)
+        if start is not None:
+            self._set.add(self._set.measure(start.terms))
+            self._set.coefs = np.vstack([start.intercepts + self._set.means[1:] @ start.coefs, start.coefs])
+        self._solution: Solution | None = None
+        self._slopes = np.empty(0)
+
+    def _solve(self, alpha: float) -> Solution:
+        checkpoint()
+        solution = self._objective.solve(self._set.problem(alpha), self._set.coefs)
+        self._set.coefs, self._solution = solution.coefs, solution
+        self._slopes = self._dictionary.sums(self._factors, solution.gradient)
+        self._slopes -= np.outer(self._dictionary.means, solution.gradient.sum(axis=1))
+        return solution
+
+    def _pressures(self, alpha: float) -> Floats:
+        """Of each factor outside the working set, over its penalty."""
+        pressures = self._objective.pressure(self._slopes) / (alpha * self._weights)
+        pressures[self._set.terms[self._set.terms[:, 1] == NONE, 0] >> 1] = 0.0
+        return pressures
+
+    def _add_factors(self, pressures: Floats, excess: float) -> int:
+        """Neighbouring factors are nearly alike, so each column sends only its best few."""
+        factors = np.flatnonzero(pressures > 1 + excess)
+        shapes = self._dictionary.shapes
+        form = 2 * shapes.column[factors] + (self._slopes[factors].sum(axis=1) > 0)
+        form = 2 * form + (shapes.top[factors] > shapes.start[factors])
+        order = np.argsort(-pressures[factors], kind="stable")
+        best = order[np.sort(np.unique(form[order], return_index=True)[1])]
+        terms = single_terms(factors[best[: _NEW_TERMS + len(self._set.terms) // 2]])
+        self._set.add(self._set.measure(terms))
+        return len(terms)
+
+    def _add_products(self, search: ProductSearch, gradient: Floats, alpha: float) -> int:
+        working = self._set
+        strengths = np.linalg.norm(working.coefs[1:], axis=1) * working.deviations[1:]
+        count = _NEW_PRODUCTS + len(working.terms) // 4
+        terms = search.propose(working.terms, strengths, gradient, count)
+        terms = terms[~np.isin(term_keys(terms), term_keys(working.terms))]
+        new = working.measure(terms)
+        slopes = correlate(new.values, gradient) - np.outer(new.means, gradient.sum(axis=1))
+        joins = self._objective.pressure(slopes) > alpha * new.weights
+        working.add(new.only(joins))
+        return int(joins.sum())
+
+    def _fit(self) -> Fit:
+        working = self._set
+        used = np.flatnonzero(working.coefs[1:].any(axis=1))
+        intercepts = working.coefs[0] - working.means @ working.coefs
+        return Fit(working.terms[used], working.coefs[1 + used], intercepts, self._dictionary.groupings)
+
+    def rough_fit(self, alpha: float) -> Fit:
+        """A fit that is close enough to the optimum to be judged on held-out rows."""
+        solution = self._solution or self._solve(alpha)
+        for attempt in range(_ROUGH_ROUNDS):
+            pressures = self._pressures(alpha)
+            if attempt and pressures.max(initial=0.0) < _FAR_FROM_DONE:
+                break
+            n_new = self._add_factors(pressures, _ROUGH_EXCESS)
+            if self._products and attempt < _PRODUCT_ROUNDS:
+                n_new += self._add_products(self._products, solution.gradient, alpha)
+            if attempt and not n_new:
+                break
+            solution = self._solve(alpha)
+            self._objective.keep(self._set.drop_zeros())
+        return self._fit()
+
+    def exact_fit(self, alpha: float) -> Fit:
+        """The optimum over all single factors and the products in the working set, with its duality gap."""
+        solution = self._solve(alpha)
+        for _ in range(_MOST_EXACT_ROUNDS):
+            if not self._add_factors(self._pressures(alpha), _EXACT_EXCESS):
+                break
+            solution = self._solve(alpha)
+        excess = float(self._pressures(alpha).max(initial=0.0))
+        return self._fit()._replace(gap=self._objective.gap(self._set.problem(alpha), solution, excess))
+
+
+def follow_path(dictionary: Dictionary, setting: Setting, rows: Rows, alphas: Floats, start: Fit | None) -> list[Fit]:
+    path = Path(dictionary, setting, rows, start, is_exact=False)
+    return [path.rough_fit(alpha) for alpha in alphas]
+
+
+def certified_fit(dictionary: Dictionary, setting: Setting, rows: Rows, alpha: float, start: Fit) -> Fit:
+    return Path(dictionary, setting, rows, start, is_exact=True).exact_fit(alpha)

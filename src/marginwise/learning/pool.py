@@ -1,0 +1,99 @@
+"""The terms from which a short formula is chosen, and the rules that keep it readable."""
+
+import numpy as np
+
+from marginwise.learning import defaults
+from marginwise.learning.dictionary import NONE, Dictionary, single_terms, term_keys, terms_of_keys
+from marginwise.solvers.newton.hessians import correlate
+from marginwise.support.arrays import Floats, Ints, Mask, Singles
+
+#: A factor's variants are these among its column's factors, counted from the nearest.
+_NEIGHBOURS = np.array([1, 2, 3, 4, 6, 9, 13, 19, 28])
+#: A factor is promising if it would gain this share of what its column's best would.
+_PROMISING = 0.4
+#: The ways to turn round either factor of a product, or both.
+_TURNS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+
+
+def term_costs(dictionary: Dictionary, terms: Ints) -> Floats:
+    """What each term costs, as a multiple of the price of the plainest."""
+    is_product = terms[:, 1] != NONE
+    return np.asarray(1 + defaults.CHOICE_COST * dictionary.log_ways_of(terms) + defaults.PRODUCT_COST * is_product)
+
+
+def turned(products: Ints) -> Ints:
+    """Each product with its factors either way round."""
+    return (products[:, None] ^ _TURNS).reshape(-1, 2)
+
+
+class Pool:
+    """Some single ``factors``, which are sorted, and then some ``products`` of those."""
+
+    def __init__(self, dictionary: Dictionary, factors: Ints, products: Ints, values: Singles | None = None) -> None:
+        self.dictionary, self.factors, self.n_single = dictionary, factors, factors.size
+        self._products = products
+        self._product_values = dictionary.values(products) if values is None else values
+        self.terms = np.concatenate([single_terms(factors), products])
+        self.columns = dictionary.columns_of(self.terms)
+        self.costs = term_costs(dictionary, self.terms)
+        #: For each product, the places of its two factors.
+        self.parts = factors.searchsorted(products >> 1)
+        shapes = dictionary.shapes
+        self._column, self._start, self._top = shapes.column[factors], shapes.start[factors], shapes.top[factors]
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def with_products(self, products: Ints) -> "Pool":
+        return Pool(self.dictionary, self.factors, terms_of_keys(np.unique(term_keys(products))))
+
+    def promising(self, gains: Floats, chosen: Ints) -> tuple["Pool", Ints]:
+        """A smaller pool, and its places in this one: the chosen terms, all products, and each column's best."""
+        single = gains[: self.n_single]
+        firsts = np.flatnonzero(np.diff(self._column, prepend=-1))
+        best = np.repeat(np.maximum.reduceat(single, firsts), np.diff(firsts, append=single.size))
+        is_kept = np.r_[single >= _PROMISING * best, np.ones(len(self._products), dtype=np.bool_)]
+        is_kept[chosen] = is_kept[self.parts] = True
+        factors = self.factors[is_kept[: self.n_single]]
+        return Pool(self.dictionary, factors, self._products, self._product_values), np.flatnonzero(is_kept)
+
+    def places(self, terms: Ints) -> Ints:
+        """Where these terms are in the pool."""
+        among_products = self.n_single + term_keys(self._products).searchsorted(term_keys(terms))
+        return np.where(terms[:, 1] == NONE, self.factors.searchsorted(terms[:, 0] >> 1), among_products)
+
+    def sums(self, vectors: Floats, power: int = 1) -> Floats:
+        """(vectors, terms): each vector summed against each term, or against its square."""
+        values = self._product_values if power == 1 else self._product_values**2
+        return np.concatenate([self.dictionary.sums(self.factors, vectors, power), correlate(values, vectors)]).T
+
+    def _same_column(self, place: int) -> slice:
+        return slice(*self._column.searchsorted([self._column[place], self._column[place] + 1]))
+
+    def variants(self, products: Ints) -> Ints:
+        """These products as they are, with a factor turned round, and with a factor's knots moved."""
+        variants = [turned(products)]
+        for moved, fixed in np.concatenate([products, products[:, ::-1]]).tolist():
+            place = int(self.factors.searchsorted(moved >> 1))
+            own = self._same_column(place)
+            distances = np.abs(self._start[own] - self._start[place]) + np.abs(self._top[own] - self._top[place])
+            near = self.factors[own][distances.argsort(kind="stable")]
+            near = near[~self.dictionary.is_code[near]]
+            near = near[_NEIGHBOURS[: _NEIGHBOURS.searchsorted(near.size)]]
+            variants.append(np.column_stack([2 * near + (moved & 1), np.full(near.size, fixed)]))
+        return np.sort(np.concatenate(variants), axis=1)
+
+    def clashes(self, places: Ints) -> Mask:
+        """(places, terms): which terms may not stand beside each of these.
+
+        Two ramps of a column may overlap only if they share a knot, and no step may lie inside a ramp. A column's
+        terms can then be written as that many pieces side by side, so that none cancels another.
+        """
+        clashes = np.zeros((places.size, len(self)), dtype=np.bool_)
+        is_single = places < self.n_single
+        column, start, top = (field[places[is_single], None] for field in (self._column, self._start, self._top))
+        overlaps = (self._column == column) & (self._start < top) & (start < self._top)
+        is_code = self.dictionary.is_code[self.factors]
+        overlaps &= ~is_code & ~is_code[places[is_single], None]
+        clashes[is_single, : self.n_single] = overlaps & (self._start != start) & (self._top != top)
+        return clashes

@@ -1,0 +1,152 @@
+"""Shortening: for each size, the formula nearest a reference that a stepwise search can find.
+
+The target is the reference's predictions and not the labels. They hold no noise of their own, so a greedy search
+does not overfit them (projection, as in Piironen and Vehtari's work).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.learning import defaults
+from marginwise.learning.dictionary import NONE, Dictionary, Fit
+from marginwise.learning.level_sets import groupings_of_codes
+from marginwise.learning.pool import Pool, term_costs, turned
+from marginwise.learning.products import ProductSearch
+from marginwise.learning.reference import Model, level_groupings, with_mixed_rows
+from marginwise.learning.subsets import Limits, Subset
+from marginwise.solvers.newton.elastic_net import Iterate
+from marginwise.solvers.newton.ridge import minimise_with_ridge
+from marginwise.support.arrays import Floats, Ints, Singles
+from marginwise.support.checks import effective_count
+from marginwise.support.parallel import checkpoint
+
+#: The search grows by this share of its size between two quadratic models of the loss.
+_GROWTH = 0.3
+#: Each of those models is used for this many exchanges, and two more for each new term.
+_EXCHANGES = 5
+_POLISHING_ROUNDS = 3
+#: The new products that each of those models is offered.
+_N_PROPOSED = 30
+
+
+class ShortFit(NamedTuple):
+    fit: Fit
+    distance: float
+    criterion: float  # the distance plus the price of its terms, which is Arlot and Bartlett's (11)
+
+
+def _length(slopes: Floats) -> Floats:
+    return np.sqrt(np.einsum("...o,...o->...", slopes, slopes))
+
+
+def _padded(coefs: Floats, n_terms: int) -> Floats:
+    """With zeros for the terms that have joined."""
+    return np.vstack([coefs, np.zeros((1 + n_terms - len(coefs), coefs.shape[1]))])
+
+
+class Shortening:
+    """One reference on one weighting of the rows."""
+
+    def __init__(self, dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits) -> None:
+        columns = reference.columns(dictionary)
+        codes, self.weights = with_mixed_rows(dictionary, weights, columns)
+        on_rows = dictionary.on(codes)
+        self.loss, self._scores = reference.target(on_rows, self.weights)
+        self._ideal = self.loss.expand(self._scores)
+        groupings = level_groupings(dictionary, reference, columns) + groupings_of_codes(dictionary, reference.fits)
+        self.dictionary = on_rows.with_groupings(groupings)
+        factors = np.flatnonzero(np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0))
+        self._pool = Pool(self.dictionary, factors, np.empty((0, 2), dtype=np.int64))
+        self._limits, self._n_rows = limits, effective_count(weights)
+        self._products = (
+            ProductSearch(self.dictionary, factors, self._n_rows, _length) if reference.has_products else None
+        )
+
+    def _values(self, terms: Ints) -> Singles:
+        return np.vstack([np.ones(self.weights.size, dtype=np.float32), self.dictionary.values(terms)])
+
+    def _refit(self, terms: Ints, start: Floats) -> tuple[ShortFit, Iterate]:
+        """These terms as near the reference as they come. ``start`` has the intercepts first."""
+        values = self._values(terms)
+        ridge = np.r_[0.0, np.full(len(terms), defaults.SHORT_RIDGE / self._n_rows)]
+        iterate = Iterate.at(start, values, self.loss)
+        iterate = minimise_with_ridge(self.loss, values, ridge, iterate, self._limits.price)
+        return self._short_fit(terms, iterate.coefs, iterate.expansion.value - self._ideal.value), iterate
+
+    def _short_fit(self, terms: Ints, coefs: Floats, distance: float) -> ShortFit:
+        fit = Fit(terms, coefs[1:], coefs[0], self.dictionary.groupings)
+        return ShortFit(fit, distance, distance + self._limits.price * term_costs(self.dictionary, terms).sum())
+
+    def _subset(self, terms: Ints, iterate: Iterate) -> Subset:
+        """A fresh quadratic model around this fit, with fresh products to choose from."""
+        pool, here = self._pool, iterate.expansion
+        if self._products:
+            strengths = _length(iterate.coefs[1:]) * np.sqrt(self.dictionary.variances[terms[:, 0] >> 1])
+            proposed = self._products.propose(terms, strengths, here.gradient, _N_PROPOSED)
+            pool = pool.with_products(np.concatenate([turned(proposed), pool.variants(terms[terms[:, 1] != NONE])]))
+        # The curvature here would make too much of rows that the formula is sure of and the reference is not.
+        if here.coupling is None:
+            between = here._replace(curvature=(here.curvature + self._ideal.curvature) / 2)
+        else:
+            between = self.loss.expand((iterate.scores + self._scores) / 2)._replace(gradient=here.gradient)
+        return Subset(pool, terms, iterate.scores, between, self._limits)
+
+    def _exchanged(self, subset: Subset, short: ShortFit, iterate: Iterate, n_new: int) -> tuple[ShortFit, Iterate]:
+        """The fit after the exchanges that the quadratic model asks for, unless it has misled them."""
+        n_exchanges = 0
+        while n_exchanges < _EXCHANGES + 2 * n_new and subset.exchange():
+            checkpoint()
+            n_exchanges += 1
+        if not n_exchanges:
+            return short, iterate
+        return min((short, iterate), self._refit(subset.terms, subset.coefs()), key=lambda pair: pair[0].criterion)
+
+    def frontier(self, least_terms: int = 0) -> list[ShortFit]:
+        """A formula of each size from 0, to ``least_terms`` and until a few more have not been worth their price."""
+        short, iterate = self._refit(np.empty((0, 2), dtype=np.int64), self.loss.best_constants()[None])
+        frontier = [short]
+        while len(self._pool):
+            size, best = len(frontier) - 1, best_size(frontier)
+            goal = min(least_terms or best + 3 + best // 5, self._limits.max_terms)
+            if size >= goal:
+                break
+            subset, before = self._subset(short.fit.terms, iterate), short
+            on_the_way = []
+            for _ in range(min(max(int(_GROWTH * size), 1), goal - size)):
+                checkpoint()
+                gain = subset.grow()
+                if gain is None:
+                    break
+                if iterate.expansion.coupling is None:  # The quadratic model is good enough for a few steps.
+                    short = self._short_fit(subset.terms, subset.coefs(), short.distance - gain)
+                else:
+                    short, iterate = self._refit(subset.terms, _padded(iterate.coefs, len(subset.terms)))
+                on_the_way.append(short)
+            if not on_the_way:
+                break
+            promised = before.distance - short.distance
+            if iterate.expansion.coupling is None:
+                short, iterate = self._refit(subset.terms, _padded(iterate.coefs, len(subset.terms)))
+            short, iterate = self._exchanged(subset, short, iterate, len(on_the_way))
+            # The sizes on the way share out the true gain in the proportions that were promised.
+            for step in on_the_way[:-1]:
+                share = (before.distance - step.distance) / max(promised, 1e-300)
+                distance = before.distance + share * (short.distance - before.distance)
+                frontier.append(step._replace(distance=distance, criterion=step.criterion - step.distance + distance))
+            frontier.append(short)
+        return frontier
+
+    def polish(self, short: ShortFit) -> ShortFit:
+        """The same size again, with its own coefficients and any further exchanges."""
+        short, iterate = self._refit(short.fit.terms, np.vstack([short.fit.intercepts, short.fit.coefs]))
+        for _ in range(_POLISHING_ROUNDS if len(short.fit.terms) else 0):
+            last = short
+            short, iterate = self._exchanged(self._subset(short.fit.terms, iterate), short, iterate, 1)
+            if short is last:
+                break
+        return short
+
+
+def best_size(frontier: list[ShortFit]) -> int:
+    return int(np.argmin([short.criterion for short in frontier]))

@@ -1,0 +1,56 @@
+"""A test of whether the labels depend on the columns at all, for signals too weak to show on held-out rows."""
+
+import numpy as np
+
+from marginwise.learning import defaults
+from marginwise.learning.dictionary import Dictionary
+from marginwise.learning.objectives import indicators
+from marginwise.learning.path import Rows
+from marginwise.support.arrays import Floats, sum_by
+from marginwise.support.checks import effective_count
+
+_N_FLIPS = 199
+_ENTRIES_AT_ONCE = 1 << 22
+#: The alternative: an effect whose standard score has this variance, in one factor or a few.
+_EFFECT_VARIANCE = 5.0
+
+
+def _evidence(scores: Floats) -> Floats:
+    """The log-likelihood ratio for standard scores (factors, trials, classes), if about one factor has an effect."""
+    log_ratios = scores**2 / 2 * (_EFFECT_VARIANCE / (1 + _EFFECT_VARIANCE))
+    return np.asarray(np.logaddexp(0.0, log_ratios - np.log(scores[:, 0].size)).sum(axis=(0, 2)))
+
+
+def p_value(dictionary: Dictionary, rows: Rows, n_classes: int) -> float:
+    """Of the factors' score tests together, against the same with each block's residuals flipped at random.
+
+    Blocks are independent, so this holds with groups and weights too.
+    """
+    shares = rows.weights / rows.weights.sum()
+    targets = indicators(rows.labels, n_classes)
+    targets = targets[1:] if n_classes == 2 else targets
+    rates = targets @ shares
+    residuals = (targets - rates[:, None]) * shares
+    variances = np.outer(dictionary.variances, rates * (1 - rates)) / effective_count(rows.weights)
+    factors = np.arange(len(dictionary))
+    # Blocks get their signs in the order of their content, so how they are numbered does not matter.
+    content = sum_by(rows.blocks, shares * (1 + rows.labels) * dictionary.codes[:100].sum(axis=0)).round(9)
+    blocks = np.argsort(np.argsort(-content, kind="stable"))[rows.blocks]
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (blocks.max() + 1, 1 + _N_FLIPS)).T
+    signs[0] = 1.0
+    at_once = 1 + _ENTRIES_AT_ONCE // (len(targets) * max(shares.size, factors.size))
+    statistics = []
+    for first in range(0, len(signs), at_once):
+        flipped = (signs[first : first + at_once, None, blocks] * residuals).reshape(-1, shares.size)
+        sums = dictionary.sums(factors, flipped) - np.outer(dictionary.means, flipped.sum(axis=1))
+        statistics.append(
+            _evidence(sums.reshape(factors.size, -1, len(targets)) / np.sqrt(variances + 1e-300)[:, None])
+        )
+    observed, *by_chance = np.concatenate(statistics)
+    return float((1 + np.count_nonzero(by_chance >= observed - 1e-9)) / (1 + _N_FLIPS))
+
+
+def has_weak_signal(dictionary: Dictionary, rows: Rows, n_classes: int) -> bool:
+    return len(dictionary) > 0 and p_value(dictionary, rows, n_classes) <= defaults.signal_level(
+        effective_count(rows.weights)
+    )

@@ -1,0 +1,82 @@
+"""The few terms of a dictionary that may have a coefficient, with their values."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.learning.dictionary import NONE, Dictionary
+from marginwise.learning.objectives import Restricted
+from marginwise.learning.penalties import deviations, surcharges
+from marginwise.solvers.newton.hessians import Values
+from marginwise.support.arrays import Floats, Ints, Mask, Singles
+
+_FIRST_ROOM = 128
+
+
+class Measured(NamedTuple):
+    terms: Ints
+    values: Singles
+    means: Floats
+    deviations: Floats
+    weights: Floats  # in the penalty
+
+    def only(self, kept: Mask) -> "Measured":
+        return Measured(*(field[kept] for field in self))  # type: ignore[arg-type]
+
+
+class WorkingSet:
+    """Its features are the constant 1, and then the terms less their means."""
+
+    def __init__(self, dictionary: Dictionary, counts: Floats, intercepts: Floats, dtype: type[np.floating]) -> None:
+        self._dictionary, self._n_rows = dictionary, float(counts.sum())
+        self._shares = (counts / counts.sum()).astype(np.float32)
+        self._storage = np.empty((_FIRST_ROOM, counts.size), dtype=dtype)
+        self._storage[0] = 1.0
+        self.terms = np.empty((0, 2), dtype=np.int64)
+        self.coefs = intercepts[None].copy()
+        # For each feature:
+        self.means, self.deviations, self._weights = np.zeros((3, 1))
+
+    @property
+    def values(self) -> Values:
+        return self._storage[: len(self.coefs)]
+
+    def measure(self, terms: Ints) -> Measured:
+        dictionary, values = self._dictionary, self._dictionary.values(terms)
+        means, variances = dictionary.means[terms[:, 0] >> 1], dictionary.variances[terms[:, 0] >> 1]
+        products = np.flatnonzero(terms[:, 1] != NONE)
+        if products.size:
+            means[products] = values[products] @ self._shares
+            variances[products] = np.maximum(values[products] ** 2 @ self._shares - means[products] ** 2, 0.0)
+        spreads = deviations(variances, self._n_rows)
+        return Measured(terms, values, means, spreads, spreads * surcharges(dictionary, terms))
+
+    def add(self, new: Measured) -> None:
+        size, count = len(self.coefs), len(new.terms)
+        if size + count > len(self._storage):
+            values, self._storage = (
+                self.values,
+                np.empty((2 * (size + count), new.values.shape[1]), self._storage.dtype),
+            )
+            self._storage[:size] = values
+        np.subtract(new.values, new.means[:, None].astype(self._storage.dtype), out=self._storage[size : size + count])
+        self.terms = np.concatenate([self.terms, new.terms])
+        self.means = np.concatenate([self.means, new.means])
+        self.deviations = np.concatenate([self.deviations, new.deviations])
+        self._weights = np.concatenate([self._weights, new.weights])
+        self.coefs = np.concatenate([self.coefs, np.zeros((count, self.coefs.shape[1]))])
+
+    def drop_zeros(self) -> Ints:
+        """Returns the features that stay. The last move into the places of those that go, so that few are copied."""
+        is_used = self.coefs.any(axis=1)
+        is_used[0] = True
+        kept = np.arange(np.count_nonzero(is_used))
+        holes = np.flatnonzero(~is_used[: kept.size])
+        kept[holes] = kept.size + np.flatnonzero(is_used[kept.size :])
+        self._storage[holes] = self._storage[kept[holes]]
+        self.terms, self.coefs = self.terms[kept[1:] - 1], self.coefs[kept]
+        self.means, self.deviations, self._weights = self.means[kept], self.deviations[kept], self._weights[kept]
+        return kept
+
+    def problem(self, alpha: float) -> Restricted:
+        return Restricted(self.values, self.deviations, alpha * self._weights)

@@ -1,0 +1,137 @@
+"""Proximal Newton steps for
+
+    minimise  loss(coefs' values)  +  sum_jk  l1_j |coefs_jk| + ridge_j coefs_jk^2 / 2
+
+``values`` is (features, rows), and ``coefs`` (features, outputs). An intercept is a feature with no penalty. Each
+step minimises the loss's quadratic model by coordinate descent on its Hessian, and a line search makes it safe.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.solvers.newton.hessians import HessianCache, Values, combine, correlate
+from marginwise.solvers.newton.losses import Expansion, SmoothLoss
+from marginwise.support.arrays import Floats
+from marginwise.support.compiling import compiled
+from marginwise.support.parallel import checkpoint
+
+_MOST_STEPS = 100
+#: Coordinate descent does about this many multiplications for one step at most, which takes some 50 ms.
+_MOST_WORK = 2e8
+#: It stops when a sweep gains less than this share of what the step has gained so far.
+_SWEEP_GAIN = 1e-4
+#: The line search accepts a step that gains this share of what the slope promises.
+_SUFFICIENT = 0.1
+_SHORTEST_STEP = 1e-6
+
+
+class Penalty(NamedTuple):
+    l1: Floats
+    ridge: Floats
+
+    def of(self, coefs: Floats) -> float:
+        return float(self.l1 @ np.abs(coefs).sum(axis=1) + self.ridge @ (coefs**2).sum(axis=1) / 2)
+
+
+class Iterate(NamedTuple):
+    coefs: Floats
+    scores: Floats
+    expansion: Expansion
+
+    @classmethod
+    def at(cls, coefs: Floats, values: Values, loss: SmoothLoss) -> "Iterate":
+        scores = combine(coefs, values)
+        return cls(coefs, scores, loss.expand(scores))
+
+
+@compiled
+def _coordinate_descent(
+    hessian: Floats, slopes: Floats, coefs: Floats, l1: Floats, n_sweeps: int, share: float
+) -> None:
+    """Minimise a quadratic plus the l1 penalty, in place. ``slopes`` is the quadratic's gradient at ``coefs``."""
+    total_gain = 0.0
+    for _ in range(n_sweeps):
+        gain = 0.0
+        for j in range(coefs.size):
+            curvature = hessian[j, j]
+            pull = curvature * coefs[j] - slopes[j]
+            excess = abs(pull) - l1[j]
+            new = 0.0
+            if excess > 0.0:
+                new = excess / curvature if pull > 0.0 else -excess / curvature
+            change = new - coefs[j]
+            if change != 0.0:
+                coefs[j] = new
+                gain += curvature * change * change
+                for other in range(coefs.size):
+                    slopes[other] += change * hessian[j, other]
+        total_gain += gain
+        if gain <= share * total_gain:
+            return
+
+
+def _direction(values: Values, penalty: Penalty, iterate: Iterate, cache: HessianCache) -> tuple[Floats, float]:
+    """The step to the optimum of the quadratic model, and the objective's slope along it."""
+    slopes = correlate(values, iterate.expansion.gradient) + penalty.ridge[:, None] * iterate.coefs
+    # With one output a variable costs too little to be worth leaving out.
+    is_free = (iterate.coefs != 0) | (np.abs(slopes) >= penalty.l1[:, None]) | (slopes.shape[1] == 1)
+    outputs, features = np.nonzero(is_free.T)
+    old, slopes, l1 = iterate.coefs[features, outputs], slopes[features, outputs], penalty.l1[features]
+    new = old.copy()
+    for block, hessian in cache.blocks(values, iterate.expansion, outputs, features):
+        hessian.flat[:: len(hessian) + 1] += penalty.ridge[features[block]] + 1e-14
+        n_sweeps = 10 + int(_MOST_WORK / (len(hessian) + 30) ** 2)
+        _coordinate_descent(hessian, slopes[block].copy(), new[block], l1[block], n_sweeps, _SWEEP_GAIN)
+    step = np.zeros(iterate.coefs.shape)
+    step[features, outputs] = new - old
+    return step, float(slopes @ (new - old) + l1 @ (np.abs(new) - np.abs(old)))
+
+
+def line_search(
+    loss: SmoothLoss, values: Values, penalty: Penalty, iterate: Iterate, step: Floats, slope: float
+) -> Iterate:
+    """Halve the step until it gains enough. On nearly separable classes a whole one can diverge."""
+    objective = iterate.expansion.value + penalty.of(iterate.coefs)
+    rounding = 1e-14 * abs(objective)
+    moves = combine(step, values)
+    length = 1.0
+    while length > _SHORTEST_STEP:
+        coefs, scores = iterate.coefs + length * step, iterate.scores + length * moves
+        expansion = loss.expand(scores)
+        if expansion.value + penalty.of(coefs) <= objective + _SUFFICIENT * length * slope + rounding:
+            return Iterate(coefs, scores, expansion)
+        length /= 2
+    return iterate
+
+
+def minimise(
+    loss: SmoothLoss, values: Values, penalty: Penalty, iterate: Iterate, tolerance: float, cache: HessianCache
+) -> Iterate:
+    """Take steps up to and including the first that promises a gain of less than ``tolerance``."""
+    for _ in range(_MOST_STEPS):
+        checkpoint()
+        step, slope = _direction(values, penalty, iterate, cache)
+        previous, iterate = iterate, line_search(loss, values, penalty, iterate, step, slope)
+        if -slope / 2 <= tolerance or iterate is previous:
+            break
+    return iterate
+
+
+def duality_gap(loss: SmoothLoss, values: Values, penalty: Penalty, iterate: Iterate, excess: float = 1.0) -> float:
+    """By how much the objective may exceed its optimum, also over further features that are now 0.
+
+    ``excess`` is the largest ratio, among those, of a feature's slope to its l1 penalty. The dual point is the
+    gradient, shrunk until it meets the constraints of all features that have an l1 penalty but no ridge.
+    """
+    gradient = iterate.expansion.gradient
+    slopes = np.abs(correlate(values, gradient))
+    has_ridge = penalty.ridge > 0
+    is_bounded = ~has_ridge & (penalty.l1 > 0)
+    shrink = max(1.0, excess, np.max(slopes[is_bounded] / penalty.l1[is_bounded, None], initial=0.0))
+    beyond = np.maximum(slopes[has_ridge] / shrink - penalty.l1[has_ridge, None], 0.0)
+    bound = loss.dual_value(gradient / shrink) - (beyond**2 / (2 * penalty.ridge[has_ridge, None])).sum()
+    # An unpenalized feature's slope is 0 only to rounding. This allows for an optimum twice as far out.
+    is_free = ~has_ridge & ~is_bounded
+    bound -= (slopes[is_free] * (1 + 2 * np.abs(iterate.coefs[is_free]))).sum()
+    return max(iterate.expansion.value + penalty.of(iterate.coefs) - float(bound), 0.0)

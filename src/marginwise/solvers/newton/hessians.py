@@ -1,0 +1,92 @@
+"""Products with the features' values, and the loss's Hessian in the coefficients.
+
+A Hessian only steers the steps. So single precision serves, and so does one from a few steps ago.
+"""
+
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from marginwise.solvers.newton.losses import Expansion
+from marginwise.support.arrays import Floats, Ints
+
+#: (features, rows), in single or double precision.
+Values: TypeAlias = NDArray[np.floating]
+
+#: The diagonal is raised by this share, so that rounding cannot make a Hessian indefinite.
+_ROUNDING = 1e-5
+#: A Hessian is computed afresh once the rows' curvatures have changed by this share.
+_STALE = 0.15
+
+
+def combine(coefs: Floats, values: Values) -> Floats:
+    """The scores (outputs, rows) for coefficients (features, outputs)."""
+    return np.asarray(coefs.T.astype(values.dtype) @ values, dtype=np.float64)
+
+
+def correlate(values: Values, vectors: Floats) -> Floats:
+    """(features, vectors): each feature summed against each of some vectors (vectors, rows)."""
+    return np.asarray(values @ vectors.T.astype(values.dtype), dtype=np.float64)
+
+
+def _scaled(values: Values, factors: Floats) -> Values:
+    # The least factor keeps products clear of subnormal numbers, which are many times slower.
+    return np.multiply(values, np.maximum(factors, 1e-12).astype(np.float32), dtype=np.float32)
+
+
+def gram(values: Values, weights: Floats) -> Floats:
+    """``values @ diag(weights) @ values.T``."""
+    scaled = _scaled(values, np.sqrt(weights))
+    result = np.asarray(scaled @ scaled.T, dtype=np.float64)
+    result.flat[:: len(values) + 1] *= 1 + _ROUNDING
+    return result
+
+
+def _coupled_hessian(
+    values: Values, expansion: Expansion, coupling: Floats, features: Ints, blocks: list[slice]
+) -> Floats:
+    scaled = np.concatenate(
+        [_scaled(values[features[block]], own) for block, own in zip(blocks, coupling, strict=True)]
+    )
+    result = -np.asarray(scaled @ scaled.T, dtype=np.float64)
+    for block, curvature in zip(blocks, expansion.own_curvature, strict=True):
+        result[block, block] = gram(values[features[block]], curvature)
+    return result
+
+
+class HessianCache:
+    """Keeps the Hessian of a single output while its features come and go. New features come last."""
+
+    def __init__(self, most_coupled: float) -> None:
+        """With more coefficients than ``most_coupled``, the Hessian's entries between outputs are left out."""
+        self._most_coupled = most_coupled
+        self._curvature, self._gram = np.empty(0), np.empty((0, 0))
+
+    def keep(self, features: Ints) -> None:
+        """Only these features stay, in this order."""
+        if self._gram.size:
+            self._gram = self._gram.take(features, axis=0).take(features, axis=1)
+
+    def blocks(self, values: Values, expansion: Expansion, outputs: Ints, features: Ints) -> list[tuple[slice, Floats]]:
+        """The Hessian's diagonal blocks in some coefficients, sorted by output. For one output they must be all."""
+        if len(expansion.curvature) == 1:
+            return [(slice(None), self._updated(values, expansion.curvature[0]))]
+        blocks = [slice(*ends) for ends in pairwise(outputs.searchsorted(np.arange(len(expansion.curvature) + 1)))]
+        if expansion.coupling is not None and features.size <= self._most_coupled:
+            return [(slice(None), _coupled_hessian(values, expansion, expansion.coupling, features, blocks))]
+        curvatures = expansion.own_curvature
+        return [(block, gram(values[features[block]], own)) for block, own in zip(blocks, curvatures, strict=True)]
+
+    def _updated(self, values: Values, curvature: Floats) -> Floats:
+        known = len(self._gram)
+        is_stale = not known or np.abs(curvature - self._curvature).sum() > _STALE * curvature.sum()
+        if is_stale or len(values) > 1.5 * known:
+            self._curvature, self._gram = curvature, gram(values, curvature)
+        elif len(values) > known:
+            new = _scaled(values[known:], self._curvature) @ values.T
+            old, self._gram = self._gram, np.empty((len(values), len(values)))
+            self._gram[:known, :known], self._gram[known:], self._gram[:, known:] = old, new, new.T
+            self._gram.flat[known * (len(values) + 1) :: len(values) + 1] *= 1 + _ROUNDING
+        return self._gram.copy()

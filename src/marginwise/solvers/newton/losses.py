@@ -1,0 +1,118 @@
+"""Smooth losses. Scores, targets and gradients all have the shape (outputs, rows)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import entr
+
+from marginwise.support.arrays import Floats
+
+
+class Expansion(NamedTuple):
+    """A loss to second order. A row's Hessian is ``diag(curvature) - outer(coupling, coupling)``."""
+
+    value: float
+    gradient: Floats
+    curvature: Floats
+    coupling: Floats | None = None
+
+    @property
+    def own_curvature(self) -> Floats:
+        """The diagonal of each row's Hessian."""
+        return self.curvature if self.coupling is None else np.maximum(self.curvature - self.coupling**2, 0.0)
+
+
+class SmoothLoss(Protocol):
+    """A weighted sum over the rows of a convex function of their scores."""
+
+    def expand(self, scores: Floats) -> Expansion: ...
+
+    def best_constants(self) -> Floats:
+        """About the best scores that are the same for all rows."""
+
+    def dual_value(self, gradient: Floats) -> float:
+        """Minus the convex conjugate, at a gradient or at a fraction of one."""
+
+
+def _per_weight(gradient: Floats, weights: Floats) -> Floats:
+    return gradient / np.where(weights > 0, weights, 1.0)
+
+
+def _mean_targets(targets: Floats, weights: Floats) -> Floats:
+    totals = np.broadcast_to(weights, targets.shape).sum(axis=1)
+    return np.asarray((targets * weights).sum(axis=1) / np.maximum(totals, 1e-300))
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """Each output is the log-odds of its own target, a probability. Weights may differ between outputs."""
+
+    targets: Floats
+    weights: Floats
+
+    def expand(self, scores: Floats) -> Expansion:
+        lesser_odds = np.exp(-np.abs(scores))
+        larger = 1.0 / (1.0 + lesser_odds)
+        lesser = lesser_odds * larger
+        losses = np.maximum(scores, 0.0) - self.targets * scores - np.log(larger)
+        proba = np.where(scores > 0, larger, lesser)
+        gradient = self.weights * (proba - self.targets)
+        return Expansion(float((self.weights * losses).sum()), gradient, self.weights * larger * lesser)
+
+    def best_constants(self) -> Floats:
+        shares = _mean_targets(self.targets, self.weights).clip(1e-12, 1 - 1e-12)
+        return np.log(shares / (1 - shares))
+
+    def dual_value(self, gradient: Floats) -> float:
+        proba = (self.targets + _per_weight(gradient, self.weights)).clip(0.0, 1.0)
+        return float((self.weights * (entr(proba) + entr(1 - proba))).sum())
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    """The scores are the logarithms of the class probabilities, up to a constant for each row."""
+
+    targets: Floats
+    weights: Floats
+
+    def expand(self, scores: Floats) -> Expansion:
+        scores = scores - scores.max(axis=0)
+        proba = np.exp(scores)
+        totals = proba.sum(axis=0)
+        proba /= totals
+        losses = np.log(totals) - np.einsum("cr,cr->r", self.targets, scores)
+        curvature = self.weights * proba
+        gradient = curvature - self.weights * self.targets
+        return Expansion(float(self.weights @ losses), gradient, curvature, np.sqrt(self.weights) * proba)
+
+    def best_constants(self) -> Floats:
+        return np.log(np.maximum(_mean_targets(self.targets, self.weights), 1e-12))
+
+    def dual_value(self, gradient: Floats) -> float:
+        proba = (self.targets + _per_weight(gradient, self.weights)).clip(0.0, 1.0)
+        return float(self.weights @ entr(proba).sum(axis=0))
+
+
+@dataclass(frozen=True)
+class Squared:
+    """Half the squared distance from the targets."""
+
+    targets: Floats
+    weights: Floats
+
+    def expand(self, scores: Floats) -> Expansion:
+        residuals = scores - self.targets
+        gradient = self.weights * residuals
+        return Expansion(float(np.vdot(gradient, residuals) / 2), gradient, np.broadcast_to(self.weights, scores.shape))
+
+    def best_constants(self) -> Floats:
+        return _mean_targets(self.targets, self.weights)
+
+    def dual_value(self, gradient: Floats) -> float:
+        return float(-np.vdot(gradient, self.targets + _per_weight(gradient, self.weights) / 2))
+
+
+def cross_entropy(proba: Floats, weights: Floats) -> Logistic | Multinomial:
+    """The log loss for class probabilities (classes, rows). Two classes have one score, that of the second."""
+    return Logistic(proba[1:], weights) if len(proba) == 2 else Multinomial(proba, weights)

@@ -1,0 +1,66 @@
+"""Newton's method with only a ridge, where every feature has a coefficient for every output.
+
+With several outputs the whole Hessian would be too large, so conjugate gradients find each step, preconditioned
+by the Hessians of the single outputs.
+"""
+
+import numpy as np
+
+from marginwise.solvers.newton.elastic_net import Iterate, Penalty, line_search
+from marginwise.solvers.newton.hessians import Values, combine, correlate, gram
+from marginwise.solvers.newton.losses import Expansion, SmoothLoss
+from marginwise.support.arrays import Floats
+from marginwise.support.parallel import checkpoint
+
+_MOST_STEPS = 50
+_MOST_CONJUGATE_STEPS = 30
+#: Conjugate gradients stop when the squared residual has fallen to this share.
+_RESIDUAL = 1e-2
+
+
+def _inverse_blocks(values: Values, ridge: Floats, expansion: Expansion) -> Floats:
+    """(outputs, features, features): the inverse of each output's own Hessian."""
+    blocks = [gram(values, own) for own in expansion.own_curvature]
+    return np.linalg.inv(np.array(blocks) + np.diag(ridge + 1e-12))
+
+
+def _newton_step(values: Values, ridge: Floats, expansion: Expansion, slopes: Floats, inverses: Floats) -> Floats:
+    def precondition(vector: Floats) -> Floats:
+        return np.asarray((inverses @ vector.T[:, :, None])[:, :, 0].T)
+
+    residual = -slopes
+    direction = precondition(residual)
+    if expansion.coupling is None:
+        return direction
+    step = np.zeros(slopes.shape)
+    size = first_size = np.vdot(residual, direction)
+    for _ in range(_MOST_CONJUGATE_STEPS):
+        if size <= _RESIDUAL * first_size:
+            break
+        moves = combine(direction, values)
+        changes = expansion.curvature * moves - expansion.coupling * (expansion.coupling * moves).sum(axis=0)
+        image = correlate(values, changes) + (ridge[:, None] + 1e-12) * direction
+        length = size / np.vdot(direction, image)
+        step += length * direction
+        residual = residual - length * image
+        preconditioned = precondition(residual)
+        size, last_size = np.vdot(residual, preconditioned), size
+        direction = preconditioned + size / last_size * direction
+    return step
+
+
+def minimise_with_ridge(loss: SmoothLoss, values: Values, ridge: Floats, iterate: Iterate, tolerance: float) -> Iterate:
+    """Take steps up to and including the first that promises a gain of less than ``tolerance``."""
+    penalty = Penalty(np.zeros(ridge.size), ridge)
+    for n_steps in range(_MOST_STEPS):
+        checkpoint()
+        # A preconditioner may be out of date.
+        if iterate.expansion.coupling is None or n_steps % 4 == 0:
+            inverses = _inverse_blocks(values, ridge, iterate.expansion)
+        slopes = correlate(values, iterate.expansion.gradient) + ridge[:, None] * iterate.coefs
+        step = _newton_step(values, ridge, iterate.expansion, slopes, inverses)
+        slope = float(np.vdot(slopes, step))
+        previous, iterate = iterate, line_search(loss, values, penalty, iterate, step, slope)
+        if -slope / 2 <= tolerance or iterate is previous:
+            break
+    return iterate

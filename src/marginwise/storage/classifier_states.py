@@ -1,0 +1,316 @@
+"""What the classifiers learn in ``fit``. Each entry is made ``of`` an estimator, and can ``restore`` one."""
+
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from marginwise.decisions.schemes import SchemeKind
+from marginwise.solvers.tree import Tree
+from marginwise.storage.decision_entries import MarginRuleEntry
+from marginwise.storage.entries import (
+    Classes,
+    Count,
+    Entry,
+    Finite,
+    Plain,
+    Positive,
+    Share,
+    floats,
+    require_places,
+    require_shape,
+    require_size,
+)
+from marginwise.storage.formula_entry import FormulaEntry, MarginsEntry
+from marginwise.storage.result_entries import (
+    CertificateEntry,
+    CountColumn,
+    EstimateEntry,
+    FlagColumn,
+    NumberColumn,
+    PathEntry,
+    PerformanceEntry,
+    Results,
+    TextColumn,
+    build_results,
+    check_results,
+    results_of,
+)
+from marginwise.storage.term_entries import HeaderEntry
+from marginwise.tables.headers import header_of, record_header
+
+if TYPE_CHECKING:
+    from marginwise import AdaptiveClassifier, DyadicTreeClassifier, KernelSVC, SparseSVC, SparseSVCCV
+    from marginwise.dictionaries.kernels import Kernel
+
+_CANDIDATE_COLUMNS: dict[str, type[Entry]] = {
+    **dict.fromkeys(["dictionary", "multiclass", "route"], TextColumn),
+    **dict.fromkeys(["alpha", "held_out_error", "standard_error", "criterion"], NumberColumn),
+    **dict.fromkeys(["n_terms", "n_features"], CountColumn),
+    "chosen": FlagColumn,
+}
+_FRONTIER_COLUMNS: dict[str, type[Entry]] = {
+    **dict.fromkeys(["n_terms", "n_features"], CountColumn),
+    **dict.fromkeys(["log_loss", "standard_error", "error"], NumberColumn),
+    "chosen": FlagColumn,
+}
+
+
+class ReferenceEntry(Plain):
+    dictionary: Literal["linear", "additive", "pairwise"]
+    multiclass: SchemeKind
+    route: Literal["calibrated", "trained"]
+    alpha: Finite
+    gap: Finite
+    candidates: Results
+    path: Results  # the alphas, and then the strongest terms' coefficients
+
+    def __post_init__(self) -> None:
+        check_results("candidates", self.candidates, _CANDIDATE_COLUMNS)
+        check_results("path", self.path[:1], {"alpha": NumberColumn})
+        check_results("path", self.path, {column.name: NumberColumn for column in self.path})
+
+
+class AdaptiveState(Entry, tag="adaptive"):
+    formula: FormulaEntry
+    fold_shares: list[Share]  # one for each of its inputs
+    class_shares: list[Share]
+    left_out: dict[str, str]
+    performance: PerformanceEntry
+    certificate: CertificateEntry | None
+    frontier: Results | None
+    reference: ReferenceEntry
+
+    @classmethod
+    def of(cls, model: "AdaptiveClassifier") -> Self:
+        alphas = pd.DataFrame({"alpha": model.coef_path_.index})
+        reference = ReferenceEntry(
+            dictionary=model.dictionary_,
+            multiclass=model.multiclass_,
+            route=model.route_,
+            alpha=model.alpha_,
+            gap=model.gap_,
+            candidates=results_of(model.cv_results_),
+            path=results_of(alphas) + results_of(model.coef_path_),
+        )
+        return cls(
+            formula=FormulaEntry.of(model.formula_),
+            fold_shares=[float(model.stability_[name]) for name in model.selected_features_],
+            class_shares=model.class_shares_.clip(0, 1).tolist(),
+            left_out=model.left_out_,
+            performance=PerformanceEntry.of(model.performance_),
+            certificate=model.certificate_ and CertificateEntry.of(model.certificate_),
+            frontier=None if model.frontier_ is None else results_of(model.frontier_),
+            reference=reference,
+        )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.formula.link, MarginsEntry) and self.formula.link.calibration is None:
+            raise ValueError("`formula.link.calibration` is needed")
+        require_size("fold_shares", self.fold_shares, len(self.formula.inputs))
+        require_size("class_shares", self.class_shares, len(self.formula.classes))
+        require_size("performance.confusion", self.performance.confusion, len(self.formula.classes) + 1)
+        if self.frontier is not None:
+            check_results("frontier", self.frontier, _FRONTIER_COLUMNS)
+
+    def restore(self, model: "AdaptiveClassifier") -> None:
+        formula, reference = self.formula.build(), self.reference
+        record_header(model, formula.header)
+        model.formula_, model.classes_ = formula, self.formula.classes.build()
+        shares = pd.Series(self.fold_shares, formula.input_names, dtype=float, name="fold_share")
+        model.stability_ = shares[formula.importances.index]
+        model.class_shares_, model.left_out_ = floats(self.class_shares), self.left_out
+        model.performance_ = self.performance.build()
+        model.certificate_ = None if self.certificate is None else self.certificate.build()
+        model.frontier_ = None if self.frontier is None else build_results(self.frontier)
+        model.dictionary_, model.multiclass_, model.route_ = reference.dictionary, reference.multiclass, reference.route
+        model.alpha_, model.gap_, model.cv_results_ = (
+            reference.alpha,
+            reference.gap,
+            build_results(reference.candidates),
+        )
+        alphas, *terms = reference.path
+        path = build_results(terms) if terms else pd.DataFrame(index=range(len(alphas.values)))
+        model.coef_path_ = path.set_axis(pd.Index(alphas.build(), name="alpha"))
+
+
+def _objective(values: list[float]) -> float | np.ndarray:
+    return values[0] if len(values) == 1 else floats(values)
+
+
+class LinearState(Entry, tag="linear"):
+    formula: FormulaEntry
+    alpha: Finite
+    objectives: list[Finite]
+    gap: Finite
+
+    @classmethod
+    def of(cls, model: "SparseSVC | SparseSVCCV") -> "LinearState":
+        return LinearState(
+            FormulaEntry.of(model.formula_), model.alpha_, np.atleast_1d(model.objective_).tolist(), model.gap_
+        )
+
+    def __post_init__(self) -> None:
+        read = [
+            [(factor.__struct_config__.tag, factor.input) for factor in term.factors] for term in self.formula.terms
+        ]
+        if read != [[("line", at)] for at in range(len(self.formula.inputs))] or self.formula.margin_rule is None:
+            raise ValueError(
+                "`formula` needs a `margin_rule`, and `terms` whose `factors` are one line of each `input`"
+            )
+
+    def restore(self, model: "SparseSVC | SparseSVCCV") -> None:
+        model.formula_, model.classes_ = self.formula.build(), self.formula.classes.build()
+        record_header(model, model.formula_.header)
+        model.alpha_, model.objective_, model.gap_ = self.alpha, _objective(self.objectives), self.gap
+
+
+class TunedLinearState(Entry, tag="tuned_linear"):
+    fit: LinearState
+    error: EstimateEntry
+    cost: EstimateEntry
+    paths: Annotated[list[PathEntry], msgspec.Meta(min_length=1)]
+    candidates: Results
+
+    @classmethod
+    def of(cls, model: "SparseSVCCV") -> Self:
+        paths = model.path_ if isinstance(model.path_, list) else [model.path_]
+        estimates = EstimateEntry.of(model.error_), EstimateEntry.of(model.cost_)
+        return cls(
+            LinearState.of(model),
+            *estimates,
+            list(map(PathEntry.of, paths)),
+            results_of(pd.DataFrame(model.cv_results_)),
+        )
+
+    @property
+    def formula(self) -> FormulaEntry:
+        return self.fit.formula
+
+    def __post_init__(self) -> None:
+        check_results("candidates", self.candidates, {"alpha": NumberColumn})
+        for at, path in enumerate(self.paths):
+            path.check(f"paths[{at}]", len(self.formula.header.names))
+
+    def restore(self, model: "SparseSVCCV") -> None:
+        self.fit.restore(model)
+        model.error_, model.cost_ = self.error.build(), self.cost.build()
+        paths = [path.build(len(self.formula.header.names)) for path in self.paths]
+        model.path_ = paths[0] if len(paths) == 1 else paths
+        model.cv_results_ = {column.name: column.build() for column in self.candidates}
+
+
+class KernelEntry(Plain):
+    kind: Literal["linear", "polynomial", "inhomogeneous", "gaussian", "exponential", "hybrid"]
+    degree: Count
+    gamma: Positive
+    power: Positive
+
+    @classmethod
+    def of(cls, kernel: "Kernel") -> Self:
+        return cls(kernel.kind, kernel.degree, kernel.gamma, kernel.power)  # type: ignore[arg-type]  # A function was refused.
+
+    def build(self) -> "Kernel":
+        from marginwise.dictionaries.kernels import Kernel
+
+        return Kernel(self.kind, self.degree, self.gamma, self.power)
+
+
+class KernelMachineState(Entry, tag="kernel_machine"):
+    header: HeaderEntry
+    classes: Classes
+    margin_rule: MarginRuleEntry
+    kernel: KernelEntry | None  # None if it is precomputed
+    support: list[Count]
+    support_vectors: list[list[Finite]]
+    coefficients: list[list[Finite]]
+    intercepts: list[Finite]
+    objectives: list[Finite]
+    gap: Finite
+
+    @classmethod
+    def of(cls, model: "KernelSVC") -> Self:
+        return cls(
+            header=HeaderEntry.of(header_of(model)),
+            classes=Classes.of(model.classes_),
+            margin_rule=MarginRuleEntry.of(model.margin_rule_),
+            kernel=model.kernel_ and KernelEntry.of(model.kernel_),
+            support=model.support_.tolist(),
+            support_vectors=model.support_vectors_.tolist(),
+            coefficients=model.dual_coef_.tolist(),
+            intercepts=model.intercept_.tolist(),
+            objectives=np.atleast_1d(model.objective_).tolist(),
+            gap=model.gap_,
+        )
+
+    def __post_init__(self) -> None:
+        n_scores, n_features = self.margin_rule.scheme.build().n_scores, len(self.header.names)
+        require_size("classes.values", self.classes, len(self.margin_rule.present))
+        require_size("intercepts", self.intercepts, n_scores)
+        require_shape("coefficients", self.coefficients, n_scores, len(self.support))
+        require_shape("support_vectors", self.support_vectors, len(self.support) if self.kernel else 0, n_features)
+        if self.kernel is None:
+            require_places("support", self.support, n_features)
+
+    def restore(self, model: "KernelSVC") -> None:
+        record_header(model, self.header.build())
+        model.classes_, model.margin_rule_ = self.classes.build(), self.margin_rule.build()
+        model.kernel_ = None if self.kernel is None else self.kernel.build()
+        model.support_ = np.array(self.support, dtype=np.int64)
+        model.support_vectors_ = floats(
+            self.support_vectors, len(self.support_vectors), len(self.header.names) * bool(self.kernel)
+        )
+        model.dual_coef_, model.intercept_ = floats(self.coefficients), floats(self.intercepts)
+        model.objective_, model.gap_ = _objective(self.objectives), self.gap
+
+
+class NodeEntry(Plain):
+    axis: int  # -1 at a leaf
+    cut: Count
+    child: Count
+    action: Count
+    label: Count
+
+
+class TreeState(Entry, tag="tree"):
+    header: HeaderEntry
+    classes: Classes
+    bounds: list[list[Finite]]
+    depth: Annotated[int, msgspec.Meta(ge=1, le=20)]
+    nodes: Annotated[list[NodeEntry], msgspec.Meta(min_length=1)]
+    max_leaves: Count
+    candidates: Results
+
+    @classmethod
+    def of(cls, model: "DyadicTreeClassifier") -> Self:
+        tree = model.tree_
+        nodes = np.column_stack([tree.axes, tree.cuts, tree.children, tree.actions, tree.labels]).tolist()
+        return cls(
+            header=HeaderEntry.of(header_of(model)),
+            classes=Classes.of(model.classes_),
+            bounds=model.bounds_.tolist(),
+            depth=int(model.depth_),
+            nodes=[NodeEntry(*node) for node in nodes],
+            max_leaves=int(model.dimension_),
+            candidates=results_of(model.results_),
+        )
+
+    def __post_init__(self) -> None:
+        require_shape("bounds", self.bounds, 2, len(self.header.names))
+        check_results("candidates", self.candidates, {"risk": NumberColumn})
+        for at, node in enumerate(self.nodes):
+            require_places(f"nodes[{at}].axis", [node.axis], len(self.header.names), -1)
+            require_places(f"nodes[{at}].cut", [node.cut], 2**self.depth)
+            require_places(f"nodes[{at}].action", [node.action], len(self.classes) + 1)
+            require_places(f"nodes[{at}].label", [node.label], len(self.classes))
+            # Children come after their parent, so every descent ends.
+            require_places(f"nodes[{at}].child", [node.child] if node.axis >= 0 else [], len(self.nodes) - 1, at + 1)
+
+    def restore(self, model: "DyadicTreeClassifier") -> None:
+        record_header(model, self.header.build())
+        model.classes_, model.bounds_, model.depth_ = self.classes.build(), floats(self.bounds), self.depth
+        model.tree_ = Tree(*np.array([msgspec.structs.astuple(node) for node in self.nodes]).T)
+        model.dimension_ = self.max_leaves
+        results = build_results(self.candidates)
+        model.results_ = results.set_axis(pd.RangeIndex(1, len(results) + 1, name="max_leaves"))

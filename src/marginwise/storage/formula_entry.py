@@ -1,0 +1,149 @@
+"""The entry for a `Formula`."""
+
+from typing import Annotated, Self
+
+import msgspec
+
+from marginwise.formula import Formula, Link, Logit, Margins, Profile, Softmax, Term
+from marginwise.storage.decision_entries import CalibrationEntry, MarginRuleEntry, RuleEntry, SchemeEntry
+from marginwise.storage.entries import Classes, Entry, Finite, Number, Plain, floats, number, require_size
+from marginwise.storage.term_entries import (
+    ColumnEntry,
+    FactorEntry,
+    HeaderEntry,
+    check_factor,
+    check_inputs,
+    factor_entry,
+)
+from marginwise.tables.columns import UNKNOWN
+
+
+class ProfileEntry(Plain):
+    typical: Number
+    low: Number
+    high: Number
+    least: Number
+    most: Number
+    importance: Number
+
+    def build(self) -> Profile:
+        return Profile(*map(float, msgspec.structs.astuple(self)))
+
+
+class TermEntry(Plain):
+    factors: Annotated[list[FactorEntry], msgspec.Meta(min_length=1, max_length=2)]
+    coefficients: list[Finite]
+    mean: Number
+    deviation: Number
+
+
+class LogitEntry(Entry, tag="logit"):
+    def build(self) -> Link:
+        return Logit()
+
+
+class SoftmaxEntry(Entry, tag="softmax"):
+    def build(self) -> Link:
+        return Softmax()
+
+
+class MarginsEntry(Entry, tag="margins"):
+    scheme: SchemeEntry
+    calibration: CalibrationEntry | None
+
+    def __post_init__(self) -> None:
+        if self.calibration is not None:
+            require_size("calibration.slopes", self.calibration.slopes, 2)
+            require_size("calibration.biases", self.calibration.biases, len(self.scheme.costs.matrix))
+
+    def build(self) -> Link:
+        return Margins(self.scheme.build(), None if self.calibration is None else self.calibration.build())
+
+
+def _link_entry(link: Link) -> LogitEntry | SoftmaxEntry | MarginsEntry:
+    if isinstance(link, Margins):
+        return MarginsEntry(SchemeEntry.of(link.scheme), link.calibration and CalibrationEntry.of(link.calibration))
+    return LogitEntry() if isinstance(link, Logit) else SoftmaxEntry()
+
+
+class FormulaEntry(Entry, tag="formula"):
+    classes: Classes
+    header: HeaderEntry
+    inputs: list[ColumnEntry]
+    profiles: list[ProfileEntry]
+    terms: list[TermEntry]
+    intercepts: list[Finite]
+    link: LogitEntry | SoftmaxEntry | MarginsEntry
+    rule: RuleEntry
+    margin_rule: MarginRuleEntry | None
+
+    @classmethod
+    def of(cls, formula: Formula) -> Self:
+        places = {name: at for at, name in enumerate(formula.input_names)}
+        terms = []
+        for term, coefficients in zip(formula.terms, formula.coefficients.tolist(), strict=True):
+            factors = [factor_entry(factor, places[factor.column.name]) for factor in term.factors]
+            terms.append(TermEntry(factors, coefficients, number(term.mean), number(term.deviation)))
+        return cls(
+            classes=Classes.of(formula.classes),
+            header=HeaderEntry.of(formula.header),
+            inputs=[ColumnEntry.of(column) for column in formula.inputs],
+            profiles=[ProfileEntry(*map(number, profile)) for profile in formula.profiles],
+            terms=terms,
+            intercepts=formula.intercepts.tolist(),
+            link=_link_entry(formula.link),
+            rule=RuleEntry.of(formula.rule),
+            margin_rule=formula.margin_rule and MarginRuleEntry.of(formula.margin_rule),
+        )
+
+    def __post_init__(self) -> None:
+        check_inputs(self.header, self.inputs)
+        require_size("profiles", self.profiles, len(self.inputs))
+        for at, (column, profile) in enumerate(zip(self.inputs, self.profiles, strict=True)):
+            codes = ("nan", UNKNOWN, *range(len(column.levels)))
+            if column.kind == "category" and profile.typical not in codes:
+                raise ValueError(f"`profiles[{at}].typical` is out of range")
+        n_scores = self._n_scores()
+        require_size("intercepts", self.intercepts, n_scores)
+        for at, term in enumerate(self.terms):
+            require_size(f"terms[{at}].coefficients", term.coefficients, n_scores)
+            for side, factor in enumerate(term.factors):
+                check_factor(f"terms[{at}].factors[{side}]", factor, self.inputs)
+
+    def _n_scores(self) -> int:
+        """Check that the link and the rules fit the classes and each other."""
+        n_classes, link, margin_rule = len(self.classes), self.link, self.margin_rule
+        require_size("classes.values", self.classes, len(self.rule.costs.matrix))
+        n_scores = n_classes
+        if isinstance(link, LogitEntry):
+            require_size("classes.values", self.classes, 2)
+            n_scores = 1
+        elif isinstance(link, MarginsEntry):
+            require_size("link.scheme.costs.matrix", link.scheme.costs.matrix, n_classes)
+            n_scores = link.scheme.build().n_scores
+            if link.calibration is None and margin_rule is None:
+                raise ValueError("`margin_rule` is needed where the link has no `calibration`")
+        if margin_rule is not None:
+            require_size("margin_rule.present", margin_rule.present, n_classes)
+            if margin_rule.scheme.build().n_scores != n_scores:
+                raise ValueError("`margin_rule.scheme` does not fit the `link`")
+        return n_scores
+
+    def build(self) -> Formula:
+        inputs = tuple(column.build() for column in self.inputs)
+        terms = []
+        for term in self.terms:
+            factors = tuple(factor.build(inputs[factor.input]) for factor in term.factors)
+            terms.append(Term(factors, float(term.mean), float(term.deviation)))
+        return Formula(
+            classes=self.classes.build(),
+            header=self.header.build(),
+            inputs=inputs,
+            profiles=tuple(profile.build() for profile in self.profiles),
+            terms=tuple(terms),
+            coefficients=floats([term.coefficients for term in self.terms], len(terms), len(self.intercepts)),
+            intercepts=floats(self.intercepts),
+            link=self.link.build(),
+            rule=self.rule.build(),
+            margin_rule=None if self.margin_rule is None else self.margin_rule.build(),
+        )

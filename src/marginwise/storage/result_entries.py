@@ -1,0 +1,229 @@
+"""The entries for what a fit reports: estimates, certificates, tables and paths."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from marginwise.storage.entries import (
+    Count,
+    Entry,
+    Finite,
+    Number,
+    Plain,
+    Share,
+    floats,
+    number,
+    numbers,
+    require_places,
+    require_shape,
+    require_size,
+)
+
+if TYPE_CHECKING:  # They are imported where they are built, since predicting needs none of them.
+    from marginwise.decisions.certification import Certificate
+    from marginwise.metrics.estimates import Estimate
+    from marginwise.metrics.performance import Performance
+    from marginwise.solvers.simplex.path import HingePath
+
+
+class EstimateEntry(Plain):
+    value: Number
+    low: Number
+    high: Number
+
+    @classmethod
+    def of(cls, estimate: "Estimate") -> Self:
+        return cls(number(estimate.value), number(estimate.low), number(estimate.high))
+
+    def build(self) -> "Estimate":
+        from marginwise.metrics.estimates import Estimate
+
+        return Estimate(float(self.value), float(self.low), float(self.high))
+
+
+class PerformanceEntry(Plain):
+    n_rows: Count
+    error: EstimateEntry
+    baseline_error: Finite
+    cost: EstimateEntry
+    reject_rate: EstimateEntry
+    accepted_error: EstimateEntry
+    confusion: list[list[Finite]]
+    calibration: Annotated[list[list[Finite]], msgspec.Meta(min_length=1)]
+    risk_coverage: Annotated[list[list[Finite]], msgspec.Meta(min_length=1)]
+
+    @classmethod
+    def of(cls, performance: "Performance") -> Self:
+        return cls(
+            n_rows=performance.n_rows,
+            error=EstimateEntry.of(performance.error),
+            baseline_error=performance.baseline_error,
+            cost=EstimateEntry.of(performance.cost),
+            reject_rate=EstimateEntry.of(performance.reject_rate),
+            accepted_error=EstimateEntry.of(performance.accepted_error),
+            confusion=performance.confusion.tolist(),
+            calibration=performance.calibration.tolist(),
+            risk_coverage=performance.risk_coverage.tolist(),
+        )
+
+    def __post_init__(self) -> None:
+        require_shape("confusion", self.confusion, None, len(self.confusion))
+        require_shape("calibration", self.calibration, None, 4)
+        require_shape("risk_coverage", self.risk_coverage, None, 2)
+
+    def build(self) -> "Performance":
+        from marginwise.metrics.performance import Performance
+
+        return Performance(
+            n_rows=self.n_rows,
+            error=self.error.build(),
+            baseline_error=self.baseline_error,
+            cost=self.cost.build(),
+            reject_rate=self.reject_rate.build(),
+            accepted_error=self.accepted_error.build(),
+            confusion=floats(self.confusion),
+            calibration=floats(self.calibration),
+            risk_coverage=floats(self.risk_coverage),
+        )
+
+
+class CertificateEntry(Plain):
+    certified: bool
+    max_error: Share
+    confidence: Share
+    threshold: Number
+    n_rows: Count
+    n_accepted: Count
+    n_errors: Count
+    message: str
+
+    @classmethod
+    def of(cls, certificate: "Certificate") -> Self:
+        shares = {"max_error": float(certificate.max_error), "confidence": float(certificate.confidence)}
+        return cls(**{**asdict(certificate), **shares, "threshold": number(certificate.threshold)})
+
+    def build(self) -> "Certificate":
+        from marginwise.decisions.certification import Certificate
+
+        return Certificate(**{**msgspec.structs.asdict(self), "threshold": float(self.threshold)})
+
+
+class NumberColumn(Entry, tag="number"):
+    name: str
+    values: list[Number]
+
+    def build(self) -> np.ndarray:
+        return floats(self.values)
+
+
+class CountColumn(Entry, tag="count"):
+    name: str
+    values: list[Count]
+
+    def build(self) -> np.ndarray:
+        return np.array(self.values, dtype=np.int64)
+
+
+class FlagColumn(Entry, tag="flag"):
+    name: str
+    values: list[bool]
+
+    def build(self) -> np.ndarray:
+        return np.array(self.values, dtype=np.bool_)
+
+
+class TextColumn(Entry, tag="text"):
+    name: str
+    values: list[str]
+
+    def build(self) -> np.ndarray:
+        return np.array(self.values, dtype=object)
+
+
+#: A table of results, by columns.
+Results: TypeAlias = list[NumberColumn | CountColumn | FlagColumn | TextColumn]
+
+
+def results_of(frame: pd.DataFrame) -> Results:
+    columns: Results = []
+    for name, values in frame.items():
+        if values.dtype.kind == "f":
+            columns.append(NumberColumn(str(name), numbers(values)))
+        else:
+            kind = {"i": CountColumn, "b": FlagColumn}.get(values.dtype.kind, TextColumn)
+            columns.append(kind(str(name), values.tolist()))
+    return columns
+
+
+def check_results(field: str, columns: Results, needed: dict[str, type[Entry]]) -> None:
+    found = {column.name: type(column) for column in columns}
+    for name, kind in needed.items():
+        if found.get(name) is not kind:
+            raise ValueError(
+                f"`{field}` needs a column with the `name` {name!r} and the `type` {kind.__struct_config__.tag}"
+            )
+    for at, column in enumerate(columns):
+        require_size(f"{field}[{at}].values", column.values, len(columns[0].values))
+
+
+def build_results(columns: Results) -> pd.DataFrame:
+    frame = pd.DataFrame({at: column.build() for at, column in enumerate(columns)})
+    return frame.set_axis([column.name for column in columns], axis=1)
+
+
+class PathPoint(Plain):
+    alpha: Finite
+    loss: Finite
+    budget: Finite
+    bound: Finite
+    intercepts: list[Finite]
+    places: list[Count]  # of the nonzero coefficients, counted over one output after another
+    coefficients: list[Finite]
+
+    def __post_init__(self) -> None:
+        require_size("coefficients", self.coefficients, len(self.places))
+        if not abs(self.loss + self.alpha * self.budget - self.bound) <= 1e-8:
+            raise ValueError("`bound` does not certify the `loss`, `alpha` and `budget`")
+
+
+class PathEntry(Plain):
+    """Without its duals, which have an entry for each training row."""
+
+    kind: Literal["exact", "alphas", "budgets"]
+    points: Annotated[list[PathPoint], msgspec.Meta(min_length=1)]
+    work: dict[str, Count]
+
+    @classmethod
+    def of(cls, path: "HingePath") -> Self:
+        points, starts = [], path.coefs.indptr
+        totals = np.column_stack([path.alphas, path.losses, path.budgets, path.bounds]).tolist()
+        for at, intercepts in enumerate(path.intercepts.reshape(len(path), -1).tolist()):
+            own = slice(starts[at], starts[at + 1])
+            points.append(
+                PathPoint(*totals[at], intercepts, path.coefs.indices[own].tolist(), path.coefs.data[own].tolist())
+            )
+        return cls(path.kind, points, {name: int(count) for name, count in path.work.items()})
+
+    def check(self, field: str, n_features: int) -> None:
+        n_outputs = max(len(self.points[0].intercepts), 1)
+        for at, point in enumerate(self.points):
+            require_size(f"{field}.points[{at}].intercepts", point.intercepts, n_outputs)
+            require_places(f"{field}.points[{at}].places", point.places, n_outputs * n_features)
+
+    def build(self, n_features: int) -> "HingePath":
+        from scipy import sparse
+
+        from marginwise.solvers.simplex.path import HingePath
+
+        points, n_outputs = self.points, len(self.points[0].intercepts)
+        values = floats([value for point in points for value in point.coefficients])
+        places = np.array([place for point in points for place in point.places], dtype=np.int64)
+        starts = np.cumsum([0, *(len(point.places) for point in points)])
+        coefs = sparse.csr_array((values, places, starts), shape=(len(points), n_outputs * n_features))
+        intercepts = floats([point.intercepts for point in points])
+        alphas, losses, budgets, bounds = floats([(one.alpha, one.loss, one.budget, one.bound) for one in points]).T
+        intercepts = intercepts[:, 0] if n_outputs == 1 else intercepts
+        return HingePath(self.kind, alphas, losses, budgets, bounds, coefs, intercepts, n_outputs, self.work)

@@ -1,0 +1,147 @@
+"""The entries for columns and for the factors that read them. A factor names its column by its place."""
+
+from collections.abc import Sequence
+from typing import Literal, Self, TypeAlias
+
+from marginwise.formula.factors import Factor, Interval, Levels, Line, Missing, Numbers, Ramp
+from marginwise.storage.entries import Count, Entry, Finite, Number, Plain, number, require_distinct, require_places
+from marginwise.tables.columns import Column, Kind
+from marginwise.tables.headers import Header
+
+
+class HeaderEntry(Plain):
+    names: list[str]
+    is_named: bool
+
+    @classmethod
+    def of(cls, header: Header) -> Self:
+        return cls(list(map(str, header.names)), header.is_named)
+
+    def __post_init__(self) -> None:
+        require_distinct("names", self.names)
+
+    def build(self) -> Header:
+        return Header(tuple(self.names), self.is_named)
+
+
+class ColumnEntry(Plain):
+    name: str
+    kind: Kind
+    levels: list[str]
+    has_gaps: bool
+    has_rare_levels: bool
+
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        return cls(str(column.name), column.kind, list(column.levels), column.has_gaps, column.has_rare_levels)
+
+    def __post_init__(self) -> None:
+        require_distinct("levels", self.levels)
+
+    def build(self) -> Column:
+        return Column(self.name, self.kind, tuple(self.levels), self.has_gaps, self.has_rare_levels)
+
+
+class RampEntry(Entry, tag="ramp"):
+    input: Count
+    start: Finite
+    end: Finite
+    fallback: Finite
+
+    def __post_init__(self) -> None:
+        if self.start == self.end:
+            raise ValueError("`start` and `end` must differ")
+
+    def build(self, column: Column) -> Factor:
+        return Ramp(column, self.start, self.end, self.fallback)
+
+
+class IntervalEntry(Entry, tag="interval"):
+    input: Count
+    low: Finite | Literal["-inf"]
+    high: Finite | Literal["inf"]
+    fallback: Finite
+    in_days: bool
+
+    def __post_init__(self) -> None:
+        if not float(self.low) < float(self.high) or (self.low, self.high) == ("-inf", "inf"):
+            raise ValueError("`low` must be below `high`, and one of them finite")
+
+    def build(self, column: Column) -> Factor:
+        return Interval(column, float(self.low), float(self.high), self.fallback, self.in_days)
+
+
+class NumbersEntry(Entry, tag="numbers"):
+    input: Count
+    numbers: list[Finite]
+    fallback: Finite
+
+    def build(self, column: Column) -> Factor:
+        return Numbers(column, tuple(self.numbers), self.fallback)
+
+
+class MissingEntry(Entry, tag="missing"):
+    input: Count
+    is_negated: bool
+
+    def build(self, column: Column) -> Factor:
+        return Missing(column, self.is_negated)
+
+
+class LevelsEntry(Entry, tag="levels"):
+    input: Count
+    levels: list[Count]
+    with_gaps: bool | None
+    fallback: Finite
+
+    def build(self, column: Column) -> Factor:
+        return Levels(column, tuple(column.levels[at] for at in self.levels), self.with_gaps, self.fallback)
+
+
+class LineEntry(Entry, tag="line"):
+    input: Count
+    direction: Literal[-1, 0, 1]
+    knot: Finite
+    fallback: Number
+
+    def build(self, column: Column) -> Factor:
+        return Line(column, self.direction, self.knot, float(self.fallback))
+
+
+FactorEntry: TypeAlias = RampEntry | IntervalEntry | NumbersEntry | MissingEntry | LevelsEntry | LineEntry
+
+
+def factor_entry(factor: Factor, place: int) -> FactorEntry:
+    match factor:
+        case Ramp():
+            return RampEntry(place, factor.start, factor.end, factor.fallback)
+        case Interval():
+            return IntervalEntry(place, number(factor.low), number(factor.high), factor.fallback, factor.in_days)  # type: ignore[arg-type]
+        case Numbers():
+            return NumbersEntry(place, list(factor.numbers), factor.fallback)
+        case Missing():
+            return MissingEntry(place, factor.is_negated)
+        case Levels():
+            members = set(factor.levels)
+            places = [at for at, level in enumerate(factor.column.levels) if level in members]
+            return LevelsEntry(place, places, factor.with_gaps, factor.fallback)
+        case Line():
+            return LineEntry(place, factor.direction, float(factor.knot), number(factor.fallback))
+    raise ValueError(f"A model file has no place for a factor of the kind {type(factor).__name__}.")
+
+
+def check_inputs(header: HeaderEntry, inputs: Sequence[ColumnEntry]) -> None:
+    names = set(header.names)
+    require_distinct("inputs", [column.name for column in inputs])
+    for at, column in enumerate(inputs):
+        if column.name not in names:
+            raise ValueError(f"`inputs[{at}].name` is not among the `names` of the header")
+
+
+def check_factor(field: str, factor: FactorEntry, inputs: Sequence[ColumnEntry]) -> None:
+    require_places(f"{field}.input", [factor.input], len(inputs))
+    column = inputs[factor.input]
+    if isinstance(factor, LevelsEntry) != (column.kind == "category"):
+        raise ValueError(f"the `type` of `{field}` does not fit the `kind` of its `input`")
+    if isinstance(factor, LevelsEntry):
+        require_places(f"{field}.levels", factor.levels, len(column.levels))

@@ -1,0 +1,204 @@
+"""An encoded table as small whole numbers: the bin of each cell. Nothing here sees a label.
+
+A number's bins lie between round *cuts*, and some cuts are *knots*, at which a ramp may start or end. A
+category has a bin for each level and then one for gaps. Every column's last bin holds what is unknown: the
+gaps of a number, and the new levels and rare gaps of a category.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.support.arrays import Codes, Floats, Ints, Mask, sum_by
+from marginwise.support.checks import effective_count
+from marginwise.support.parallel import checkpoint
+from marginwise.tables.columns import UNKNOWN, Column
+from marginwise.tables.rounding import roundest_dates, roundest_numbers
+
+#: Cuts are placed on an even sample of about this many rows.
+_SAMPLE_ROWS = 100_000
+_CELLS_AT_ONCE = 1 << 20
+#: The outer knots leave this share of a column beyond them, so that a wild value is never one of them.
+_TAIL = 0.01
+#: ... and at least this many rows, or `_TAIL` of the rows if that is less, and always more than one.
+_TAIL_ROWS = 10
+#: To become round, a knot may move by this share of the way to its nearest neighbour.
+_KNOT_PLAY = 0.45
+#: Beyond this, differences of values could overflow.
+_LARGEST = 1e150
+
+
+@dataclass(frozen=True)
+class BinnedTable:
+    """The bins of all columns are numbered in one sequence, in which column ``j`` begins at ``starts[j]``."""
+
+    columns: list[Column]
+    codes: Codes  # (columns, rows): each cell's bin, counted from its column's first
+    starts: Ints
+    cuts: Floats  # for each bin of a number, the largest value in it
+    is_knot: Mask  # ... and whether that is a knot
+    centres: Floats  # ... and the mean of its values
+    is_one_number: Mask  # ... and whether they are all the same whole number
+    counts: Floats  # for each bin, the rows that its weight stands for
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.shape[1]
+
+    def bins_of(self, column: int) -> slice:
+        return slice(self.starts[column], self.starts[column + 1])
+
+    def take(self, rows: Ints) -> "BinnedTable":
+        """These rows, in the same bins."""
+        return replace(self, codes=self.codes.take(rows, axis=1))
+
+
+class _SortedColumns:
+    """Some columns of numbers, each sorted, with a measure under which to take their quantiles.
+
+    Half of the measure is the rows' weight, and half is spread over the distinct values. So a value that fills
+    much of a column, such as 0, leaves quantiles for the others.
+    """
+
+    def __init__(self, values: Floats, counts: Floats) -> None:
+        if np.ptp(counts) > 0:
+            order = values.argsort(axis=1)
+            self.values = np.take_along_axis(values, order, axis=1)
+            counts = counts[order]
+        else:
+            self.values = np.sort(values, axis=1)
+        is_present = ~np.isnan(self.values)
+        is_new = is_present.copy()
+        is_new[:, 1:] &= self.values[:, 1:] != self.values[:, :-1]
+        self._last = np.maximum(is_present.sum(axis=1, keepdims=True) - 1, 0)
+        self._rows_so_far = np.cumsum(counts * is_present, axis=1)
+        self.n_rows = np.maximum(self._rows_so_far[:, -1:], 1e-300)
+        values_so_far = np.cumsum(is_new, axis=1)
+        self._by_weight = self._rows_so_far / self.n_rows
+        self._measure = (self._by_weight + values_so_far / np.maximum(values_so_far[:, -1:], 1)) / 2
+
+    def _at(self, measure: Floats, levels: Floats) -> Floats:
+        # With its number added twice, each column's measure goes on from the last, and one search serves them all.
+        n_columns, n_rows = measure.shape
+        numbers = np.arange(n_columns)[:, None]
+        places = np.searchsorted((measure + 2 * numbers).ravel(), levels + 2 * numbers - 1e-9) - n_rows * numbers
+        return np.nan_to_num(np.take_along_axis(self.values, places.clip(0, self._last), axis=1))
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """(columns, levels)."""
+        return self._at(self._measure, levels)
+
+    def inner_range(self) -> Floats:
+        """(columns, 2): the least and the largest value, apart from a few rows."""
+        beyond = np.minimum(np.clip(_TAIL * self.n_rows, 1.5, _TAIL_ROWS) / self.n_rows, 0.25)
+        return self._at(self._by_weight, np.hstack([beyond, 1 - beyond + 2e-9]))
+
+
+def _roundest(low: Floats, high: Floats, target: Floats, is_date: Mask) -> Floats:
+    best = roundest_numbers(low, high, target)
+    if is_date.any():
+        best[is_date] = roundest_dates(low[is_date], high[is_date], target[is_date])
+    return best
+
+
+def _knots(columns: _SortedColumns, n_knots: int, is_date: Mask) -> Floats:
+    """(columns, n_knots), in order. They repeat where a column has few values."""
+    inner, whole = columns.inner_range(), columns.quantiles(np.array([0.0, 1.0]))
+    anchors = columns.quantiles(np.linspace(_TAIL, 1 - _TAIL, n_knots)).clip(inner[:, :1], inner[:, 1:])
+    distances = np.abs(anchors[:, :, None] - anchors[:, None, :])
+    nearest = np.min(distances, axis=2, where=distances > 0, initial=np.inf)
+    span = anchors[:, -1:] - anchors[:, :1]
+    play = np.minimum(_KNOT_PLAY * nearest, span / 16)
+    low, high = np.maximum(anchors - play, whole[:, :1]), np.minimum(anchors + play, whole[:, 1:])
+    return _roundest(low, high, anchors, is_date)
+
+
+def _fine_cuts(columns: _SortedColumns, n_bins: int, is_date: Mask) -> Floats:
+    """(columns, n_bins): a cut between each two neighbouring quantiles, or infinity where they are equal."""
+    anchors = columns.quantiles(np.linspace(0, 1, n_bins + 1))
+    low, high = anchors[:, :-1], anchors[:, 1:]
+    cuts = _roundest(low, high - 1e-6 * (high - low), low + (high - low) / 2, is_date)
+    return np.where(cuts < high, cuts, np.inf)
+
+
+class _Bins(NamedTuple):
+    cuts: Floats
+    is_knot: Mask
+
+
+def _number_bins(values: Floats, counts: Floats, is_date: Mask, n_knots: int, n_bins: int) -> list[_Bins]:
+    """For each of some columns (columns, rows), its bins. The last two are the largest values and the gaps."""
+    step = 1 + counts.size // _SAMPLE_ROWS
+    rows = np.flatnonzero(counts > 0)[::step]
+    columns = _SortedColumns(values[:, rows].clip(-_LARGEST, _LARGEST), step * counts[rows])
+    knots = _knots(columns, n_knots, is_date)
+    cuts = np.hstack([knots, _fine_cuts(columns, n_bins, is_date), np.full((len(values), 2), np.inf)])
+    order = cuts.argsort(axis=1, kind="stable")
+    cuts = np.take_along_axis(cuts, order, axis=1)
+    is_kept = np.isfinite(cuts)
+    is_kept[:, 1:] &= cuts[:, 1:] != cuts[:, :-1]
+    is_kept[:, -2:] = True
+    is_knot = order < n_knots
+    return [_Bins(cuts[at, kept], is_knot[at, kept]) for at, kept in enumerate(is_kept)]
+
+
+def _level_codes(values: Floats, column: Column, counts: Floats, least_rows: float) -> Codes:
+    gap, unknown = len(column.levels), len(column.levels) + 1
+    is_gap = np.isnan(values)
+    codes = np.where(values == UNKNOWN, unknown, values)
+    codes[is_gap] = gap if counts[is_gap].sum() >= least_rows else unknown
+    return codes.astype(np.uint16)
+
+
+class _Contents(NamedTuple):
+    counts: Floats
+    centres: Floats
+    is_one_number: Mask
+
+
+def _number_contents(values: Floats, codes: Codes, cuts: Floats, counts: Floats) -> _Contents:
+    totals = sum_by(codes, counts, cuts.size)
+    with np.errstate(over="ignore", invalid="ignore"):
+        means = sum_by(codes, counts * values, cuts.size) / totals
+    centres = np.where(np.isnan(means), cuts, means).clip(-_LARGEST, _LARGEST)
+    whole = centres.round()
+    is_one_number = (np.abs(centres - whole) < 1e-6) & (np.abs(whole) < 1e9) & (totals > 0)
+    is_one_number[-1] = False
+    if is_one_number.any():
+        is_one_number[codes[values != whole[codes]]] = False
+    return _Contents(totals, np.where(is_one_number, whole, centres), is_one_number)
+
+
+def bin_table(
+    table: Floats, columns: list[Column], weights: Floats, *, n_knots: int, n_bins: int, least_rows: float
+) -> BinnedTable:
+    """Bin an encoded table (rows, columns). With ``least_rows`` gaps, those of a category are a level."""
+    counts = weights * (effective_count(weights) / weights.sum())
+    codes = np.empty(table.shape[::-1], dtype=np.uint16)
+    parts: dict[int, tuple[_Bins, _Contents]] = {}
+    numbers = np.flatnonzero([column.kind != "category" for column in columns])
+    at_once = 1 + _CELLS_AT_ONCE // len(table)
+    for first in range(0, numbers.size, at_once):
+        checkpoint()
+        some = numbers[first : first + at_once].tolist()
+        values = np.ascontiguousarray(table.T[some])
+        is_date = np.array([columns[at].kind == "date" for at in some])
+        for at, own, bins in zip(some, values, _number_bins(values, counts, is_date, n_knots, n_bins), strict=True):
+            # NaN sorts after infinity, into the last bin.
+            codes[at] = bins.cuts[:-1].searchsorted(own)
+            parts[at] = bins, _number_contents(own, codes[at], bins.cuts, counts)
+    for at, column in enumerate(columns):
+        if column.kind == "category":
+            codes[at] = _level_codes(table[:, at], column, counts, least_rows)
+            zeros = np.zeros(len(column.levels) + 2)
+            parts[at] = (
+                _Bins(zeros + np.inf, zeros > 0),
+                _Contents(sum_by(codes[at], counts, zeros.size), zeros, zeros > 0),
+            )
+
+    all_bins, all_contents = zip(*(parts[at] for at in range(len(columns))), strict=True)
+    bins = _Bins(*map(np.concatenate, zip(*all_bins, strict=True)))
+    contents = _Contents(*map(np.concatenate, zip(*all_contents, strict=True)))
+    starts = np.cumsum([0, *(own.cuts.size for own in all_bins)])
+    return BinnedTable(columns, codes, starts, *bins, contents.centres, contents.is_one_number, contents.counts)

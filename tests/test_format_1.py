@@ -1,0 +1,108 @@
+"""Files that the first release wrote give the answers that it gave, also after they are saved again."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from typer.testing import CliRunner
+
+from marginwise import load, save
+from marginwise.cli.app import app
+from marginwise.report import Report
+from tests.formula_reader import assert_text_is_the_model
+from tests.saved_models import DATA
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*not seen in training")
+
+FOLDER = DATA / "format_1"
+EXPECTED = json.loads((FOLDER / "expected_adaptive.json").read_text())
+ROWS = pd.read_csv(DATA / "awkward_loans.csv", parse_dates=["opened"])
+TRUTH = ROWS.pop("status")
+
+
+@pytest.fixture(params=["as written", "saved again"])
+def path_of(request, tmp_path):
+    def path(name):
+        if request.param == "as written":
+            return FOLDER / f"{name}.json"
+        save(load(FOLDER / f"{name}.json"), tmp_path / "again.json")
+        return tmp_path / "again.json"
+
+    return path
+
+
+def assert_same(found, expected):
+    if isinstance(found, pd.DataFrame):
+        labels = {"index": list(map(str, found.index)), "columns": list(map(str, found.columns))}
+        found = {**labels, "values": found.astype(object).to_numpy().tolist()}
+    if isinstance(expected, dict):
+        assert set(expected) <= set(found)
+        for key, value in expected.items():
+            assert_same(found[key], value)
+    elif isinstance(expected, list):
+        for own, value in zip(found, expected, strict=True):
+            assert_same(own, value)
+    elif isinstance(expected, float):
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
+    else:
+        assert (str(found) if isinstance(expected, str) else found) == expected
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_an_adaptive_classifier_opens_whole(name, path_of):
+    model = load(path_of(name))
+    decision = model.decide(ROWS)
+    found = {
+        **decision._asdict(),
+        "proba": model.predict_proba(ROWS),
+        "decision_function": model.decision_function(ROWS),
+        "scores": model.scores(ROWS),
+        "explain": model.explain(ROWS[:8], centered=True),
+        "effects": {column: model.effects(column) for column in model.selected_features_},
+        "terms": model.terms_,
+        "stability": model.stability_.to_dict(),
+        "performance": asdict(model.performance_),
+        "evaluate": asdict(model.evaluate(ROWS, TRUTH)),
+        "certificate": model.certificate_ and asdict(model.certificate_),
+        "chosen": [model.dictionary_, model.multiclass_, model.route_, model.alpha_, model.gap_],
+        "cv_results_shape": model.cv_results_.shape,
+        "coef_path_columns": model.coef_path_.columns,
+    }
+    assert_same(found, EXPECTED[name])
+    assert list(model.stability_.index) == list(EXPECTED[name]["stability"])
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_its_text_is_still_the_model(name):
+    assert_text_is_the_model(load(FOLDER / f"{name}.json").formula_, ROWS)
+
+
+def test_the_command_line_reads_files_as_it_did(path_of):
+    expected, model = json.loads((FOLDER / "expected_commands.json").read_text()), str(path_of("command_line"))
+
+    def output(*arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+    rows = DATA / "typed_loans.csv"
+    assert output("predict", model, rows, "--id", "case", "--explain") == expected["predict"]
+    assert_same(json.loads(output("evaluate", model, rows, "--json")), expected["evaluate"])
+    shown = output("show", model)
+    reading, _, columns, *_, promises, estimates = expected["show"].split("\n\n")
+    assert all(part in shown for part in (reading, columns, promises, estimates))
+    assert "separated by semicolons" in Report(load(model)).html()
+
+
+@pytest.mark.parametrize("name", ["ovo_queue", "empty"])
+def test_its_report_draws(name):
+    model = load(FOLDER / f"{name}.json")
+    assert f"{100 * model.error_.value:.1f}%" in Report(model).html()
+
+
+def test_fitting_it_again_gives_the_same_kind_of_model(loans):
+    model = clone(load(FOLDER / "binary_certified.json"))
+    assert (model.loss, model.max_terms) == ("hinge", None)
+    assert np.isfinite(model.fit(*loans).decision_function(ROWS)).all()
