@@ -84,7 +84,7 @@ def aplr(X, y, max_terms):
 
     numbers = _as_numbers().fit(X)
     model = APLRClassifier(max_terms=max_terms, validation_ratio=0.2, n_jobs=1)
-    classes, labels = np.unique(y, return_inverse=True)
+    labels = np.unique(y, return_inverse=True)[1]
     model.fit(numbers.transform(X), labels.astype(str).tolist())
     size = len(model.get_logit_model("1").get_term_names()) - 1
     return lambda rows: model.predict_class_probabilities(numbers.transform(rows)), size

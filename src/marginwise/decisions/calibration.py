@@ -16,6 +16,9 @@ from marginwise.support.checks import effective_count
 _ABSENT = -1000.0
 #: The prior's standard deviation for a slope times its evidence's spread. It matters only on separable scores.
 _PRIOR = 5.0
+_MOST_STEPS = 100
+#: A step that promises less than this is the last. It leaves about the square of that.
+_LAST_DECREMENT = 1e-7
 
 
 def log_softmax(logits: Floats) -> Floats:
@@ -30,7 +33,7 @@ class Calibration:
 
     def log_proba(self, evidence: Floats) -> Floats:
         """(classes, rows)."""
-        return log_softmax(np.tensordot(self.slopes, evidence, 1) + self.biases[:, None])
+        return log_softmax(np.einsum("k,k...->...", self.slopes, evidence) + self.biases[:, None])
 
     def proba(self, evidence: Floats) -> Floats:
         """(rows, classes)."""
@@ -58,11 +61,11 @@ def calibrate(evidence: Floats, labels: Ints, weights: Floats, start: Calibratio
     spread = np.where(spread > 1e-9 * np.abs(centre).max(axis=1) + 1e-150, spread, np.inf)
     evidence /= spread[:, None, None]
 
-    theta = np.r_[np.zeros(kinds), np.log(shares[present])]
+    theta = np.append(np.zeros(kinds), np.log(shares[present]))
     starts = [theta]
     if start is not None:
         slopes = np.where(np.isfinite(spread), start.slopes, 0.0)
-        starts.append(np.r_[slopes * np.where(slopes > 0, spread, 0.0), start.biases[present] + slopes @ centre])
+        starts.append(np.append(slopes * np.where(slopes > 0, spread, 0.0), start.biases[present] + slopes @ centre))
     theta = _newton(evidence, truth, weights, 1.0 / (count * _PRIOR**2), starts)
     slopes = theta[:kinds] / spread
     biases = np.full(n_classes, _ABSENT)
@@ -82,39 +85,26 @@ def unless_needless(
 
 
 def _newton(evidence: Floats, truth: Floats, weights: Floats, ridge: float, starts: list[Floats]) -> Floats:
-    kinds, m, _ = evidence.shape
+    """The parameters are the slopes and then the biases."""
+    kinds, n_classes, _ = evidence.shape
     flat = evidence.reshape(kinds, -1)
 
     def evaluate(theta: Floats) -> tuple[float, Floats, Floats]:
-        log_proba = log_softmax((theta[:kinds] @ flat).reshape(m, -1) + theta[kinds:, None])
+        log_proba = log_softmax((theta[:kinds] @ flat).reshape(n_classes, -1) + theta[kinds:, None])
         return float(0.5 * ridge * theta[:kinds] @ theta[:kinds] - np.vdot(truth, log_proba)), theta, log_proba
 
     value, theta, log_proba = min(map(evaluate, starts), key=lambda trial: trial[0])
-    for _ in range(100):
-        proba = np.exp(log_proba)
-        mass = proba * weights
-        gradient = np.r_[flat @ (mass - truth).ravel() + ridge * theta[:kinds], (mass - truth).sum(axis=1)]
-        centred = evidence - (evidence * proba).sum(axis=1, keepdims=True)
-        weighted = centred * mass
-        cross = weighted.sum(axis=2)
-        among_slopes = weighted.reshape(kinds, -1) @ centred.reshape(kinds, -1).T + ridge * np.eye(kinds)
-        among_biases = np.diag(mass.sum(axis=1) + 1e-12) - mass @ proba.T + 1.0 / m  # pins their mean
-        hessian = np.block([[among_slopes, cross], [cross.T, among_biases]])
-        at_bound = np.r_[theta[:kinds] == 0, np.zeros(m, dtype=np.bool_)]
-        free = ~(at_bound & (gradient >= 0))
-        while True:
-            step = np.zeros(theta.size)
-            step[free] = -np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
-            if not (at_bound & (step < 0)).any():
-                break
-            free &= ~(at_bound & (step < 0))
-        falling = np.flatnonzero(step[:kinds] < 0)
-        size = min(1.0, np.min(-theta[falling] / step[falling], initial=1.0))
-        decrement = -gradient @ step
+    for _ in range(_MOST_STEPS):
+        gradient, hessian = _derivatives(evidence, truth, weights, np.exp(log_proba))
+        gradient[:kinds] += ridge * theta[:kinds]
+        hessian[range(kinds), range(kinds)] += ridge
+        step = _projected_step(gradient, hessian, np.flatnonzero(theta[:kinds] == 0))
+        size = min([1.0, *(-theta[at] / step[at] for at in range(kinds) if step[at] < 0)])
+        is_last = -gradient @ step < _LAST_DECREMENT and size == 1.0
         while True:
             trial = theta + size * step
             trial[:kinds][trial[:kinds] < 1e-12] = 0.0
-            if decrement < 1e-10:  # This last step is exact to about the square of its size.
+            if is_last:
                 return trial
             result = evaluate(trial)
             if result[0] <= value or size < 1e-8:
@@ -122,3 +112,33 @@ def _newton(evidence: Floats, truth: Floats, weights: Floats, ridge: float, star
             size /= 2
         value, theta, log_proba = result
     return theta
+
+
+def _derivatives(evidence: Floats, truth: Floats, weights: Floats, proba: Floats) -> tuple[Floats, Floats]:
+    """The gradient and the Hessian of minus the log-likelihood."""
+    kinds, n_classes, _ = evidence.shape
+    mass = proba * weights
+    residuals = mass - truth
+    gradient = np.concatenate([evidence.reshape(kinds, -1) @ residuals.ravel(), residuals.sum(axis=1)])
+    centred = evidence - (evidence * proba).sum(axis=1, keepdims=True)
+    weighted = centred * mass
+    hessian = np.empty((gradient.size, gradient.size))
+    hessian[:kinds, :kinds] = weighted.reshape(kinds, -1) @ centred.reshape(kinds, -1).T
+    hessian[:kinds, kinds:] = weighted.sum(axis=2)
+    hessian[kinds:, :kinds] = hessian[:kinds, kinds:].T
+    # The last part pins the biases' mean, which the likelihood leaves free.
+    hessian[kinds:, kinds:] = np.diag(mass.sum(axis=1) + 1e-12) - mass @ proba.T + 1.0 / n_classes
+    return gradient, hessian
+
+
+def _projected_step(gradient: Floats, hessian: Floats, at_zero: Ints) -> Floats:
+    """Newton's step, in which the parameters that are at zero and would fall stay there."""
+    is_free = np.ones(gradient.size, dtype=np.bool_)
+    is_free[at_zero] = gradient[at_zero] < 0
+    while True:
+        step = np.zeros(gradient.size)
+        step[is_free] = -np.linalg.solve(hessian[is_free][:, is_free], gradient[is_free])
+        falling = at_zero[step[at_zero] < 0]
+        if not falling.size:
+            return step
+        is_free[falling] = False

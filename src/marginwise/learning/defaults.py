@@ -49,6 +49,8 @@ VARIANCE_FLOOR_ROWS = 2.0
 RIDGE = 0.05
 #: Each alpha is this share of the last. Held-out loss is flat enough near its least for such steps.
 ALPHA_RATIO = 0.75
+#: With one term for each column it is flatter still.
+LINEAR_ALPHA_RATIO = 0.6
 #: The hinge ignores a class that never has the majority, so no class weighs less than this share of the heaviest.
 LIGHTEST_CLASS = 0.35
 

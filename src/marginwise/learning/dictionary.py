@@ -19,7 +19,9 @@ NONE = -1
 
 def single_terms(factors: Ints) -> Ints:
     """The terms that are just these factors."""
-    return np.column_stack([2 * factors, np.full(factors.size, NONE)])
+    terms = np.full((factors.size, 2), NONE)
+    terms[:, 0] = 2 * factors
+    return terms
 
 
 def term_keys(terms: Ints) -> Ints:
@@ -29,6 +31,11 @@ def term_keys(terms: Ints) -> Ints:
 
 def terms_of_keys(keys: Ints) -> Ints:
     return np.column_stack([keys >> 32, (keys & 0xFFFFFFFF) - 1])
+
+
+def first_of_each(groups: Ints, order: Ints) -> Ints:
+    """Of the places in ``order``, the first in each group, still in that order."""
+    return order[np.sort(np.unique(groups[order], return_index=True)[1])]
 
 
 class Grouping(NamedTuple):

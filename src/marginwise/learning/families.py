@@ -14,12 +14,13 @@ from marginwise.support.arrays import Floats, Ints
 from marginwise.support.parallel import run_all
 
 #: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
-_CALIBRATION_ROWS = 100_000
+_CALIBRATION_ROWS = 50_000
 #: A gain of less than this share of the held-out loss is none.
 _NO_GAIN = 0.001
 #: Alphas as multiples of the slope that a term of pure noise has: where the fine steps begin, down to where every
 #: path goes, and where it ends at the latest.
 _FINE_FROM, _ALWAYS_TO, _NEVER_BELOW = 4.0, 1.2, 0.02
+_LONG_STEP = 2.5
 #: It stands for the penalty of the empty model.
 EMPTY_ALPHA = 1e3
 
@@ -44,6 +45,7 @@ class Family:
     labels: Ints
     plan: Plan
     panels: list[Ints] | None = None  # for each path, the only columns that it may read
+    starts: list[Fit] | None = None  # ... and a fit to start it from
     alphas: list[float] = field(default_factory=list)
     paths: list[list[Fit]] = field(default_factory=list)
     #: For each alpha, the scale and shift that undo the penalty's shrinkage, and the held-out log loss after them.
@@ -57,23 +59,24 @@ class Family:
     def setting_of(self, path: int) -> Setting:
         return self.setting if self.panels is None else replace(self.setting, columns=self.panels[path])
 
-    def grow(self, alphas: Floats, n_first: int, starts: list[Fit] | None, n_jobs: int | None) -> None:
-        """Follow the paths over the first ``n_first`` alphas, and then one at a time while the held-out loss falls."""
-        self.paths = [[] for _ in range(1 + len(self.plan.draws))]
-        for stretch in np.split(alphas, np.arange(n_first, alphas.size)):
-            tasks = [
-                (self.dictionary, self.setting_of(at), self.rows(at), stretch, starts[at] if starts else None)
-                for at in range(len(self.paths))
-            ]
-            stretches = run_all(follow_path, tasks, n_jobs, f"Fitting the {self.rung} dictionary")
-            for path, fits in zip(self.paths, stretches, strict=True):
-                path.extend(fits)
-            self._calibrate(len(self.alphas))
-            self.alphas.extend(stretch.tolist())
+    def extend(self, alphas: Floats, n_jobs: int | None) -> None:
+        """Follow every path over some more alphas."""
+        starts = [path[-1] for path in self.paths] or self.starts or [None] * (1 + len(self.plan.draws))
+        tasks = [
+            (self.dictionary, self.setting_of(at), self.rows(at), alphas, start) for at, start in enumerate(starts)
+        ]
+        stretches = run_all(follow_path, tasks, n_jobs, f"Fitting the {self.rung} dictionary")
+        self.paths = [[*path, *fits] for path, fits in zip(self.paths or [[]] * len(starts), stretches, strict=True)]
+        self._calibrate(len(self.alphas))
+        self.alphas.extend(alphas.tolist())
+
+    def grow(self, alphas: Floats, n_first: int, n_jobs: int | None) -> None:
+        """Go on to the first ``n_first`` of these alphas, and then one at a time while the held-out loss falls."""
+        for stop in range(n_first, alphas.size + 1):
+            self.extend(alphas[len(self.alphas) : stop], n_jobs)
             *earlier, last = self.log_losses
             if last > (1 - _NO_GAIN) * min(earlier, default=np.inf):
                 return
-            starts = [path[-1] for path in self.paths]
 
     def _held_out(self, alphas: slice) -> tuple[Ints, Floats]:
         """The held-out rows of all draws, and their evidence (kinds, classes, rows, alphas)."""
@@ -116,12 +119,13 @@ class Family:
         return calibrations
 
 
-def alpha_grid(class_shares: Floats, n_rows: float, loss: LossName) -> tuple[Floats, int]:
+def alpha_grid(class_shares: Floats, n_rows: float, loss: LossName, rung: str) -> tuple[Floats, int]:
     """Alphas from about the empty model down, and how many of them every path takes."""
     spread = float(np.sqrt(np.max(class_shares * (1 - class_shares)))) if loss == "logistic" else 1.0
     noise = max(spread, 1e-6) / np.sqrt(n_rows)
     # Far above the noise the choice hardly matters, and a few long steps only serve as warm starts.
-    n_long = int(np.log2(max(np.sqrt(n_rows) / _FINE_FROM, 1.0)))
-    n_fine = int(np.log(_NEVER_BELOW / _FINE_FROM) / np.log(defaults.ALPHA_RATIO))
-    multiples = _FINE_FROM * np.r_[2.0 ** np.arange(n_long, 0, -1), defaults.ALPHA_RATIO ** np.arange(n_fine)]
+    n_long = int(np.log(max(np.sqrt(n_rows) / _FINE_FROM, 1.0)) / np.log(_LONG_STEP))
+    ratio = defaults.LINEAR_ALPHA_RATIO if rung == "linear" else defaults.ALPHA_RATIO
+    n_fine = int(np.log(_NEVER_BELOW / _FINE_FROM) / np.log(ratio))
+    multiples = _FINE_FROM * np.r_[_LONG_STEP ** np.arange(n_long, 0, -1), ratio ** np.arange(n_fine)]
     return noise * multiples, int(np.count_nonzero(multiples > _ALWAYS_TO))

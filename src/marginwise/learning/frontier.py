@@ -20,6 +20,11 @@ from marginwise.support.parallel import run_all
 from marginwise.support.progress import report_progress
 
 
+#: The draws take longer strides and polish less, so if anything they make the formula look worse than it is.
+_GROWTH, _DRAWS_GROWTH = 0.25, 0.7
+_POLISHING_ROUNDS = 3
+
+
 @dataclass(frozen=True)
 class Frontier:
     dictionary: Dictionary
@@ -37,10 +42,10 @@ def _shorten(
 ) -> tuple[list[Model], int]:
     """A model of each size from 0, and the size chosen. ``sizes`` sets that, and the largest, in advance."""
     shortening = Shortening(dictionary, reference, weights, limits)
-    frontier = shortening.frontier(sizes[1] if sizes else 0)
+    frontier = shortening.frontier(_DRAWS_GROWTH, sizes[1]) if sizes else shortening.frontier(_GROWTH)
     # The search has found a signal, so the formula has at least one term.
     chosen = min(sizes[0] if sizes else max(best_size(frontier), 1), len(frontier) - 1)
-    frontier[chosen] = shortening.polish(frontier[chosen])
+    frontier[chosen] = shortening.polish(frontier[chosen], 1 if sizes else _POLISHING_ROUNDS)
     if sizes:
         frontier += [frontier[-1]] * (sizes[1] + 1 - len(frontier))
     return [reference.shortened_to(short.fit) for short in frontier], chosen
@@ -96,7 +101,7 @@ def _on_best_columns(search: Search, family: Family, at: int) -> Frontier:
     short = _shortened(search, family, at)
     panels = [models[short.chosen].columns(short.dictionary) for models in (short.models, *short.by_draw)]
     refitted = Family(family.rung, family.setting, family.dictionary, search.labels, search.plan, panels)
-    refitted.grow(*alpha_grid(search.shares, search.n_rows, family.setting.loss), None, search.options.n_jobs)
+    refitted.grow(*alpha_grid(search.shares, search.n_rows, family.setting.loss, family.rung), search.options.n_jobs)
     return _as_fitted(search, refitted, int(np.argmin(refitted.log_losses)))
 
 

@@ -40,7 +40,8 @@ def sum_factors(
     most_bins = 0
     for factor in factors:
         most_bins = max(most_bins, starts[shapes.column[factor] + 1] - starts[shapes.column[factor]])
-    histogram = np.empty((most_bins, n_vectors))
+    width = max(n_vectors, 4)
+    histogram = np.empty((most_bins, width))
     # The sums over all lower bins of the histogram, times the position to the power 0, 1 and 2.
     below = np.empty((3, most_bins, n_vectors))
     column, last = -1, 0
@@ -50,11 +51,14 @@ def sum_factors(
             column = shapes.column[factor]
             last = starts[column + 1] - starts[column] - 1
             for b in range(last + 1):
-                for v in range(n_vectors):
+                for v in range(width):
                     histogram[b, v] = 0.0
             if n_vectors == 1:
+                # Rows in one bin would each wait for the last. Four sums in turn do not.
                 for row in range(codes.shape[1]):
-                    histogram[codes[column, row], 0] += vectors[row, 0]
+                    histogram[codes[column, row], row & 3] += vectors[row, 0]
+                for b in range(last + 1):
+                    histogram[b, 0] += histogram[b, 1] + histogram[b, 2] + histogram[b, 3]
             else:
                 for row in range(codes.shape[1]):
                     code = codes[column, row]

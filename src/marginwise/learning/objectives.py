@@ -16,7 +16,7 @@ from marginwise.support.arrays import Floats, Ints
 LossName = Literal["logistic", "hinge"]
 
 #: An exact solution is one from which a step promises less than this.
-_EXACT_GAIN = 1e-14
+_EXACT_GAIN = 1e-13
 #: A rough one ends with a step that gains less than this much log-likelihood, and so leaves far less.
 _ROUGH_GAIN = 20.0
 #: For rough solutions with more coefficients than this, each output's Hessian alone is the quicker guide.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginwise.learning.dictionary import NONE, Dictionary, Fit, single_terms, term_keys
+from marginwise.learning.dictionary import NONE, Dictionary, Fit, first_of_each, single_terms, term_keys
 from marginwise.learning.level_sets import with_rate_groupings
 from marginwise.learning.objectives import Objective, Setting, Solution, indicators, make_objective
 from marginwise.learning.penalties import deviations, surcharges
@@ -22,8 +22,8 @@ from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint
 
 #: A term joins if its pressure exceeds its penalty by this share. A smaller excess would gain next to nothing.
-_ROUGH_EXCESS, _EXACT_EXCESS = 0.02, 1e-10
-_MOST_EXACT_ROUNDS = 200
+_ROUGH_EXCESS, _SETTLED_EXCESS, _EXACT_EXCESS = 0.02, 0.001, 1e-9
+_SETTLING_ROUNDS, _MOST_EXACT_ROUNDS = 6, 200
 #: A round adds at most this many factors, and half as many again as are in use.
 _NEW_TERMS = 10
 #: ... and at most this many products, and a quarter as many again as there are terms.
@@ -64,7 +64,7 @@ class Path:
         self._products = None
         if setting.has_products:
             is_allowed = np.isfinite(self._weights) & (dictionary.shapes.column < len(dictionary.table.columns))
-            self._products = ProductSearch(dictionary, np.flatnonzero(is_allowed), n_rows, self._objective.pressure)
+            self._products = ProductSearch(dictionary, np.flatnonzero(is_allowed), n_rows)
         self._set = WorkingSet(dictionary, counts, self._objective.empty(), np.float64 if is_exact else np.float32)
         if start is not None:
             self._set.add(self._set.measure(start.terms))
@@ -92,8 +92,7 @@ class Path:
         shapes = self._dictionary.shapes
         form = 2 * shapes.column[factors] + (self._slopes[factors].sum(axis=1) > 0)
         form = 2 * form + (shapes.top[factors] > shapes.start[factors])
-        order = np.argsort(-pressures[factors], kind="stable")
-        best = order[np.sort(np.unique(form[order], return_index=True)[1])]
+        best = first_of_each(form, np.argsort(-pressures[factors]))
         terms = single_terms(factors[best[: _NEW_TERMS + len(self._set.terms) // 2]])
         self._set.add(self._set.measure(terms))
         return len(terms)
@@ -103,7 +102,7 @@ class Path:
         strengths = np.linalg.norm(working.coefs[1:], axis=1) * working.deviations[1:]
         count = _NEW_PRODUCTS + len(working.terms) // 4
         terms = search.propose(working.terms, strengths, gradient, count)
-        terms = terms[~np.isin(term_keys(terms), term_keys(working.terms))]
+        terms = terms[(term_keys(terms)[:, None] != term_keys(working.terms)).all(axis=1)]
         new = working.measure(terms)
         slopes = correlate(new.values, gradient) - np.outer(new.means, gradient.sum(axis=1))
         joins = self._objective.pressure(slopes) > alpha * new.weights
@@ -132,6 +131,16 @@ class Path:
             self._objective.keep(self._set.drop_zeros())
         return self._fit()
 
+    def settled_fit(self, alpha: float) -> Fit:
+        """Rough rounds until hardly a factor is missing, which leaves few for the costlier exact ones."""
+        self._solve(alpha)
+        for _ in range(_SETTLING_ROUNDS):
+            if not self._add_factors(self._pressures(alpha), _SETTLED_EXCESS):
+                break
+            self._solve(alpha)
+            self._objective.keep(self._set.drop_zeros())
+        return self._fit()
+
     def exact_fit(self, alpha: float) -> Fit:
         """The optimum over all single factors and the products in the working set, with its duality gap."""
         solution = self._solve(alpha)
@@ -149,4 +158,5 @@ def follow_path(dictionary: Dictionary, setting: Setting, rows: Rows, alphas: Fl
 
 
 def certified_fit(dictionary: Dictionary, setting: Setting, rows: Rows, alpha: float, start: Fit) -> Fit:
+    start = Path(dictionary, setting, rows, start, is_exact=False).settled_fit(alpha)
     return Path(dictionary, setting, rows, start, is_exact=True).exact_fit(alpha)

@@ -8,7 +8,7 @@ from marginwise.solvers.newton.hessians import correlate
 from marginwise.support.arrays import Floats, Ints, Mask, Singles
 
 #: A factor's variants are these among its column's factors, counted from the nearest.
-_NEIGHBOURS = np.array([1, 2, 3, 4, 6, 9, 13, 19, 28])
+_NEIGHBOURS = np.array([1, 2, 4, 7, 12, 20])
 #: A factor is promising if it would gain this share of what its column's best would.
 _PROMISING = 0.4
 #: The ways to turn round either factor of a product, or both.

@@ -87,8 +87,10 @@ def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints) -> t
         n_mixed, rows = defaults.MIXED_ROWS, rows[np.lexsort(dictionary.table.codes[columns][:, rows])]
     shares = weights[rows] / weights.sum()
     rng = np.random.default_rng(0)
-    whole, others = rng.choice(rows, n_mixed, p=shares), rng.choice(rows, (columns.size, n_mixed), p=shares)
-    mixed = np.where(rng.random(others.shape) < defaults.MIXED_SHARE, others, whole)
+    whole = rng.choice(rows, n_mixed, p=shares)
+    is_mixed = rng.random((columns.size, n_mixed)) < defaults.MIXED_SHARE
+    mixed = np.tile(whole, (columns.size, 1))
+    mixed[is_mixed] = rng.choice(whole, np.count_nonzero(is_mixed))
     # The other columns are never read, and take up no memory.
     codes = np.zeros((len(dictionary.table.codes), rows.size + n_mixed), dtype=np.uint16)
     codes[columns, : rows.size] = dictionary.table.codes[columns][:, rows]

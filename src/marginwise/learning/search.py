@@ -31,7 +31,9 @@ _MOST_LIFT = 2.0
 #: With more classes than this, one-vs-one has too many problems to be tried unasked.
 _MOST_CLASSES_IN_PAIRS = 30
 #: Products join the additive fits for this many of the alphas that every path takes, from a little above the noise.
-_PAIRWISE_ALPHAS = 5
+_PAIRWISE_ALPHAS = 4
+#: They go on after the first few of those only if they have gained this share of what they need.
+_TRIAL_ALPHAS, _TRIAL_GAIN = 2, 0.4
 
 
 @dataclass(frozen=True)
@@ -166,12 +168,11 @@ class Search:
         lightest = defaults.LIGHTEST_CLASS if costs.reject is None and costs.is_uniform else 1.0
         setting = Setting(self.options.loss, scheme, rung == "pairwise", 0.0 if scheme.rejects else lightest)
         family = Family(rung, setting, dictionary, self.labels, self.plan)
-        alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss)
-        first, starts = 0, None
+        alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss, rung)
         if rung == "pairwise" and self.families and self.families[-1].rung == "additive":
-            first = max(n_first - _PAIRWISE_ALPHAS, 0)
-            starts = [path[first] for path in self.families[-1].paths]
-        family.grow(alphas[first:], n_first - first, starts, self.options.n_jobs)
+            self._grow_from_additive(family, self.families[-1], alphas, n_first)
+        else:
+            family.grow(alphas, n_first, self.options.n_jobs)
 
         ledger = assess(self.plan, lambda draw, rows: self._losses(family, draw, rows), self.options.n_jobs)
         self.ledger = self.ledger.beside(ledger)
@@ -183,6 +184,19 @@ class Search:
         self.criterion = np.r_[self.criterion, criterion]
         self.choice = int(first_least(self.criterion))
 
+    def _grow_from_additive(self, family: Family, additive: Family, alphas: Floats, n_first: int) -> None:
+        """Let products join the additive fits, and give up early if they bring next to nothing."""
+        first = max(n_first - _PAIRWISE_ALPHAS, 0)
+        family.starts = [path[first] for path in additive.paths]
+        family.extend(alphas[first : first + _TRIAL_ALPHAS], self.options.n_jobs)
+        gains = 1 - np.array(family.log_losses) / additive.log_losses[first : first + _TRIAL_ALPHAS]
+        if gains.max() > _TRIAL_GAIN * self._needed_of_products():
+            family.grow(alphas[first:], _PAIRWISE_ALPHAS, self.options.n_jobs)
+
+    def _needed_of_products(self) -> float:
+        """The share by which they must lower the held-out loss."""
+        return defaults.PRODUCT_GAIN + defaults.PRODUCT_ROWS / self.n_rows
+
     def _lead(self, family: Family, challenger: int) -> float:
         """By how much a later family's best beats the best so far, beyond what would be a tie."""
         ledger, holder = self.ledger, self.choice
@@ -192,8 +206,7 @@ class Search:
             values, error = ledger.criterion, ledger.standard_error("loss", holder)[challenger]
             tie = defaults.TIE * error
             if family.rung == "pairwise":
-                share = defaults.PRODUCT_GAIN + defaults.PRODUCT_ROWS / self.n_rows
-                tie = max(defaults.PRODUCT_TIE * error, share * values[holder])
+                tie = max(defaults.PRODUCT_TIE * error, self._needed_of_products() * values[holder])
         return float(values[holder] - values[challenger] - tie)
 
     def _test_for_signal(self) -> None:

@@ -21,13 +21,12 @@ from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint
 
-#: The search grows by this share of its size between two quadratic models of the loss.
-_GROWTH = 0.3
-#: Each of those models is used for this many exchanges, and two more for each new term.
+#: Each quadratic model of the loss is used for this many exchanges, and two more for each new term.
 _EXCHANGES = 5
-_POLISHING_ROUNDS = 3
 #: The new products that each of those models is offered.
 _N_PROPOSED = 30
+#: The best few of them are also offered with their factors turned round.
+_N_TURNED = 8
 
 
 class ShortFit(NamedTuple):
@@ -59,9 +58,7 @@ class Shortening:
         factors = np.flatnonzero(np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0))
         self._pool = Pool(self.dictionary, factors, np.empty((0, 2), dtype=np.int64))
         self._limits, self._n_rows = limits, effective_count(weights)
-        self._products = (
-            ProductSearch(self.dictionary, factors, self._n_rows, _length) if reference.has_products else None
-        )
+        self._products = ProductSearch(self.dictionary, factors, self._n_rows) if reference.has_products else None
 
     def _values(self, terms: Ints) -> Singles:
         return np.vstack([np.ones(self.weights.size, dtype=np.float32), self.dictionary.values(terms)])
@@ -69,7 +66,8 @@ class Shortening:
     def _refit(self, terms: Ints, start: Floats) -> tuple[ShortFit, Iterate]:
         """These terms as near the reference as they come. ``start`` has the intercepts first."""
         values = self._values(terms)
-        ridge = np.r_[0.0, np.full(len(terms), defaults.SHORT_RIDGE / self._n_rows)]
+        ridge = np.full(1 + len(terms), defaults.SHORT_RIDGE / self._n_rows)
+        ridge[0] = 0.0
         iterate = Iterate.at(start, values, self.loss)
         iterate = minimise_with_ridge(self.loss, values, ridge, iterate, self._limits.price)
         return self._short_fit(terms, iterate.coefs, iterate.expansion.value - self._ideal.value), iterate
@@ -84,7 +82,9 @@ class Shortening:
         if self._products:
             strengths = _length(iterate.coefs[1:]) * np.sqrt(self.dictionary.variances[terms[:, 0] >> 1])
             proposed = self._products.propose(terms, strengths, here.gradient, _N_PROPOSED)
-            pool = pool.with_products(np.concatenate([turned(proposed), pool.variants(terms[terms[:, 1] != NONE])]))
+            pool = pool.with_products(
+                np.concatenate([proposed, turned(proposed[:_N_TURNED]), pool.variants(terms[terms[:, 1] != NONE])])
+            )
         # The curvature here would make too much of rows that the formula is sure of and the reference is not.
         if here.coupling is None:
             between = here._replace(curvature=(here.curvature + self._ideal.curvature) / 2)
@@ -102,18 +102,21 @@ class Shortening:
             return short, iterate
         return min((short, iterate), self._refit(subset.terms, subset.coefs()), key=lambda pair: pair[0].criterion)
 
-    def frontier(self, least_terms: int = 0) -> list[ShortFit]:
-        """A formula of each size from 0, to ``least_terms`` and until a few more have not been worth their price."""
+    def frontier(self, growth: float, least_terms: int = 0) -> list[ShortFit]:
+        """A formula of each size from 0, to ``least_terms`` or else until a few more are not worth their price.
+
+        The size grows by the share ``growth`` between two quadratic models of the loss.
+        """
         short, iterate = self._refit(np.empty((0, 2), dtype=np.int64), self.loss.best_constants()[None])
         frontier = [short]
         while len(self._pool):
             size, best = len(frontier) - 1, best_size(frontier)
-            goal = min(least_terms or best + 3 + best // 5, self._limits.max_terms)
+            goal = min(least_terms or best + 3 + best // 10, self._limits.max_terms)
             if size >= goal:
                 break
             subset, before = self._subset(short.fit.terms, iterate), short
             on_the_way = []
-            for _ in range(min(max(int(_GROWTH * size), 1), goal - size)):
+            for _ in range(min(int(growth * size) + 1, goal - size)):
                 checkpoint()
                 gain = subset.grow()
                 if gain is None:
@@ -137,10 +140,10 @@ class Shortening:
             frontier.append(short)
         return frontier
 
-    def polish(self, short: ShortFit) -> ShortFit:
+    def polish(self, short: ShortFit, n_rounds: int) -> ShortFit:
         """The same size again, with its own coefficients and any further exchanges."""
         short, iterate = self._refit(short.fit.terms, np.vstack([short.fit.intercepts, short.fit.coefs]))
-        for _ in range(_POLISHING_ROUNDS if len(short.fit.terms) else 0):
+        for _ in range(n_rounds if len(short.fit.terms) else 0):
             last = short
             short, iterate = self._exchanged(self._subset(short.fit.terms, iterate), short, iterate, 1)
             if short is last:
