@@ -63,7 +63,7 @@ ROUTE_TIE = 0.5
 #: Products are harder to read, so they must also lower the held-out loss by this share.
 PRODUCT_GAIN = 0.01
 #: ... and by this many standard errors, and by this many rows' worth of loss, which matters on small tables.
-PRODUCT_TIE, PRODUCT_ROWS = 1.0, 12
+PRODUCT_TIE, PRODUCT_ROWS = 0.5, 12
 #: In standard errors, what the held-out test for signal must reach. It is high because the best candidate takes it.
 SIGNAL = 3.0
 
@@ -89,6 +89,8 @@ MIXED_ROWS, MIXED_WEIGHT = 600, 150
 MIXED_SHARE = 0.2
 #: The precision of a prior on each short coefficient: a standard deviation of 10, which only bounds separation.
 SHORT_RIDGE = 0.01
+#: A lower held-out log loss makes terms no cheaper. It comes from a rare class, whose few rows say little.
+LEAST_LOG_LOSS = 0.15
 
 
 def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped: bool) -> float:
@@ -97,6 +99,6 @@ def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped
     One part is about what a term that the reference took by chance is worth. The other is the price of brevity,
     which a user who caps the size has set for themselves.
     """
-    by_chance = np.sqrt(n_classes - 1) / n_rows
+    by_chance = max(log_loss, LEAST_LOG_LOSS) * np.sqrt(n_classes - 1) / n_rows
     brevity = 0.0001 if is_capped else 0.0006
-    return float(max(log_loss, 0.02) * (by_chance + brevity))
+    return float(by_chance + brevity * log_loss)

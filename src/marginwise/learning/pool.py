@@ -11,6 +11,8 @@ from marginwise.support.arrays import Floats, Ints, Mask, Singles
 _NEIGHBOURS = np.array([1, 2, 4, 7, 12, 20])
 #: A factor is promising if it would gain this share of what its column's best would.
 _PROMISING = 0.4
+#: The columns share about this many places for those.
+_MOST_PROMISING = 2000
 #: The ways to turn round either factor of a product, or both.
 _TURNS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -51,8 +53,12 @@ class Pool:
         """A smaller pool, and its places in this one: the chosen terms, all products, and each column's best."""
         single = gains[: self.n_single]
         firsts = np.flatnonzero(np.diff(self._column, prepend=-1))
-        best = np.repeat(np.maximum.reduceat(single, firsts), np.diff(firsts, append=single.size))
-        is_kept = np.r_[single >= _PROMISING * best, np.ones(len(self._products), dtype=np.bool_)]
+        first = np.repeat(firsts, np.diff(firsts, append=single.size))
+        order = np.lexsort((-single, self._column))
+        is_good = single[order] >= _PROMISING * single[order[first]]
+        is_good &= np.arange(single.size) - first <= _MOST_PROMISING // firsts.size
+        is_kept = np.arange(len(self)) >= self.n_single
+        is_kept[order[is_good]] = True
         is_kept[chosen] = is_kept[self.parts] = True
         factors = self.factors[is_kept[: self.n_single]]
         return Pool(self.dictionary, factors, self._products, self._product_values), np.flatnonzero(is_kept)

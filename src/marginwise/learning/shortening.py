@@ -21,8 +21,8 @@ from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint
 
-#: Each quadratic model of the loss is used for this many exchanges, and two more for each new term.
-_EXCHANGES = 5
+#: Each quadratic model of the loss is used for this many exchanges, and two more for each new term, up to a limit.
+_EXCHANGES, _MOST_EXCHANGES = 5, 40
 #: The new products that each of those models is offered.
 _N_PROPOSED = 30
 #: The best few of them are also offered with their factors turned round.
@@ -95,7 +95,7 @@ class Shortening:
     def _exchanged(self, subset: Subset, short: ShortFit, iterate: Iterate, n_new: int) -> tuple[ShortFit, Iterate]:
         """The fit after the exchanges that the quadratic model asks for, unless it has misled them."""
         n_exchanges = 0
-        while n_exchanges < _EXCHANGES + 2 * n_new and subset.exchange():
+        while n_exchanges < min(_EXCHANGES + 2 * n_new, _MOST_EXCHANGES) and subset.exchange():
             checkpoint()
             n_exchanges += 1
         if not n_exchanges:
@@ -114,29 +114,18 @@ class Shortening:
             goal = min(least_terms or best + 3 + best // 10, self._limits.max_terms)
             if size >= goal:
                 break
-            subset, before = self._subset(short.fit.terms, iterate), short
-            on_the_way = []
-            for _ in range(min(int(growth * size) + 1, goal - size)):
-                checkpoint()
-                gain = subset.grow()
-                if gain is None:
-                    break
-                if iterate.expansion.coupling is None:  # The quadratic model is good enough for a few steps.
-                    short = self._short_fit(subset.terms, subset.coefs(), short.distance - gain)
-                else:
-                    short, iterate = self._refit(subset.terms, _padded(iterate.coefs, len(subset.terms)))
-                on_the_way.append(short)
-            if not on_the_way:
+            subset, before = self._subset(short.fit.terms, iterate), short.distance
+            gains = subset.grow(min(int(growth * size) + 1, goal - size))
+            if not gains.size:
                 break
-            promised = before.distance - short.distance
-            if iterate.expansion.coupling is None:
-                short, iterate = self._refit(subset.terms, _padded(iterate.coefs, len(subset.terms)))
-            short, iterate = self._exchanged(subset, short, iterate, len(on_the_way))
+            terms = subset.terms
+            short, iterate = self._refit(terms, _padded(iterate.coefs, len(terms)))
+            on_the_way = subset.nested_coefs(iterate.coefs, range(size + 1, len(terms)))
+            short, iterate = self._exchanged(subset, short, iterate, gains.size)
             # The sizes on the way share out the true gain in the proportions that were promised.
-            for step in on_the_way[:-1]:
-                share = (before.distance - step.distance) / max(promised, 1e-300)
-                distance = before.distance + share * (short.distance - before.distance)
-                frontier.append(step._replace(distance=distance, criterion=step.criterion - step.distance + distance))
+            distances = before + (short.distance - before) * gains.cumsum() / gains.sum()
+            for coefs, distance in zip(on_the_way, distances, strict=False):
+                frontier.append(self._short_fit(terms[: len(coefs) - 1], coefs, distance))
             frontier.append(short)
         return frontier
 

@@ -9,6 +9,7 @@ from marginwise.learning.pool import Pool
 from marginwise.solvers.newton.losses import Expansion
 from marginwise.support.arrays import Floats, Ints, Mask
 from marginwise.support.compiling import compiled
+from marginwise.support.parallel import checkpoint
 
 #: A term with less than this share of its variance left, given the chosen ones, is all but one of them.
 _DEPENDENT = 1e-4
@@ -128,6 +129,17 @@ class Subset:
         coefs = self._coefs @ self._inverse_root.T
         return np.vstack([self._mean_scores - self._means[self._chosen] @ coefs, coefs])
 
+    def nested_coefs(self, coefs: Floats, sizes: range) -> list[Floats]:
+        """For each size, the coefficients with which so many of the first terms come nearest to these of all."""
+        nested, inverse, means = [], self._inverse, self._means[self._chosen]
+        mean_scores, slopes = coefs[0] + means @ coefs[1:], coefs[1:]
+        for size in reversed(sizes):
+            shares = inverse[:size, size] / inverse[size, size]
+            slopes = slopes[:size] - np.outer(shares, slopes[size])
+            inverse = inverse[:size, :size] - np.outer(shares, inverse[size, :size])
+            nested.append(np.vstack([mean_scores - means[:size] @ slopes, slopes]))
+        return nested[::-1]
+
     def _add(self, place: int) -> None:
         values = self._pool.dictionary.values(self._pool.terms[[place]])
         with_new = self._pool.sums((values - self._means[place]) * self._weights)[0]
@@ -190,13 +202,17 @@ class Subset:
         best = int(gains.argmax())
         return best, int(places[best]), float(gains[best])
 
-    def grow(self) -> float | None:
-        """Add the best term and return its gain, or None if no term can be added."""
-        _, place, net_gain = self._best_move(is_exchange=False)
-        if net_gain == -np.inf:
-            return None
-        self._add(place)
-        return net_gain + float(self._costs[place])
+    def grow(self, n_terms: int) -> Floats:
+        """Add the best term so many times, or for as long as there is one. Returns their gains."""
+        gains = []
+        for _ in range(n_terms):
+            checkpoint()
+            _, place, net_gain = self._best_move(is_exchange=False)
+            if net_gain == -np.inf:
+                break
+            self._add(place)
+            gains.append(net_gain + self._costs[place])
+        return np.array(gains)
 
     def exchange(self) -> bool:
         """Make the best exchange of one term for another, if any is worth making."""
