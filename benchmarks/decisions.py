@@ -8,8 +8,9 @@ from joblib import Parallel, delayed
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.accuracy import logistic, splits
 from benchmarks.harness import arguments, finish, print_table, target
+from benchmarks.peers import logistic
+from benchmarks.tables import splits
 from marginwise import AdaptiveClassifier, RejectOptionClassifier
 from marginwise.theory import GaussianClasses
 
@@ -45,7 +46,7 @@ def row_costs(split, matrix, review):
     table = np.c_[1 - np.eye(m) if matrix is None else matrix, np.full(m, review or 1e9)]
     truth, decision = np.searchsorted(model.classes_, y_test), model.decide(X_test)
     ours = np.where(decision.rejected, m, np.searchsorted(model.classes_, decision.label))
-    theirs = (logistic(y, l1=False).fit(X, y).predict_proba(X_test) @ table).argmin(axis=1)
+    theirs = (logistic(X, y)[0](X_test) @ table).argmin(axis=1)
     return table[truth, ours], table[truth, theirs]
 
 

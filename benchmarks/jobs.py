@@ -1,17 +1,10 @@
 """The data sets of the solver benchmarks."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
+from benchmarks.tables import read
 from marginwise.theory import CorrelatedGaussians
-
-
-def read(folder, name):
-    """A data set as (frame, labels)."""
-    frame = pd.read_csv(Path(folder) / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
-    return frame, frame.pop("label").to_numpy()
 
 
 def generated(n, p, seed=0):

@@ -15,7 +15,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import highs
 from benchmarks.accuracy import splits
 from benchmarks.harness import arguments, finish, print_table, race, target, timed
-from benchmarks.jobs import read, standardized
+from benchmarks.jobs import standardized
+from benchmarks.tables import read
 from marginwise import KernelSVC, SparseSVCCV
 from marginwise.decisions.schemes import MULTICLASS
 from marginwise.dictionaries import KernelSections

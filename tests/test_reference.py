@@ -82,7 +82,7 @@ def test_the_logistic_reference_is_optimal_over_the_whole_dictionary(seed, n_cla
     alpha, shares, targets = 0.02, rows.weights / rows.weights.sum(), np.eye(n_classes)[rows.labels]
     coefs, fit = fitted(dictionary, rows, "logistic", kind, alpha)
     l1, n_outputs = alpha * weights[:, None], coefs.shape[1]
-    ridge = defaults.RIDGE * l1 * spreads[:, None]
+    ridge = defaults.SLIGHT_RIDGE * l1 * spreads[:, None]
 
     def objective(flat):
         """Of the intercepts, and of the coefficients' positive and negative parts."""

@@ -50,10 +50,18 @@ class Policy:
         warn_of_useless_rejection(costs)
         return cls(costs, rate, max_error, estimator.confidence)
 
-    def set_aside(self, n_rows: int, share: float, random_state: Any) -> tuple[Ints, Ints]:
-        """The rows to learn from, and those kept for the certificate. The draw ignores the labels."""
+    def set_aside(self, n_rows: int, share: float, random_state: Any, units: Ints | None = None) -> tuple[Ints, Ints]:
+        """The rows to learn from, and those kept for the certificate. The draw ignores the labels.
+
+        The certificate needs independent rows, so it takes whole ``units`` and counts one row of each.
+        """
         if self.max_error is None:
             return np.arange(n_rows), np.arange(0)
+        if units is not None:
+            order = check_random_state(random_state).permutation(n_rows)
+            _, firsts, numbers = np.unique(units[order], return_index=True, return_inverse=True)
+            learning, aside = self.set_aside(firsts.size, share, random_state)
+            return np.sort(order[np.isin(numbers, learning)]), np.sort(order[firsts[aside]])
         if n_rows < 4:
             raise ValueError(f"max_error needs rows to set aside, and there are only {n_rows}.")
         order = check_random_state(random_state).permutation(n_rows)

@@ -1,5 +1,6 @@
 """`Additive`: ramps, steps and indicators of each column of a raw table."""
 
+import warnings
 from dataclasses import replace
 from typing import Literal, Self
 
@@ -16,7 +17,7 @@ from marginwise.support.checks import effective_count, require_count, sample_wei
 from marginwise.support.memory import require_memory
 from marginwise.tables.frames import encode, warn_of_surprises
 from marginwise.tables.headers import Header, feature_names, header_of, record_header
-from marginwise.tables.screening import usable_columns
+from marginwise.tables.screening import Screened, say_left_out
 
 
 class Additive(TransformerMixin, BaseEstimator):
@@ -56,10 +57,13 @@ class Additive(TransformerMixin, BaseEstimator):
         header, frame = Header.of(X)
         record_header(self, header)
         weights = sample_weights(sample_weight, len(frame))
-        columns, self.left_out_ = usable_columns(frame)
+        screened = Screened.of(frame)
+        columns, self.left_out_ = screened.columns, screened.left_out
+        if self.left_out_:
+            warnings.warn(say_left_out(self.left_out_), stacklevel=2)
         n_knots = default_knots(effective_count(weights), len(columns)) if self.n_knots == "auto" else self.n_knots
         require_count("n_knots", n_knots, 0)
-        self.columns_, self.terms_ = additive_terms(encode(frame, columns), columns, weights, n_knots)
+        self.columns_, self.terms_ = additive_terms(screened.table, columns, weights, n_knots)
         return self
 
     def transform(self, X: Table) -> Floats:

@@ -1,5 +1,7 @@
 """`AdaptiveClassifier`, the front door: from a raw table to a short formula."""
 
+import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal, Self
@@ -20,17 +22,18 @@ from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance, measure_performance
 from marginwise.selection.plans import Method, make_plan, warn_of_lone_classes
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
-from marginwise.support.checks import require_choice, require_count, sample_weights
+from marginwise.support.checks import require_choice, require_columns, require_count, sample_weights
 from marginwise.support.parallel import one_blas_thread
-from marginwise.tables.copies import copy_units
 from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header, record_header
 from marginwise.tables.labels import encode_labels
-from marginwise.tables.screening import usable_columns, without_rare_levels
+from marginwise.tables.screening import Screened, say_left_out, without_rare_levels
 
 if TYPE_CHECKING:
     from marginwise.learning.learner import Learned
     from marginwise.learning.search import Options
+
+_HOW_TO_ALLOW = "To learn from such a column all the same, name it in `allow`."
 
 
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
@@ -69,6 +72,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         is, with no shortening.
     loss : {"logistic", "hinge"}, default="logistic"
         Of the reference. "hinge" is the thesis's estimator, and can be trained to reject.
+    allow : list of str, optional
+        Columns to learn from even if they look like identifiers, subjects' codes or free text.
 
     Attributes
     ----------
@@ -93,6 +98,8 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         Every candidate for the reference, and its strongest terms along the penalty.
     left_out_ : dict
         The columns that were not used as inputs, with the reason.
+    notes_ : list of str
+        What to know before trusting ``error_``: copied rows, a column that gives the target away, calendar dates.
     certified_ : bool
     certificate_ : Certificate or None
     gap_ : float
@@ -124,6 +131,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         random_state: Seed = 0,
         max_terms: int | Literal["auto"] | None = "auto",
         loss: Literal["logistic", "hinge"] = "logistic",
+        allow: Collection[str] | None = None,
     ) -> None:
         self.dictionary = dictionary
         self.selection = selection
@@ -139,6 +147,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.max_terms = max_terms
         self.loss = loss
+        self.allow = allow
 
     def fit(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -151,17 +160,20 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         classes, labels = encode_labels(y, len(frame))
         weights = sample_weights(sample_weight, len(frame))
         policy = Policy.of(self, classes, weights, groups)
-        learning, aside = policy.set_aside(len(frame), CERTIFICATION_SHARE, self.random_state)
-        known = frame.iloc[learning] if aside.size else frame
-        weights = weights[learning]
-        columns, left_out = usable_columns(known)
+        screened = Screened.of(frame, require_columns("allow", self.allow, frame.columns))
+        screened.find_units(labels, has_groups=groups is not None)
+        if screened.left_out:
+            warnings.warn(f"{say_left_out(screened.left_out)} {_HOW_TO_ALLOW}", stacklevel=2)
+        learning, aside = policy.set_aside(len(frame), CERTIFICATION_SHARE, self.random_state, screened.units)
+        known, table = (frame.iloc[learning], screened.table[learning]) if aside.size else (frame, screened.table)
+        weights, units = weights[learning], None if screened.units is None else screened.units[learning]
         warn_of_lone_classes(classes, labels[learning], weights)
-        table = encode(known, columns)
-        copies = copy_units(table, labels[learning])
         plan = make_plan(
-            self.selection, self.cv, known, labels[learning], weights, groups, self.random_state, copies=copies
+            self.selection, self.cv, known, labels[learning], weights, groups, self.random_state, copies=units
         )
-        table, columns = without_rare_levels(table, columns, weights, defaults.LEAST_ROWS, defaults.MOST_LEVELS)
+        table, columns = without_rare_levels(
+            table, screened.columns, weights, defaults.LEAST_ROWS, defaults.MOST_LEVELS
+        )
         with one_blas_thread:
             learned = learn(table, columns, header, classes, labels[learning], plan, self._options(policy))
             formula, held_out = learned.formula, learned.held_out
@@ -176,7 +188,10 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
                     samples.append((formula.proba_of(encode(known, formula.inputs)), weights))
                 rule = policy.rule(*samples)
         record_header(self, header)
-        self.classes_, self.left_out_, self.certificate_ = classes, left_out, certificate
+        self.classes_, self.left_out_, self.certificate_ = classes, screened.left_out, certificate
+        self.notes_ = screened.notes + learned.notes
+        for note in self.notes_:
+            warnings.warn(note, stacklevel=2)
         self.formula_ = replace(formula, rule=rule)
         self._adopt(learned, labels[learning], weights)
         return self

@@ -1,7 +1,6 @@
 """The statistical defaults of the fit, each with its reason.
 
-They were chosen on some forty public tables, on which halving or doubling any one of them moved the mean test
-log loss by about half a per cent at most.
+They were chosen together on some thirty public tables and on simulated ones, never on a single table.
 """
 
 import numpy as np
@@ -45,14 +44,20 @@ PER_LOG_CHOICE = 0.07
 PRODUCT_SURCHARGE = 0.25
 #: A term's variance counts as if this many more rows had it. The labels of a few rows can agree by chance.
 VARIANCE_FLOOR_ROWS = 2.0
-#: The ridge as a share of the l1 penalty, on standardized terms. It only makes the optimum unique.
-RIDGE = 0.05
+#: The ridge as a share of the l1 penalty, on standardized terms. This much only makes the optimum unique.
+SLIGHT_RIDGE = 0.05
 #: Each alpha is this share of the last. Held-out loss is flat enough near its least for such steps.
 ALPHA_RATIO = 0.75
 #: With one term for each column it is flatter still.
 LINEAR_ALPHA_RATIO = 0.6
 #: The hinge ignores a class that never has the majority, so no class weighs less than this share of the heaviest.
 LIGHTEST_CLASS = 0.35
+
+
+def ridge(n_columns: int, n_rows: float) -> float:
+    """On a wide table the l1 penalty picks among similar columns by chance. A ridge averages over them."""
+    return SLIGHT_RIDGE if n_columns <= n_rows / 2 else float(min(n_columns / n_rows, 2.0))
+
 
 # Choosing the reference
 
@@ -83,14 +88,30 @@ CHOICE_COST = 0.03
 MOST_LOG_WAYS = 25.0
 #: With ``max_terms="auto"``, the most terms for each class after the first.
 MOST_TERMS = 60
-#: A small table gets this many more rows, which together weigh as much as `MIXED_WEIGHT` real ones.
-MIXED_ROWS, MIXED_WEIGHT = 600, 150
-#: Each is a real row with this share of its cells taken from other rows.
-MIXED_SHARE = 0.2
+#: The mixed rows of a small table together weigh as much as this many real ones.
+MIXED_WEIGHT = 150
 #: The precision of a prior on each short coefficient: a standard deviation of 10, which only bounds separation.
 SHORT_RIDGE = 0.01
 #: A lower held-out log loss makes terms no cheaper. It comes from a rare class, whose few rows say little.
 LEAST_LOG_LOSS = 0.15
+
+
+def mixed_rows(n_columns: int, n_rows: float) -> tuple[int, float]:
+    """How many rows a small table gets, and the share of each one's cells that come from other rows.
+
+    The more columns the reference reads, the more formulas agree with it on the real rows by chance.
+    """
+    if not n_columns or n_rows >= 10 * MIXED_WEIGHT:
+        return 0, 0.0
+    return (2000, 0.35) if n_columns > n_rows / 2 else (600, 0.2)
+
+
+def temperature(n_classes: int) -> float:
+    """What the reference's log-odds are divided by before a formula is fitted to them.
+
+    With several classes most probabilities are about 0, and say too little to fix a coefficient for every class.
+    """
+    return 1.0 if n_classes == 2 else 2.0
 
 
 def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped: bool) -> float:
@@ -101,4 +122,4 @@ def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped
     """
     by_chance = max(log_loss, LEAST_LOG_LOSS) * np.sqrt(n_classes - 1) / n_rows
     brevity = 0.0001 if is_capped else 0.0006
-    return float(by_chance + brevity * log_loss)
+    return float(by_chance + brevity * log_loss) / temperature(n_classes)

@@ -19,7 +19,6 @@ from marginwise.support.arrays import Floats
 from marginwise.support.parallel import run_all
 from marginwise.support.progress import report_progress
 
-
 #: The draws take longer strides and polish less, so if anything they make the formula look worse than it is.
 _GROWTH, _DRAWS_GROWTH = 0.25, 0.7
 _POLISHING_ROUNDS = 3
@@ -67,13 +66,14 @@ def _certify(family: Family, at: int) -> Fit:
 def _shortened(search: Search, family: Family, at: int) -> Frontier:
     dictionary, scheme, present = family.dictionary, family.setting.scheme, search.present
     limits, gap = _limits(search, family.log_losses[at]), _certify(family, at).gap
+    temperature = defaults.temperature(present.size)
     # The mean of the fits on all rows and on the draws varies less than any one of them.
-    reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present)
+    reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present, temperature)
     report_progress("Shortening the formula")
     models, chosen = _shorten(dictionary, reference, search.plan.weights, limits, None)
     tasks = []
     for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
-        own = Model([family.paths[draw][at]], scheme, calibration, present)
+        own = Model([family.paths[draw][at]], scheme, calibration, present, temperature)
         tasks.append((dictionary, own, family.rows(draw).weights, limits, (chosen, len(models) - 1)))
     by_draw = run_all(_shorten, tasks, search.options.n_jobs, "Shortening on the folds")
     return Frontier(dictionary, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)

@@ -7,6 +7,7 @@ import pandas as pd
 from marginwise.formula import Formula
 from marginwise.learning import results
 from marginwise.learning.assessment import Assessment, HeldOut
+from marginwise.learning.cautions import cautions
 from marginwise.learning.formulas import L1_DECIMALS, SHORT_DECIMALS, make_formula
 from marginwise.learning.frontier import make_frontier
 from marginwise.learning.search import Options, Search
@@ -28,6 +29,7 @@ class Learned:
     class_shares: Floats
     stability: pd.Series
     frontier: pd.DataFrame
+    notes: list[str]
     # Of the reference:
     dictionary: str
     multiclass: str
@@ -54,7 +56,7 @@ def learn(
     # Rounding may have taken a term's whole coefficient.
     sizes.loc[frontier.chosen, ["n_terms", "n_features"]] = len(formula.terms), len(formula.inputs)
     sizes = sizes[sizes["chosen"] | (sizes["n_terms"] != len(formula.terms))]
-    names = formula.importances.index
+    names, counts = formula.importances.index, plan.weights * (search.n_rows / plan.weights.sum())
     return Learned(
         formula=formula,
         held_out=assessment.held_out(),
@@ -63,6 +65,7 @@ def learn(
         class_shares=search.shares,
         stability=pd.Series([shares.get(name, 0.0) for name in names], names, dtype=float, name="fold_share"),
         frontier=sizes.sort_values("n_terms", ignore_index=True),
+        notes=cautions(formula.input_names, search.table, table, labels, counts),
         dictionary=frontier.family.rung,
         multiclass=frontier.family.setting.scheme.kind,
         route=results.route_of(frontier.family),

@@ -31,6 +31,7 @@ class Setting:
     scheme: Scheme
     has_products: bool = False
     lightest_class: float = 0.0  # for the hinge: each class weighs at least this share of the heaviest
+    ridge: float = defaults.SLIGHT_RIDGE  # for a smooth loss, as a share of the l1 penalty
     columns: Ints | None = None  # the only ones that may be read
 
 
@@ -75,9 +76,10 @@ def largest_size(slopes: Floats) -> Floats:
 
 
 class SmoothObjective:
-    """A smooth loss, with a slight ridge that makes the optimum unique."""
+    """A smooth loss, with a ridge beside the l1 penalty."""
 
-    def __init__(self, loss: SmoothLoss, n_rows: float, *, is_exact: bool) -> None:
+    def __init__(self, loss: SmoothLoss, ridge: float, n_rows: float, *, is_exact: bool) -> None:
+        self._ridge = ridge
         self._loss, self._tolerance = loss, _EXACT_GAIN if is_exact else _ROUGH_GAIN / n_rows
         self._cache = HessianCache(np.inf if is_exact else _MOST_COUPLED)
         self._last: Iterate | None = None
@@ -86,7 +88,7 @@ class SmoothObjective:
         return self._loss.best_constants()
 
     def _penalty(self, problem: Restricted) -> Penalty:
-        return Penalty(problem.penalties, defaults.RIDGE * problem.penalties * problem.deviations)
+        return Penalty(problem.penalties, self._ridge * problem.penalties * problem.deviations)
 
     def solve(self, problem: Restricted, start: Floats) -> Solution:
         iterate = self._last._replace(coefs=start) if self._last else Iterate.at(start, problem.values, self._loss)
@@ -126,4 +128,4 @@ def make_objective(setting: Setting, labels: Ints, counts: Floats, *, is_exact: 
 
         return HingeObjective(setting.scheme, labels, counts, setting.lightest_class)
     loss = _logistic_loss(setting.scheme, labels, counts / counts.sum())
-    return SmoothObjective(loss, float(counts.sum()), is_exact=is_exact)
+    return SmoothObjective(loss, setting.ridge, float(counts.sum()), is_exact=is_exact)

@@ -5,6 +5,7 @@ simple factor. The parents are the strongest factors of the fit, and those of th
 screen of all pairs likes best, since a product can matter where neither column does alone.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from marginwise.learning.dictionary import NONE, Dictionary, first_of_each, sing
 from marginwise.learning.penalties import deviations
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.compiling import compiled
+from marginwise.support.sampling import LEAST_SAMPLED, important_rows
 
 #: The screen of all pairs takes at most this many columns, and this many multiplications.
 _MOST_SCREENED, _SCREEN_WORK = 300, 3e8
@@ -75,8 +77,8 @@ class ProductSearch:
         self._coarse = self._children[first_of_each(dictionary.sources[self._children], order)]
         self._times_used = np.zeros(len(dictionary))
 
-    def _screened_parents(self, gradient: Floats, in_use: Ints) -> Ints:
-        dictionary, factors = self._dictionary, self._coarse
+    def _screened_parents(self, dictionary: Dictionary, gradient: Floats, in_use: Ints) -> Ints:
+        factors = self._coarse
         count = min(_MOST_SCREENED, int((_SCREEN_WORK / gradient.size) ** 0.5))
         if factors.size > count:
             is_idle = ~np.isin(dictionary.sources[factors], dictionary.sources[in_use])
@@ -93,14 +95,14 @@ class ProductSearch:
         best = strengths.max(axis=1) / (1 + self._times_used[factors])
         return factors[np.argsort(-best, kind="stable")[:_SCREENED_PARENTS]]
 
-    def _parents(self, terms: Ints, strengths: Floats, gradient: Floats) -> Ints:
+    def _parents(self, dictionary: Dictionary, terms: Ints, strengths: Floats, gradient: Floats) -> Ints:
         owners, sides = np.nonzero(terms != NONE)
         factors, places = np.unique(terms[owners, sides] >> 1, return_inverse=True)
         # A factor that has had its turn makes room for others.
         merits = np.bincount(places, strengths[owners], factors.size) / (1 + self._times_used[factors])
         strongest = factors[np.argsort(-merits, kind="stable")]
         strongest = strongest[self._may_be_parent[strongest]][:_N_PARENTS]
-        parents = np.union1d(strongest, self._screened_parents(gradient, factors))
+        parents = np.union1d(strongest, self._screened_parents(dictionary, gradient, factors))
         self._times_used[parents] += 1
         return parents
 
@@ -111,26 +113,37 @@ class ProductSearch:
             slopes, dictionary.means[factors], dictionary.variances[factors], surcharges, dictionary.sources[factors]
         )
 
+    def _merits(self, dictionary: Dictionary, children: _Side, parents: Ints, gradient: Floats) -> tuple[Floats, Ints]:
+        """(columns, parents) twice, as `_best_products` writes them."""
+        values = dictionary.values(single_terms(parents))
+        vectors = (values[:, None] * gradient).reshape(-1, gradient.shape[1])
+        slopes = dictionary.sums(self._children, vectors).reshape(self._children.size, parents.size, len(gradient))
+        of_parents = self._side(parents, values @ gradient.T)
+        merits = np.zeros((len(dictionary.table.columns), parents.size))
+        picks = np.zeros(merits.shape, dtype=np.int64)
+        _best_products(children, of_parents, slopes, defaults.VARIANCE_FLOOR_ROWS / self._n_rows, merits, picks)
+        merits[of_parents.columns, np.arange(parents.size)] = 0.0
+        return merits, picks
+
     def propose(self, terms: Ints, strengths: Floats, gradient: Floats, count: int) -> Ints:
         """Up to ``count`` promising products, the best first. ``terms`` are those in use."""
         dictionary, children = self._dictionary, self._children
-        parents = self._parents(terms, strengths, gradient)
+        if dictionary.n_rows >= LEAST_SAMPLED:  # Rows that are fitted well add little to any product's slope.
+            sizes = np.abs(gradient).sum(axis=0)
+            rows, factors = important_rows(sizes, sizes.mean())
+            dictionary = replace(dictionary, codes=dictionary.codes.take(rows, axis=1))
+            gradient = gradient[:, rows] * factors
+            gradient -= gradient.mean(axis=1, keepdims=True)
+        parents = self._parents(dictionary, terms, strengths, gradient)
         if not parents.size:
             return np.empty((0, 2), dtype=np.int64)
-        values = dictionary.values(single_terms(parents))
-        parts = []
-        at_once = 1 + _ENTRIES_AT_ONCE // gradient.size
-        for first in range(0, parents.size, at_once):
-            vectors = (values[first : first + at_once, None] * gradient).reshape(-1, gradient.shape[1])
-            parts.append(dictionary.sums(children, vectors))
-        slopes = np.hstack(parts).reshape(children.size, parents.size, len(gradient))
         of_children = self._side(children, dictionary.sums(children, gradient))
-        of_parents = self._side(parents, values @ gradient.T)
-
-        merits = np.zeros((len(dictionary.table.columns), parents.size))
-        picks = np.zeros(merits.shape, dtype=np.int64)
-        _best_products(of_children, of_parents, slopes, defaults.VARIANCE_FLOOR_ROWS / self._n_rows, merits, picks)
-        merits[of_parents.columns, np.arange(parents.size)] = 0.0
+        at_once = 1 + _ENTRIES_AT_ONCE // gradient.size
+        parts = [
+            self._merits(dictionary, of_children, parents[first : first + at_once], gradient)
+            for first in range(0, parents.size, at_once)
+        ]
+        merits, picks = (np.hstack(own) for own in zip(*parts, strict=True))
         best = np.argsort(-merits, axis=None, kind="stable")[: min(count, np.count_nonzero(merits))]
         child, turns = np.divmod(picks.flat[best], 4)
         products = np.sort(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from marginwise.decisions.calibration import Calibration, log_proba_of
+from marginwise.decisions.calibration import Calibration, log_proba_of, log_softmax
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.schemes import MarginRule, Scheme
 from marginwise.learning import defaults
@@ -29,6 +29,7 @@ class Model:
     scheme: Scheme
     calibration: Calibration
     present: Mask  # the classes that have training rows
+    temperature: float = 1.0  # its log-odds are divided by this as a `target`
 
     @classmethod
     def of_log_odds(cls, fit: Fit, present: Mask) -> "Model":
@@ -43,7 +44,10 @@ class Model:
 
     def shortened_to(self, fit: Fit) -> "Model":
         """For a fit to this model's `target`."""
-        return replace(self, fits=[fit]) if self.scheme.rejects else Model.of_log_odds(fit, self.present)
+        if self.scheme.rejects:
+            return replace(self, fits=[fit])
+        sharpened = fit._replace(coefs=self.temperature * fit.coefs, intercepts=self.temperature * fit.intercepts)
+        return Model.of_log_odds(sharpened, self.present)
 
     def scores(self, dictionary: Dictionary) -> Floats:
         """(outputs, rows)."""
@@ -54,7 +58,7 @@ class Model:
         scores = self.scores(dictionary)
         if self.scheme.rejects:  # Its margins decide which rows are rejected, so the formula must keep them.
             return Squared(scores, weights), scores
-        log_proba = self.calibration.log_proba(self.scheme.evidence(scores))
+        log_proba = log_softmax(self.calibration.log_proba(self.scheme.evidence(scores)) / self.temperature)
         return cross_entropy(np.exp(log_proba), weights), _as_scores(log_proba)
 
     def columns(self, dictionary: Dictionary) -> Ints:
@@ -81,14 +85,14 @@ def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints) -> t
     On a few rows, many formulas agree with the reference by chance. The reference can be asked about any row.
     """
     rows, n_rows = np.flatnonzero(weights > 0), effective_count(weights)
-    n_mixed = 0
-    if n_rows < 10 * defaults.MIXED_WEIGHT and columns.size:
+    n_mixed, mixed_share = defaults.mixed_rows(columns.size, n_rows)
+    if n_mixed:
         # Drawn in the order of their content, a row of weight 2 gives the same rows as two of weight 1.
-        n_mixed, rows = defaults.MIXED_ROWS, rows[np.lexsort(dictionary.table.codes[columns][:, rows])]
+        rows = rows[np.lexsort(dictionary.table.codes[columns][:, rows])]
     shares = weights[rows] / weights.sum()
     rng = np.random.default_rng(0)
     whole = rng.choice(rows, n_mixed, p=shares)
-    is_mixed = rng.random((columns.size, n_mixed)) < defaults.MIXED_SHARE
+    is_mixed = rng.random((columns.size, n_mixed)) < mixed_share
     mixed = np.tile(whole, (columns.size, 1))
     mixed[is_mixed] = rng.choice(whole, np.count_nonzero(is_mixed))
     # The other columns are never read, and take up no memory.

@@ -166,7 +166,10 @@ class Search:
         costs = self.options.costs
         # Under costs, decisions rest on the whole range of the probabilities, so the hinge gets balanced classes.
         lightest = defaults.LIGHTEST_CLASS if costs.reject is None and costs.is_uniform else 1.0
-        setting = Setting(self.options.loss, scheme, rung == "pairwise", 0.0 if scheme.rejects else lightest)
+        # A fit that will not be shortened must stay sparse.
+        is_shortened = self.options.max_terms is not None
+        ridge = defaults.ridge(len(self.table.columns), self.n_rows) if is_shortened else defaults.SLIGHT_RIDGE
+        setting = Setting(self.options.loss, scheme, rung == "pairwise", 0.0 if scheme.rejects else lightest, ridge)
         family = Family(rung, setting, dictionary, self.labels, self.plan)
         alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss, rung)
         if rung == "pairwise" and self.families and self.families[-1].rung == "additive":

@@ -7,13 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
 from marginwise.support.arrays import Floats, Ints, Labels, sum_by
 from marginwise.support.checks import require_choice, require_count
+from marginwise.tables.copies import joined_units
 
 Method = Literal["cv", "holdout", "vfold", "efron", "rademacher", "subsample"]
 HELD_OUT = ("cv", "holdout")
@@ -80,14 +79,15 @@ def make_plan(
 ) -> Plan:
     """``strata`` are the encoded classes, or zeros. X and ``y`` are only shown to a splitter.
 
-    Rows that share a number in ``copies`` are held out together, as groups are, unless a splitter decides.
+    Rows that share a number in ``copies`` are held out together, as groups are.
     """
     require_choice("selection", method, METHODS)
     require_count("n_resamples", n_resamples)
     rng = check_random_state(random_state)
     units = _units(groups, weights.size)
     if copies is not None:
-        units = _joined(units, copies, weights)
+        joined = joined_units(units, copies)
+        units = joined if np.ptp(joined[weights > 0]) else units
     used = np.unique(units[weights > 0])
     if used.size < 2:
         kind = "rows (n_samples = 1)" if groups is None else "groups"
@@ -102,6 +102,9 @@ def make_plan(
         rows = np.arange(weights.size)
         splits = check_cv(cv, strata, classifier=True).split(X, strata if y is None else y, groups)
         draws = [Draw(rows[train], rows[test]) for train, test in splits]
+        if copies is not None:
+            apart = _kept_together(draws, copies)
+            draws = apart if all(draw.train.size for draw in apart) else draws
     draws = [draw for draw in draws if weights[draw.train].any() and weights[draw.test].any()]
     if not draws:
         raise ValueError("cv gave no split with weight on both of its sides.")
@@ -123,13 +126,16 @@ def _units(groups: Any, n_rows: int) -> Ints:
     return units
 
 
-def _joined(units: Ints, copies: Ints, weights: Floats) -> Ints:
-    """Units that share a copy become one, unless that would leave a single one."""
-    n_units = units.max() + 1
-    size = n_units + copies.max() + 1
-    links = sparse.coo_array((np.ones(units.size), (units, n_units + copies)), shape=(size, size))
-    joined = connected_components(links, directed=False)[1][units].astype(np.int64)
-    return joined if np.ptp(joined[weights > 0]) else units
+def _kept_together(draws: list[Draw], units: Ints) -> list[Draw]:
+    """A splitter's draws, with no unit on both sides."""
+    if not any(np.isin(units[draw.test], units[draw.train]).any() for draw in draws):
+        return draws
+    if np.bincount(np.concatenate([draw.test for draw in draws]), minlength=units.size).all():
+        # These are folds, so a unit can follow its first row.
+        _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
+        return [Draw(*(np.flatnonzero(np.isin(firsts[numbers], side)) for side in draw[:2])) for draw in draws]
+    # They may be in order of time, so no row may change sides.
+    return [Draw(draw.train[~np.isin(units[draw.train], units[draw.test])], draw.test) for draw in draws]
 
 
 def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: Any) -> list[Draw]:

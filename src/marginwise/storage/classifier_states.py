@@ -77,6 +77,7 @@ class AdaptiveState(Entry, tag="adaptive"):
     fold_shares: list[Share]  # one for each of its inputs
     class_shares: list[Share]
     left_out: dict[str, str]
+    notes: list[str]
     performance: PerformanceEntry
     certificate: CertificateEntry | None
     frontier: Results | None
@@ -99,6 +100,7 @@ class AdaptiveState(Entry, tag="adaptive"):
             fold_shares=[float(model.stability_[name]) for name in model.selected_features_],
             class_shares=model.class_shares_.clip(0, 1).tolist(),
             left_out=model.left_out_,
+            notes=model.notes_,
             performance=PerformanceEntry.of(model.performance_),
             certificate=model.certificate_ and CertificateEntry.of(model.certificate_),
             frontier=None if model.frontier_ is None else results_of(model.frontier_),
@@ -121,7 +123,7 @@ class AdaptiveState(Entry, tag="adaptive"):
         shares = pd.Series(self.fold_shares, formula.input_names, dtype=float, name="fold_share")
         model.stability_ = shares[formula.importances.index]
         model.class_shares_, model.left_out_ = floats(self.class_shares), self.left_out
-        model.performance_ = self.performance.build()
+        model.performance_, model.notes_ = self.performance.build(), self.notes
         model.certificate_ = None if self.certificate is None else self.certificate.build()
         model.frontier_ = None if self.frontier is None else build_results(self.frontier)
         model.dictionary_, model.multiclass_, model.route_ = reference.dictionary, reference.multiclass, reference.route

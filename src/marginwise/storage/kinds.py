@@ -55,7 +55,7 @@ _BY_TYPES = {
     "null int random_state": "random_state",
     "null int splitter list tuple": "cv",
     "estimator": "estimator",
-    f"null {_TABLES}": "cost_matrix bounds y_bounds constants param_grid steps transform_input",
+    f"null {_TABLES}": "cost_matrix bounds y_bounds constants param_grid steps transform_input allow",
     f"null int float {_TABLES}": "reject_cost alphas",
     f"null str {_TABLES}": "class_weight",
 }

@@ -1,6 +1,7 @@
 """Checks of options and arrays from users, with messages that name the cause and the place."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -79,3 +80,17 @@ def require_share(name: str, value: Any, *, ends: bool = False) -> None:
     """A number between 0 and 1, which may be 0 or 1 if ``ends``."""
     if not isinstance(value, Real) or not (0 <= float(value) <= 1 if ends else 0 < float(value) < 1):
         raise ValueError(f"{name} must be a share between 0 and 1, such as 0.05 for 5%; got {value!r}.")
+
+
+def require_columns(name: str, given: Collection[str] | None, columns: Collection[str]) -> list[str]:
+    """The column names of a parameter, which may be None."""
+    if isinstance(given, str) or not (given is None or isinstance(given, Collection)):
+        raise ValueError(f"{name} must be a list of column names; got {given!r}.")
+    wanted = [] if given is None else list(given)
+    for column in wanted:
+        if column not in columns:
+            by_spelling = {known.casefold(): known for known in columns}
+            near = [by_spelling[match] for match in get_close_matches(str(column).casefold(), by_spelling, 5, 0.5)]
+            hint = f" Near matches: {str(near)[1:-1]}." if near else ""
+            raise ValueError(f"{name} names {column!r}, which is no column of X.{hint}")
+    return wanted

@@ -1,7 +1,11 @@
 """Telling rows that were copied, as oversampling does, from rows that are alike by chance."""
 
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from marginwise.support.arrays import Floats, Ints, Matrix, sum_by
 
@@ -9,41 +13,62 @@ from marginwise.support.arrays import Floats, Ints, Matrix, sum_by
 _MOST_COLUMNS, _MOST_ROWS = 100, 100_000
 #: Copies share their label. If more than this share of the suspected sets do not, they are repeats by chance.
 _MOST_MIXED = 0.1
+#: How common copying is, is judged by the repeats that have less than this chance.
+_UNLIKELY = 0.01
 _CELLS_AT_ONCE = 1 << 18
 
+Bits: TypeAlias = NDArray[np.uint64]
 
-def _hashes(X: Matrix) -> Ints:
-    """Of each row's bits. Two of a million different rows share one with a chance of about 1e-7."""
-    keys = np.random.default_rng(0).integers(0, 2**63, X.shape[1], dtype=np.uint64) * np.uint64(2) + np.uint64(1)
 
-    def scrambled(values: Floats) -> np.ndarray:
-        bits = (values + 0.0).view(np.uint64)
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        return np.asarray(bits ^ (bits >> np.uint64(29)))
+def _keys(n_columns: int) -> Bits:
+    return np.random.default_rng(0).integers(0, 2**63, n_columns, dtype=np.uint64) * np.uint64(2) + np.uint64(1)
 
+
+def _scrambled(values: Floats) -> Bits:
+    bits = (values + 0.0).view(np.uint64)
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray(bits ^ (bits >> np.uint64(29)))
+
+
+def _hashes(X: Matrix) -> Bits:
+    """A sum over each row's cells. Two of a million different rows share one with a chance of about 1e-7."""
+    keys = _keys(X.shape[1])
     if sparse.issparse(X):
-        running = np.append(np.uint64(0), np.cumsum(scrambled(X.data) * keys[X.indices]))
-        return np.diff(running[X.indptr]).view(np.int64)
+        running = np.append(np.uint64(0), np.cumsum(_scrambled(X.data) * keys[X.indices]))
+        return np.diff(running[X.indptr])
     size = 1 + _CELLS_AT_ONCE // X.shape[1]
-    parts = [(scrambled(X[start : start + size]) * keys).sum(axis=1) for start in range(0, len(X), size)]
-    return np.concatenate(parts).view(np.int64)
+    return np.concatenate(
+        [(_scrambled(X[start : start + size]) * keys).sum(axis=1) for start in range(0, len(X), size)]
+    )
 
 
-def _chances_of_a_repeat(X: Matrix, rows: Ints) -> Floats:
-    """For each of these distinct rows, the chance that another would equal it if the columns were independent."""
-    if sparse.issparse(X):  # A row's rare entries say enough.
-        part = X[rows]
-        shares = np.bincount(part.indices, minlength=X.shape[1]) / rows.size
-        log_chances = sum_by(
-            np.repeat(np.arange(rows.size), np.diff(part.indptr)), np.log(shares[part.indices]), rows.size
-        )
-    else:
-        log_chances, sample = np.zeros(rows.size), rows[:: 1 + rows.size // _MOST_ROWS]
-        for at in range(0, X.shape[1], 1 + X.shape[1] // _MOST_COLUMNS):
-            seen, values = np.sort(X[sample, at]), X[rows, at]
-            counts = seen.searchsorted(values, side="right") - seen.searchsorted(values)
-            log_chances += np.log(np.maximum(counts, 1) / sample.size)
-    return np.asarray(-np.expm1(-X.shape[0] * np.exp(log_chances)))
+def _times_seen(values: Floats | Bits, among: Floats | Bits) -> Ints:
+    seen = np.sort(among)
+    return seen.searchsorted(values, side="right") - seen.searchsorted(values)
+
+
+def _sparse_repeats(X: Matrix, rows: Ints) -> Floats:
+    """As `_repeats_by_chance`. A row's rare entries say enough."""
+    part = X[rows]
+    shares = np.bincount(part.indices, minlength=X.shape[1]) / rows.size
+    owners = np.repeat(np.arange(rows.size), np.diff(part.indptr))
+    return np.asarray(X.shape[0] * np.exp(sum_by(owners, np.log(shares[part.indices]), rows.size)))
+
+
+def _repeats_by_chance(X: Floats, hashes: Bits, rows: Ints, distinct: Ints) -> Floats:
+    """How many other rows to expect that equal each of these ``rows``, which are among the ``distinct`` ones.
+
+    Independent columns give one estimate. Where columns go together, more rows lie in a small part of the table,
+    and the rows that differ in just one cell show that.
+    """
+    log_shares, from_neighbours = np.zeros((2, rows.size))
+    sample, keys = distinct[:: 1 + distinct.size // _MOST_ROWS], _keys(X.shape[1])
+    for at in range(0, X.shape[1], 1 + X.shape[1] // _MOST_COLUMNS):
+        shares = np.maximum(_times_seen(X[rows, at], X[sample, at]), 1) / sample.size
+        log_shares += np.log(shares)
+        own, others = (hashes[some] - _scrambled(X[some, at]) * keys[at] for some in (rows, distinct))
+        from_neighbours = np.maximum(from_neighbours, shares * (_times_seen(own, others) - 1))
+    return np.asarray(np.maximum(len(X) * np.exp(log_shares), from_neighbours))
 
 
 def copy_units(X: Matrix, labels: Ints) -> Ints | None:
@@ -52,12 +77,25 @@ def copy_units(X: Matrix, labels: Ints) -> Ints | None:
     if np.diff(np.sort(hashes)).all():
         return None
     _, firsts, pattern, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
-    chances = _chances_of_a_repeat(X, firsts)
+    is_copied = counts > 1
+    repeated = firsts[is_copied]
+    expected = (
+        _sparse_repeats(X, firsts)[is_copied] if sparse.issparse(X) else _repeats_by_chance(X, hashes, repeated, firsts)
+    )
     # A repeated row is taken for a copy where copying is the likelier cause.
-    share_copied = np.mean(counts > 1) - chances.mean()
-    is_copied = (counts > 1) & (share_copied > chances)
+    chances = -np.expm1(-expected)
+    share_copied = np.count_nonzero(chances < _UNLIKELY) / counts.size
+    is_copied[is_copied] = chances < share_copied
     is_mixed = sum_by(pattern, labels != labels[firsts][pattern]) > 0
     if not is_copied.any() or is_mixed[is_copied].mean() > _MOST_MIXED:
         return None
     leaders = np.where(is_copied[pattern], firsts[pattern], np.arange(pattern.size))
     return np.unique(leaders, return_inverse=True)[1]
+
+
+def joined_units(first: Ints, second: Ints) -> Ints:
+    """A number for each row, which it shares with those that are linked to it through either of these numberings."""
+    n_first = first.max() + 1
+    size = n_first + second.max() + 1
+    links = sparse.coo_array((np.ones(first.size), (first, n_first + second)), shape=(size, size))
+    return np.asarray(connected_components(links, directed=False)[1][first], dtype=np.int64)

@@ -1,58 +1,109 @@
-"""Which columns and levels are learned from."""
+"""Which columns and levels are learned from, and which rows must be held out together."""
 
-import re
-import warnings
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from marginwise.support.arrays import Floats, sum_by
+from marginwise.support.arrays import Floats, Ints, sum_by
 from marginwise.support.checks import effective_count
+from marginwise.tables import identifiers
 from marginwise.tables.columns import UNKNOWN, Column
+from marginwise.tables.copies import copy_units, joined_units
 from marginwise.tables.frames import describe, encode
 
-_ID_NAME = re.compile(r"(?i:^|[^a-z])(?i:id|index|idx|row|rownames?|key|serial|unnamed\W+0)\)?$|[a-z](Id|ID)$")
+#: Copies are worth a note from this share of the rows on.
+_MANY_COPIES = 0.02
 
 
-def unusable(frame: pd.DataFrame, columns: list[Column]) -> dict[str, str]:
-    """The columns that describe no row but their own, with the reason."""
-    reasons = {}
-    for column, dtype in zip(columns, frame.dtypes, strict=True):
-        is_named_so = _ID_NAME.search(column.name) is not None
-        # Among thousands of measurements, only whole-number types and telling names are worth a look.
-        is_suspect = is_named_so or dtype.kind in "iu" or len(columns) < 1000
-        may_count = column.kind == "number" and len(columns) > 1 and is_suspect
-        if column.kind == "category":
-            count, filled = len(column.levels), int(frame[column.name].count())
-            words = np.mean([level.count(" ") + 1 for level in column.levels[:1000]]) if count else 0
-            if count >= 20 and count > 0.5 * filled and words > 4:
-                reasons[column.name] = "it looks like free text"
-            elif count >= (5 if is_named_so else 20) and count > 0.9 * filled:
-                reasons[column.name] = "it looks like a row identifier"
-        elif may_count and _counts_rows(encode(frame, [column])[:, 0], is_named_so):
-            reasons[column.name] = "it looks like a row identifier"
-    return reasons
+@dataclass
+class Screened:
+    """The encoded table of the columns to learn from."""
+
+    table: Floats
+    columns: list[Column]
+    left_out: dict[str, str]  # the reason for each of the others
+    allowed: Collection[str] = ()  # those that stay, whatever they look like
+    units: Ints | None = None  # rows that share a number are not independent
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, allowed: Collection[str] = ()) -> "Screened":
+        """Without free text and row identifiers."""
+        columns, left_out = describe(frame), {}
+        for column in columns:
+            if column.kind == "category" and column.name not in allowed:
+                reason = identifiers.why_text_is_no_input(column, int(frame[column.name].count()))
+                left_out |= {column.name: reason} if reason else {}
+        columns = _others(columns, left_out)
+        screened = cls(encode(frame, columns), columns, left_out, allowed)
+        screened._leave_out_row_numbers(slice(None))
+        screened.left_out = {name: screened.left_out[name] for name in frame.columns if name in screened.left_out}
+        return screened
+
+    def _leave_out(self, reasons: dict[str, str]) -> None:
+        if reasons:
+            self.left_out |= reasons
+            self.table = self.table[:, [column.name not in reasons for column in self.columns]]
+            self.columns = _others(self.columns, self.left_out)
+
+    def _leave_out_row_numbers(self, rows: Ints | slice) -> None:
+        reasons, n_columns = {}, len(self.columns) + len(self.left_out)
+        for at in identifiers.suspect_numbers(self.table, self.columns) if n_columns > 1 else []:
+            name = self.columns[at].name
+            if name not in self.allowed and identifiers.numbers_rows(self.table[rows, at], name, n_columns):
+                reasons[name] = "it looks like a row identifier"
+        self._leave_out(reasons)
+
+    def find_units(self, labels: Ints, *, has_groups: bool) -> None:
+        """Find copied rows and subjects' rows, and leave out the subjects' codes."""
+        self.units = copy_units(self.table, labels)
+        rows: Ints | slice = slice(None)
+        if self.units is not None:
+            rows = np.unique(self.units, return_index=True)[1]
+            self._leave_out_row_numbers(rows)
+            if (n_copies := labels.size - rows.size) >= _MANY_COPIES * labels.size:
+                self.notes.append(f"{n_copies:,} rows are copies of others, and were held out together with them.")
+        codes = {}
+        for at in self._subject_columns(self.table[rows], labels[rows], has_groups=has_groups):
+            name, values = self.columns[at].name, self.table[:, at]
+            subjects = identifiers.subject_numbers(values)
+            self.units = subjects if self.units is None else joined_units(self.units, subjects)
+            if _is_labelled_as_code(self.columns[at]) or identifiers.is_consecutive(values):
+                codes[name] = "it looks like the code of a subject, whose rows were held out together"
+            else:
+                self.notes.append(f"Rows with the same {name!r} look like one subject's, and were held out together.")
+        self._leave_out(codes)
+
+    def _subject_columns(self, table: Floats, labels: Ints, *, has_groups: bool) -> list[int]:
+        def marks_subjects(at: int) -> bool:
+            is_suspect = self.columns[at].name not in self.allowed and len(self.columns) > 1
+            return is_suspect and identifiers.marks_subjects(table, self.columns, at, labels)
+
+        numbers = identifiers.suspect_numbers(table, self.columns)
+        categories = [at for at, column in enumerate(self.columns) if column.kind == "category"]
+        found = [at for at in categories + numbers if _is_labelled_as_code(self.columns[at]) and marks_subjects(at)]
+        if found or has_groups:
+            return found
+        # A subject's age or income repeats with the subject, so only the likeliest number is taken for the code.
+        found = list(filter(marks_subjects, numbers))
+        return sorted(found, key=lambda at: not identifiers.is_consecutive(table[:, at]))[:1]
 
 
-def _counts_rows(values: Floats, is_named_so: bool) -> bool:
-    """Whether these are whole numbers that never repeat, although chance would have repeated many."""
-    if not (np.isfinite(values).all() and np.array_equal(values, values.round())) or values.size < 5:
-        return False
-    expected_repeats = values.size**2 / (2 * np.ptp(values) + 2)
-    return bool((is_named_so or expected_repeats > 12) and pd.unique(values).size == values.size)
+def _is_labelled_as_code(column: Column) -> bool:
+    return column.kind == "category" or identifiers.is_named_as_id(column.name)
 
 
-def usable_columns(frame: pd.DataFrame) -> tuple[list[Column], dict[str, str]]:
-    """The columns to learn from, and the reason for each that is left out, of which a warning tells."""
-    columns = describe(frame)
-    left_out = unusable(frame, columns)
-    reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in left_out.items())
-    if len(left_out) == len(columns):
-        raise ValueError(f"No column is left to learn from. Left out: {reasons}.")
-    if reasons:
-        warnings.warn(f"Left out: {reasons}.", stacklevel=3)
-    return [column for column in columns if column.name not in left_out], left_out
+def _others(columns: list[Column], left_out: dict[str, str]) -> list[Column]:
+    others = [column for column in columns if column.name not in left_out]
+    if not others:
+        raise ValueError(f"No column is left to learn from. {say_left_out(left_out)}")
+    return others
+
+
+def say_left_out(left_out: dict[str, str]) -> str:
+    return "Left out: " + "; ".join(f"{name!r}, since {reason}" for name, reason in left_out.items()) + "."
 
 
 def without_rare_levels(

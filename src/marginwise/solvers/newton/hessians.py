@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marginwise.solvers.newton.losses import Expansion
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, Singles
+from marginwise.support.compiling import compiled
+from marginwise.support.sampling import LEAST_SAMPLED, important_rows
 
 #: (features, rows), in single or double precision.
 Values: TypeAlias = NDArray[np.floating]
@@ -19,6 +21,8 @@ Values: TypeAlias = NDArray[np.floating]
 _ROUNDING = 1e-5
 #: A Hessian is computed afresh once the rows' curvatures have changed by this share.
 _STALE = 0.15
+#: Rows with less than this share of an output's mean curvature are sampled.
+_SLIGHT = 0.3
 
 
 def combine(coefs: Floats, values: Values) -> Floats:
@@ -36,12 +40,32 @@ def _scaled(values: Values, factors: Floats) -> Values:
     return np.multiply(values, np.maximum(factors, 1e-12).astype(np.float32), dtype=np.float32)
 
 
+def _squared(scaled: Values) -> Floats:
+    result = np.asarray(scaled @ scaled.T, dtype=np.float64)
+    result.flat[:: len(scaled) + 1] *= 1 + _ROUNDING
+    return result
+
+
 def gram(values: Values, weights: Floats) -> Floats:
     """``values @ diag(weights) @ values.T``."""
-    scaled = _scaled(values, np.sqrt(weights))
-    result = np.asarray(scaled @ scaled.T, dtype=np.float64)
-    result.flat[:: len(values) + 1] *= 1 + _ROUNDING
-    return result
+    return _squared(_scaled(values, np.sqrt(weights)))
+
+
+@compiled
+def _gather(values: Values, features: Ints, rows: Ints, factors: Singles, out: Singles) -> None:
+    for at in range(features.size):
+        for place in range(rows.size):
+            out[at, place] = values[features[at], rows[place]] * factors[place]
+
+
+def own_gram(values: Values, features: Ints, curvature: Floats) -> Floats:
+    """The Hessian of one output among several. Most rows are clearly of other classes, so a sample of them serves."""
+    if curvature.size < LEAST_SAMPLED:
+        return gram(values[features], curvature)
+    rows, factors = important_rows(curvature, _SLIGHT * curvature.mean())
+    scaled = np.empty((features.size, rows.size), dtype=np.float32)
+    _gather(values, features, rows, np.sqrt(curvature[rows] * factors).astype(np.float32), scaled)
+    return _squared(scaled)
 
 
 def _coupled_hessian(
@@ -77,7 +101,7 @@ class HessianCache:
         if expansion.coupling is not None and features.size <= self._most_coupled:
             return [(slice(None), _coupled_hessian(values, expansion, expansion.coupling, features, blocks))]
         curvatures = expansion.own_curvature
-        return [(block, gram(values[features[block]], own)) for block, own in zip(blocks, curvatures, strict=True)]
+        return [(block, own_gram(values, features[block], own)) for block, own in zip(blocks, curvatures, strict=True)]
 
     def _updated(self, values: Values, curvature: Floats) -> Floats:
         known = len(self._gram)

@@ -7,7 +7,7 @@ by the Hessians of the single outputs.
 import numpy as np
 
 from marginwise.solvers.newton.elastic_net import Iterate, Penalty, line_search
-from marginwise.solvers.newton.hessians import Values, combine, correlate, gram
+from marginwise.solvers.newton.hessians import Values, combine, correlate, gram, own_gram
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss
 from marginwise.support.arrays import Floats
 from marginwise.support.parallel import checkpoint
@@ -20,7 +20,10 @@ _RESIDUAL = 1e-2
 
 def _inverse_blocks(values: Values, ridge: Floats, expansion: Expansion) -> Floats:
     """(outputs, features, features): the inverse of each output's own Hessian."""
-    blocks = [gram(values, own) for own in expansion.own_curvature]
+    if expansion.coupling is None:
+        blocks = [gram(values, own) for own in expansion.curvature]
+    else:
+        blocks = [own_gram(values, np.arange(len(values)), own) for own in expansion.own_curvature]
     return np.linalg.inv(np.array(blocks) + np.diag(ridge + 1e-12))
 
 

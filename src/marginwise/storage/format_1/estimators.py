@@ -34,6 +34,7 @@ def _adaptive(node: Node) -> Json:
         "fold_shares": node["_stability"].numbers(1),
         "class_shares": node["class_shares_"].array(1).clip(0, 1).tolist(),
         "left_out": _left_out(node),
+        "notes": [],
         "performance": results.performance(node["performance_"]),
         "certificate": results.certificate(node["certificate_"]),
         "frontier": None,
@@ -200,7 +201,7 @@ def _estimator(node: Node) -> Json:
     fields = node.fields()
     parameters = {name: _value(field) for name, field in fields.items() if name == name.strip("_")}
     if kind == "adaptive_classifier":  # With these, fitting it again gives the same kind of model.
-        parameters |= {"max_terms": None, "loss": "hinge"}
+        parameters |= {"max_terms": None, "loss": "hinge", "allow": None}
     outputs = dict(fields["_sklearn_output_config"].pairs()) if "_sklearn_output_config" in fields else {}
     is_fitted = any(name.endswith("_") for name in fields)
     return {
