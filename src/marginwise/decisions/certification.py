@@ -14,9 +14,12 @@ from scipy.special import bdtr, bdtri
 from marginwise.decisions.rules import above_ties
 from marginwise.support.arrays import Floats, Ints, Mask
 
+#: The thresholds that are tested, one for each half percent of coverage.
 _GRID = 200
 #: As shares of the coverage that the model expects to reach.
 _STARTS = np.array([0.3, 0.45, 0.6])
+#: A start aims at this multiple of the rows that it needs, since the number accepted is random.
+_HEADROOM = 1.3
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ def rows_needed(max_error: float, risk: float) -> int:
 def _starts(expected_errors: Floats, n_rows: int, max_error: float, risk: float) -> Floats:
     """The shares of rows accepted at the starts, placed where the model itself expects the test to pass best."""
     reach = np.mean(np.sort(expected_errors).cumsum() <= max_error * np.arange(1, expected_errors.size + 1))
-    fewest, fewest_alone = (1.3 * rows_needed(max_error, part) / n_rows for part in (risk / _STARTS.size, risk))
+    fewest = _HEADROOM * rows_needed(max_error, risk / _STARTS.size) / n_rows
+    fewest_alone = _HEADROOM * rows_needed(max_error, risk) / n_rows
     if fewest < reach * _STARTS[-1]:
         return np.asarray(np.maximum(reach * _STARTS, fewest))
     return np.array([min(1.0, max(reach * _STARTS[-1], fewest_alone))])
@@ -62,7 +66,8 @@ def _starts(expected_errors: Floats, n_rows: int, max_error: float, risk: float)
 
 def _last_passed(p_values: Floats, starts: Ints, risk: float) -> int | None:
     """Each start adds ``risk`` to the level. A pass hands the level on, and a failure loses it."""
-    level, last = 0.0, None
+    level = 0.0
+    last = None
     for at, added in enumerate(risk * np.bincount(starts, minlength=p_values.size)):
         level += added
         if level > 0 and p_values[at] <= level:
@@ -82,13 +87,15 @@ def certify(known_doubt: Floats, doubt: Floats, wrong: Mask, max_error: float, c
     errors = np.r_[0, np.cumsum(wrong[order])][accepted]
     starts = np.searchsorted(coverage, _starts(known_doubt, doubt.size, max_error, 1.0 - confidence))
     risk = (1.0 - confidence) / starts.size
-    best = _last_passed(bdtr(errors, accepted, max_error), starts, risk)
+    p_values = np.asarray(bdtr(errors, accepted, max_error), dtype=np.float64)
+    best = _last_passed(p_values, starts, risk)
     asked = f"{100 * max_error:g}% with {100 * confidence:g}% confidence"
     if best is None:
         message = f"An error of at most {asked} could not be certified, so every row is rejected. "
         message += _advice(accepted[starts], errors[starts], doubt.size, max_error, risk)
         return Certificate(False, max_error, confidence, -np.inf, doubt.size, 0, 0, message)
-    n_accepted, n_errors = int(accepted[best]), int(errors[best])
+    n_accepted = int(accepted[best])
+    n_errors = int(errors[best])
     message = (
         f"On rows drawn like the training rows, the error among accepted rows is at most {asked}. Of {doubt.size:,} "
         f"rows set aside for the test, {n_accepted:,} were accepted and {n_errors:,} of those were wrong."
@@ -101,7 +108,8 @@ def _advice(accepted: Ints, errors: Ints, n_rows: int, max_error: float, risk: f
     usable = accepted > errors
     if not usable.any():
         return f"It takes {rows_needed(max_error, risk):,} accepted rows with no error; the test had {n_rows:,} rows."
-    accepted, errors = accepted[usable], errors[usable]
+    accepted = accepted[usable]
+    errors = errors[usable]
     bound = np.ceil(1000 * bdtri(errors, accepted, risk).min()) / 1000
     advice = f"The {n_rows:,} rows set aside for the test would support a max_error of about {bound:g}."
     factors = np.geomspace(1.05, 1000, 150)[:, None]

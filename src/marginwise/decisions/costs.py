@@ -1,6 +1,6 @@
 """What each action costs for each true class. The actions are the classes, and then rejection."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,10 +98,10 @@ def _game_value(matrix: Floats) -> float:
         b_eq=[1.0],
         bounds=[(0, 1)] * m + [(None, None)],
     )
-    return float(-result.fun)
+    return -float(result["fun"])
 
 
-def _positions(labels: list[Any], classes: list[Any], where: str) -> list[int]:
+def _positions(labels: Sequence[object], classes: list[object], where: str) -> list[int]:
     """Where each class is among ``labels``. A label may also be the class written as text."""
     spelled = {str(name): name for name in classes}
     labels = [label if label in classes else spelled.get(str(label), label) for label in labels]
@@ -117,6 +117,7 @@ def _positions(labels: list[Any], classes: list[Any], where: str) -> list[int]:
 
 
 def _number(value: Any, where: str) -> float:
+    """``value`` is a cell as the user gave it, and so can be anything."""
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -126,7 +127,7 @@ def _number(value: Any, where: str) -> float:
     return number
 
 
-def _parse_matrix(cost_matrix: CostMatrix, classes: list[Any]) -> Floats:
+def _parse_matrix(cost_matrix: CostMatrix, classes: list[object]) -> Floats:
     entries = np.asarray(cost_matrix, dtype=object)
     if isinstance(cost_matrix, pd.DataFrame):
         rows = _positions(cost_matrix.index.tolist(), classes, "The cost matrix, among its rows,")
@@ -152,7 +153,7 @@ def _parse_matrix(cost_matrix: CostMatrix, classes: list[Any]) -> Floats:
     return matrix
 
 
-def _parse_reject(reject_cost: RejectCost, classes: list[Any]) -> Floats:
+def _parse_reject(reject_cost: RejectCost, classes: list[object]) -> Floats:
     if isinstance(reject_cost, Mapping | pd.Series):
         labels, values = zip(*reject_cost.items(), strict=True)
         reject_cost = [values[at] for at in _positions(list(labels), classes, "reject_cost")]
@@ -182,8 +183,9 @@ def action_losses(merits: Floats, labels: Ints, costs: Costs, ramp: float) -> di
 
 def first_best(merits: Floats) -> Ints:
     """``merits.argmax(axis=0)``, several times faster when that axis is short."""
-    best, choice = merits[0], np.zeros(merits.shape[1:], dtype=np.int64)
+    best = merits[0]
+    choice = np.zeros(merits.shape[1:], dtype=np.int64)
     for action in range(1, len(merits)):
-        choice += (merits[action] > best) * (action - choice)
+        choice += (merits[action] > best) * (action - choice)  # Arithmetic is faster here than a masked write.
         best = np.maximum(best, merits[action])
     return choice

@@ -1,12 +1,17 @@
 """The decision rule on class probabilities: the cheapest label, and whether to leave the row undecided."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from marginwise.decisions.costs import Costs
 from marginwise.support.arrays import Floats, Ints, Labels, Mask
+
+#: Doubts that differ by less than this share differ by rounding.
+_TIE = 1e-9
+
+Doubt = TypeVar("Doubt", float, Floats)
 
 
 class _Actions(NamedTuple):
@@ -62,7 +67,8 @@ class Rule:
     def weigh(self, proba: Floats) -> tuple[Ints, Floats, Floats]:
         """Each row's label, its expected cost, and the doubt."""
         expected = proba @ self.costs.matrix
-        labels, rows = expected.argmin(axis=1), np.arange(len(proba))
+        labels = expected.argmin(axis=1)
+        rows = np.arange(len(proba))
         cost = expected[rows, labels]
         if self.doubt_is == "error":
             return labels, cost, np.where(np.arange(proba.shape[1]) == labels[:, None], 0.0, proba).sum(axis=1)
@@ -80,12 +86,14 @@ class Rule:
         threshold = -np.inf if self.costs.reject is None else self.threshold
         if rate == 0:
             return replace(self, threshold=np.inf)
-        for proba, weights in samples if rate < 1 else ():
+        if rate >= 1:
+            return replace(self, threshold=threshold)
+        for proba, weights in samples:
             edge = np.quantile(self.weigh(proba)[2], 1.0 - rate, weights=weights, method="inverted_cdf")
-            threshold = max(threshold, float(above_ties(edge)))
+            threshold = max(threshold, above_ties(float(edge)))
         return replace(self, threshold=threshold)
 
 
-def above_ties(doubt: Any) -> Any:
+def above_ties(doubt: Doubt) -> Doubt:
     """A threshold just above ``doubt``, so that rounding cannot split the rows that share it."""
-    return doubt + 1e-9 * np.abs(doubt)
+    return doubt + _TIE * abs(doubt)

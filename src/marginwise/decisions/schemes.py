@@ -74,7 +74,8 @@ class Scheme:
 
     def refusal(self) -> str | None:
         """Why no consistent loss of this kind exists for these costs, if none does."""
-        m, regrets = self.n_classes, self.regrets
+        m = self.n_classes
+        regrets = self.regrets
         if self.kind == "multi_hinge":
             too_many = f"The multi-hinge is limited to {MAX_MULTI_HINGE_CLASSES} classes. Use multiclass='ovr'."
             return too_many if m > MAX_MULTI_HINGE_CLASSES else None
@@ -131,7 +132,8 @@ class Scheme:
 
     def _votes(self, margins: Floats) -> Floats:
         """Each class's margins against the others, clipped to [-1, 1] and summed."""
-        identity, (first, second) = np.eye(self.n_classes), self.pairs
+        identity = np.eye(self.n_classes)
+        first, second = self.pairs
         return np.tensordot(identity[:, second] - identity[:, first], np.clip(margins, -1.0, 1.0), 1)
 
     def evidence(self, margins: Floats) -> Floats:
@@ -154,7 +156,9 @@ class Scheme:
     def contrasts(self, classes: Ints, rivals: Ints) -> Floats:
         """(rows, outputs): the combination of margins that sets each row's class against its rival."""
         if self.kind in ("binary", "ovo"):
-            (first, second), classes, rivals = self.pairs, classes[:, None], rivals[:, None]
+            first, second = self.pairs
+            classes = classes[:, None]
+            rivals = rivals[:, None]
             return 1.0 * ((second == classes) & (first == rivals)) - ((first == classes) & (second == rivals))
         identity = np.eye(self.n_scores)
         return np.asarray(identity[classes] - identity[rivals])
@@ -165,7 +169,8 @@ class Scheme:
             return [f"{classes[b]} vs {classes[a]}" for a, b in zip(*self.pairs, strict=True)]
         if self.kind == "ovr":
             return [f"{name} vs rest" for name in classes]
-        return [str(name) for name in classes] + ["(undecided)"] * (self.costs.reject is not None)
+        names = [str(name) for name in classes]
+        return [*names, "(undecided)"] if self.rejects else names
 
 
 @dataclass(frozen=True)

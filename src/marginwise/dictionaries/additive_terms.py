@@ -15,7 +15,8 @@ _COMMON_ROWS = 10
 _COMMON_SHARE = 0.02
 _MOST_LEVELS = 200
 #: Knots per cube root of the rows, which is how a histogram's best number of bins grows; and the most per column.
-_KNOTS_PER_CUBE_ROOT, _MOST_KNOTS = 0.45, 24
+_KNOTS_PER_CUBE_ROOT = 0.45
+_MOST_KNOTS = 24
 #: Knots are thinned to keep the terms, three for each, to about this many.
 _MOST_TERMS = 2000
 

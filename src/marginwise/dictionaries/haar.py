@@ -1,7 +1,7 @@
 """`Haar`: the tensor Haar basis of the thesis's (3.27)."""
 
 from itertools import pairwise, product
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,12 +9,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
+from marginwise.dictionaries.dense_input import dense_matrix
+from marginwise.dictionaries.unit_cube import Bounds, bounding_box, cells, edges
 from marginwise.support.arrays import Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
 from marginwise.tables.headers import feature_names
-from marginwise.tables.matrices import numeric_matrix
 
 #: What a fit keeps for each column of a sparse matrix, beside its entries.
 _BYTES_PER_FUNCTION = 200
@@ -45,16 +45,17 @@ class Haar(TransformerMixin, BaseEstimator):
     ['1', 'haar(age in [0, 8))', 'haar(age in [0, 4))', 'haar(age in [4, 8))']
     """
 
-    def __init__(self, levels: int | str = "auto", bounds: ArrayLike | None = None) -> None:
+    def __init__(self, levels: int | Literal["auto"] = "auto", bounds: Bounds | None = None) -> None:
         self.levels = levels
         self.bounds = bounds
 
     def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Choose the resolution and the box."""
-        X = numeric_matrix(self, X, reset=True, accept_sparse=False)
+        X = dense_matrix(self, X, reset=True)
         levels = 2 + int(np.log2(len(X) / np.log(max(len(X), 2))) // 2) if self.levels == "auto" else self.levels
         require_count("levels", levels)
-        self.levels_, self.bounds_ = int(levels), bounding_box(X, self.bounds)
+        self.levels_ = int(levels)
+        self.bounds_ = bounding_box(X, self.bounds)
         self._require_memory(len(X))
         return self
 
@@ -66,13 +67,14 @@ class Haar(TransformerMixin, BaseEstimator):
             16 * entries + _BYTES_PER_FUNCTION * 2 ** min(exponent, 100), what, "Use fewer levels or columns."
         )
 
-    def transform(self, X: Table) -> Any:
+    def transform(self, X: Table) -> sparse.csr_array:
         """A sparse (n_samples, 2^((L-1) n_features)) array with ``L^n_features`` entries in each row."""
-        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        X = dense_matrix(self, X, reset=False)
         self._require_memory(len(X))
         depth = self.levels_ - 1
         scales = np.arange(depth)
-        places, values = np.zeros((len(X), 1), dtype=np.int64), np.ones((len(X), 1))
+        places = np.zeros((len(X), 1), dtype=np.int64)
+        values = np.ones((len(X), 1))
         for cell in cells(X, edges(self.bounds_, 2**depth)).T:
             half = cell[:, None] >> (depth - 1 - scales)
             own_places = np.column_stack([np.zeros_like(cell), 2**scales + (half >> 1)])

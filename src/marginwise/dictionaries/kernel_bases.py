@@ -1,6 +1,6 @@
 """Dictionaries from a kernel: its sections at landmarks, and its eigenfunctions (the thesis's 3.2.3)."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,12 +8,15 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.dictionaries.kernels import Kernel
+from marginwise.dictionaries.dense_input import dense_matrix
+from marginwise.dictionaries.kernels import Kernel, KernelFunction, KernelName
 from marginwise.support.arrays import Floats, Labels, Seed, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
 from marginwise.tables.headers import feature_names
-from marginwise.tables.matrices import numeric_matrix
+
+#: An eigenvalue below this share of the largest is rounding error.
+_NOISE = 1e-10
 
 
 class KernelSections(TransformerMixin, BaseEstimator):
@@ -35,7 +38,7 @@ class KernelSections(TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        kernel: Any = "gaussian",
+        kernel: KernelName | KernelFunction = "gaussian",
         gamma: float | None = None,
         degree: int = 2,
         power: float = 2.0,
@@ -52,7 +55,7 @@ class KernelSections(TransformerMixin, BaseEstimator):
     def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Choose the landmarks and the width."""
         require_count("n_landmarks", self.n_landmarks)
-        X = numeric_matrix(self, X, reset=True, accept_sparse=False)
+        X = dense_matrix(self, X, reset=True)
         self.landmark_rows_ = np.sort(check_random_state(self.random_state).permutation(len(X))[: self.n_landmarks])
         self.landmarks_ = X[self.landmark_rows_]
         self.kernel_ = Kernel.of(self, X, np.ones(len(X)))
@@ -64,7 +67,7 @@ class KernelSections(TransformerMixin, BaseEstimator):
         require_memory(8 * n_rows * len(self.landmarks_), what, "Lower n_landmarks.")
 
     def _sections(self, X: Table) -> Floats:
-        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        X = dense_matrix(self, X, reset=False)
         self._require_memory(len(X))
         return self.kernel_(X, self.landmarks_)
 
@@ -103,7 +106,7 @@ class KernelEigenfunctions(KernelSections):
 
     def __init__(
         self,
-        kernel: Any = "gaussian",
+        kernel: KernelName | KernelFunction = "gaussian",
         n_components: int = 100,
         gamma: float | None = None,
         degree: int = 2,
@@ -120,8 +123,9 @@ class KernelEigenfunctions(KernelSections):
         super().fit(X)
         count = len(self.landmarks_)
         values, vectors = np.linalg.eigh(self.kernel_(self.landmarks_, self.landmarks_) / count)
-        leading = np.flatnonzero(values > 1e-10 * np.abs(values).max())[::-1][: self.n_components]
-        self.eigenvalues_, vectors = values[leading], vectors[:, leading]
+        leading = np.flatnonzero(values > _NOISE * np.abs(values).max())[::-1][: self.n_components]
+        self.eigenvalues_ = values[leading]
+        vectors = vectors[:, leading]
         signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(leading.size)])
         self.projection_ = vectors * signs / (np.sqrt(count) * self.eigenvalues_)
         return self

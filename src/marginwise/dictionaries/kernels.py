@@ -1,28 +1,36 @@
 """The six kernels of the thesis's section 2.2.3, or a function of the user's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator
 
 from marginwise.support.arrays import Floats
 from marginwise.support.checks import require_choice, require_count, require_number
 
-KERNELS = ("linear", "polynomial", "inhomogeneous", "gaussian", "exponential", "hybrid")
+KernelName: TypeAlias = Literal["linear", "polynomial", "inhomogeneous", "gaussian", "exponential", "hybrid"]
+KernelFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
+KERNELS = get_args(KernelName)
+#: The power of the distance in the kernels that fix it.
+_POWERS = {"gaussian": 2.0, "exponential": 1.0}
 
 
 @dataclass(frozen=True)
 class Kernel:
-    kind: Any  # one of KERNELS, or a function of two matrices
+    kind: KernelName | KernelFunction
     degree: int
     gamma: float
     power: float  # of the distance
 
     @classmethod
-    def of(cls, estimator: Any, X: Floats, weights: Floats) -> "Kernel":
+    def of(cls, estimator: BaseEstimator, X: Floats, weights: Floats) -> "Kernel":
         """From an estimator's parameters. The default width is the root of the columns' total variance."""
-        kind, gamma = estimator.kernel, estimator.gamma
+        kind = estimator.kernel
+        gamma = estimator.gamma
         if not callable(kind):
             require_choice("kernel", kind, KERNELS)
         require_count("degree", estimator.degree)
@@ -30,7 +38,9 @@ class Kernel:
         require_number("power", estimator.power, positive=True)
         if estimator.power > 2:
             raise ValueError(f"power must be at most 2, or the hybrid kernel is no kernel; got {estimator.power!r}.")
-        power = 2.0 if kind == "gaussian" else 1.0 if kind == "exponential" else float(estimator.power)
+        power = float(estimator.power)
+        if not callable(kind):
+            power = _POWERS.get(kind, power)
         if gamma is None:
             variance = np.average((X - np.average(X, axis=0, weights=weights)) ** 2, axis=0, weights=weights).sum()
             gamma = variance ** (-power / 2) if variance > 0 else 1.0
@@ -48,8 +58,10 @@ class Kernel:
     def _named(self, A: Floats, B: Floats) -> Floats:
         if self.kind == "linear":
             return A @ B.T
-        if self.kind in ("polynomial", "inhomogeneous"):
-            return np.asarray((A @ B.T + (self.kind == "inhomogeneous")) ** self.degree)
+        if self.kind == "polynomial":
+            return np.asarray((A @ B.T) ** self.degree)
+        if self.kind == "inhomogeneous":
+            return np.asarray((1.0 + A @ B.T) ** self.degree)
         values = np.asarray(cdist(A, B, "sqeuclidean"))
         values **= self.power / 2
         values *= -self.gamma

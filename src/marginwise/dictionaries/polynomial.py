@@ -1,7 +1,7 @@
 """`Polynomial`: monomials, with the scaling that matches the polynomial kernel."""
 
 from math import comb
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
+from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
 from marginwise.tables.headers import feature_names
-from marginwise.tables.matrices import numeric_matrix
 
 
 class Polynomial(TransformerMixin, BaseEstimator):
@@ -40,7 +40,7 @@ class Polynomial(TransformerMixin, BaseEstimator):
     def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
         """Record the columns."""
         require_count("degree", self.degree)
-        self._require_memory(numeric_matrix(self, X, reset=True, accept_sparse=False).shape[0])
+        self._require_memory(dense_matrix(self, X, reset=True).shape[0])
         return self
 
     def _require_memory(self, n_rows: int) -> None:
@@ -48,7 +48,7 @@ class Polynomial(TransformerMixin, BaseEstimator):
         what = f"A polynomial dictionary of {n_rows:,} rows by {n_terms:,} terms"
         require_memory(8 * n_rows * min(n_terms, 10**30), what, "Lower the degree, or use fewer columns.")
 
-    def _monomials(self) -> Any:
+    def _monomials(self) -> PolynomialFeatures:
         features = PolynomialFeatures(self.degree, include_bias=False).set_output(transform="default")
         return features.fit(np.zeros((1, self.n_features_in_)))
 
@@ -58,7 +58,7 @@ class Polynomial(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Table) -> Floats:
         """The monomials' values, (n_samples, n_terms)."""
-        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        X = dense_matrix(self, X, reset=False)
         self._require_memory(len(X))
         monomials = self._monomials()
         values = np.asarray(monomials.transform(X))
@@ -69,7 +69,8 @@ class Polynomial(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Labels:
         """The monomials' names."""
         check_is_fitted(self)
-        columns, powers = feature_names(self, input_features), self._monomials().powers_
+        columns = feature_names(self, input_features)
+        powers = self._monomials().powers_
         names = []
         for row, multiplicity in zip(powers, self._multiplicities(powers), strict=True):
             scale = [f"sqrt({multiplicity:g})"] if self.kernel_scaling and multiplicity > 1 else []

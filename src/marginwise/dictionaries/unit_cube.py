@@ -1,15 +1,22 @@
 """Dyadic cells of a box, shared by the Haar basis, histograms and dyadic trees."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from marginwise.support.arrays import Floats, Ints
 
+#: ``(low, high)``, each a number or one for each column.
+Bounds: TypeAlias = Sequence[ArrayLike] | Floats
 
-def bounding_box(X: Floats, bounds: ArrayLike | None = None) -> Floats:
+
+def bounding_box(X: Floats, bounds: Bounds | None = None) -> Floats:
     """(2, columns): the given ``(low, high)``, or else each column's range."""
     if bounds is None:
-        low, high = X.min(axis=0), X.max(axis=0)
+        low = X.min(axis=0)
+        high = X.max(axis=0)
         return np.stack([low, np.where(high > low, high, low + np.maximum(1.0, np.abs(low)))])
     try:
         box = np.stack([np.broadcast_to(np.asarray(side, dtype=np.float64), X.shape[1]) for side in bounds])

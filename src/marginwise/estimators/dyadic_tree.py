@@ -1,7 +1,7 @@
 """`DyadicTreeClassifier`: the exact minimiser of the empirical cost over dyadic trees."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.policy import warn_of_useless_rejection
 from marginwise.decisions.rules import Decision
-from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
-from marginwise.selection.penalties import PENALTIES, Settings, choose
-from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
+from marginwise.dictionaries.dense_input import dense_matrix
+from marginwise.dictionaries.unit_cube import Bounds, bounding_box, cells, edges
+from marginwise.selection.penalties import PENALTIES, Penalty, Settings, choose
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table, count_rows
 from marginwise.support.checks import effective_count, require_choice, require_count, sample_weights
 from marginwise.support.text import number_text
 from marginwise.tables.headers import feature_names
 from marginwise.tables.labels import encode_labels
-from marginwise.tables.matrices import numeric_matrix
 
 if TYPE_CHECKING:
     from marginwise.solvers.dyadic_trees import Lattice
@@ -28,6 +28,15 @@ MAX_COLUMNS = 6
 MAX_BOXES = 1_100_000
 MAX_LEAVES = 4096
 _DEFAULT_LEAVES = 256
+#: By default the finest cells number 2 to the power of this, or with few rows four for each row.
+_DEFAULT_HALVINGS = 12
+
+
+def _test_text(name: str, low: str, high: str) -> str:
+    """An empty end is open."""
+    if low and high:
+        return f"{low} <= {name} < {high}"
+    return f"{name} >= {low}" if low else f"{name} < {high}"
 
 
 class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
@@ -74,11 +83,11 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         max_leaves: int | None = None,
-        selection: str | None = "cv",
+        selection: Penalty | None = "cv",
         cost_matrix: CostMatrix = None,
         reject_cost: RejectCost = None,
         max_depth: int | None = None,
-        bounds: ArrayLike | None = None,
+        bounds: Bounds | None = None,
         cv: Folds = 10,
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -98,10 +107,13 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
 
         require_count("max_leaves", self.max_leaves, optional=True)
         require_count("max_depth", self.max_depth, optional=True)
-        n_columns, elsewhere = X.shape[1], "AdaptiveClassifier has no such limit."
+        n_columns = X.shape[1]
+        elsewhere = "AdaptiveClassifier has no such limit."
         if n_columns > MAX_COLUMNS:
             raise ValueError(f"Exact dyadic trees take at most {MAX_COLUMNS} columns; X has {n_columns}. {elsewhere}")
-        depth = self.max_depth or max(2, int(min(np.log2(effective_count(weights)) + 2, 12) // n_columns))
+        depth = self.max_depth or max(
+            2, int(min(np.log2(effective_count(weights)) + 2, _DEFAULT_HALVINGS) // n_columns)
+        )
         if count_boxes(n_columns, min(depth, 30)) > MAX_BOXES:
             deepest = max(most for most in range(30) if count_boxes(n_columns, most) <= MAX_BOXES)
             raise ValueError(f"With {n_columns} columns, max_depth can be at most {deepest}; got {depth}. {elsewhere}")
@@ -120,7 +132,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
 
         if self.selection is not None:
             require_choice("selection", self.selection, PENALTIES)
-        X = numeric_matrix(self, X, reset=True, accept_sparse=False)
+        X = dense_matrix(self, X, reset=True)
         self.classes_, labels = encode_labels(y, len(X))
         weights, costs = sample_weights(sample_weight, len(X)), Costs.of(self, self.classes_)
         warn_of_useless_rejection(costs)
@@ -143,7 +155,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
 
     def decide(self, X: Table) -> Decision:
         """Labels, and which rows fall in an undecided leaf. ``expected_cost`` is NaN: leaves are not calibrated."""
-        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        X = dense_matrix(self, X, reset=False)
         leaves = self.tree_.leaves(cells(X, edges(self.bounds_, 2**self.depth_)))
         rejected = self.tree_.actions[leaves] == self.classes_.size
         return Decision(self.classes_[self.tree_.labels[leaves]], rejected, np.full(len(X), np.nan))
@@ -158,25 +170,22 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         return "\n".join(self._rules(0, {}, edges(self.bounds_, 2**self.depth_), feature_names(self)))
 
     def _rules(self, node: int, box: dict[int, tuple[str, str]], borders: Floats, names: list[str]) -> Iterator[str]:
-        tree, axis = self.tree_, int(self.tree_.axes[node])
+        tree = self.tree_
+        axis = int(self.tree_.axes[node])
         if axis >= 0:
-            (low, high), cut = box.get(axis, ("", "")), number_text(borders[axis, tree.cuts[node]])
+            low, high = box.get(axis, ("", ""))
+            cut = number_text(borders[axis, tree.cuts[node]])
             yield from self._rules(tree.children[node], {**box, axis: (low, cut)}, borders, names)
             yield from self._rules(tree.children[node] + 1, {**box, axis: (cut, high)}, borders, names)
             return
-        tests = [
-            f"{low} <= {names[at]} < {high}"
-            if low and high
-            else f"{names[at]} " + (f">= {low}" if low else f"< {high}")
-            for at, (low, high) in sorted(box.items())
-        ]
+        tests = [_test_text(names[at], low, high) for at, (low, high) in sorted(box.items())]
         label = str(self.classes_[tree.labels[node]])
         outcome = f"undecided (else {label})" if tree.actions[node] == self.classes_.size else label
         yield f"if {' and '.join(tests)}: {outcome}" if tests else f"always: {outcome}"
 
     def action_losses(self, X: Table, y: ArrayLike) -> Floats:
         """See `ModelClass`."""
-        classes, labels = encode_labels(y, len(X))
+        classes, labels = encode_labels(y, count_rows(X))
         return Costs.of(self, classes).unit_losses[labels]
 
     def minimizer(self, X: Table) -> Callable[[Floats], Ints]:
@@ -185,12 +194,14 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
 
         if self.selection is not None:
             raise ValueError("To search over trees by a Rademacher penalty, give them selection=None.")
-        lattice = self._lattice(check_array(X, dtype=np.float64), np.ones(len(X)))[0]
+        lattice = self._lattice(check_array(X, dtype=np.float64), np.ones(count_rows(X)))[0]
         return lambda costs: Solution(lattice, costs, lattice.max_leaves).actions(lattice.max_leaves)
 
-    def contains(self, other: Any) -> bool:
+    def contains(self, other: object) -> bool:
         """Whether every tree of the other class is one of this."""
-        if not isinstance(other, DyadicTreeClassifier) or not np.array_equal(self.bounds, other.bounds):
+        if not isinstance(other, DyadicTreeClassifier):
+            return False
+        if not np.array_equal(self.bounds, other.bounds):  # type: ignore[arg-type]  # It compares None too.
             return False
         is_as_deep = self.max_depth == other.max_depth or (self.max_depth or 0) >= (other.max_depth or np.inf)
         return is_as_deep and (self.max_leaves or _DEFAULT_LEAVES) >= (other.max_leaves or _DEFAULT_LEAVES)

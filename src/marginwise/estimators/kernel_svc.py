@@ -1,7 +1,7 @@
 """`KernelSVC`: support vector machines with a kernel, the multi-hinge among them."""
 
 import warnings
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from marginwise.decisions.schemes import MarginRule, Multiclass
-from marginwise.dictionaries.kernels import Kernel
+from marginwise.dictionaries.dense_input import dense_matrix
+from marginwise.dictionaries.kernels import Kernel, KernelFunction, KernelName
 from marginwise.estimators.margin_classifier import MarginClassifier
 from marginwise.learning.hinge_tasks import hinge_tasks
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Ints, RejectCost, Table
@@ -17,7 +18,6 @@ from marginwise.support.checks import require_choice, require_number
 from marginwise.support.memory import require_memory
 from marginwise.support.parallel import one_blas_thread, run_all
 from marginwise.tables.labels import class_weights
-from marginwise.tables.matrices import numeric_matrix
 
 #: A relative gap above this is reported.
 _LOOSE = 1e-3
@@ -71,9 +71,9 @@ class KernelSVC(MarginClassifier):
 
     def __init__(
         self,
-        kernel: Any = "gaussian",
+        kernel: KernelName | Literal["precomputed"] | KernelFunction = "gaussian",
         C: float = 1.0,
-        loss: str = "hinge",
+        loss: Literal["hinge", "squared_hinge", "hard"] = "hinge",
         multiclass: Multiclass = "ovo",
         cost_matrix: CostMatrix = None,
         reject_cost: RejectCost = None,
@@ -98,10 +98,10 @@ class KernelSVC(MarginClassifier):
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on a dense array or a numeric frame, or on the square matrix of a precomputed kernel."""
         from marginwise.learning.kernel_fits import solve_task
-        from marginwise.solvers.simplex.samples import as_matrix, distinct_samples
+        from marginwise.solvers.simplex.samples import as_dense, distinct_samples
 
         self._check_options()
-        X = as_matrix(numeric_matrix(self, X, reset=True, accept_sparse=False))
+        X = as_dense(dense_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, len(X))
         weights = weights * class_weights(self.class_weight, self.classes_, labels, weights)[labels]
         samples = distinct_samples(X, labels, weights)
@@ -111,9 +111,11 @@ class KernelSVC(MarginClassifier):
             tasks = [(K, samples.labels, weights, task, self.loss) for task in hinge_tasks(scheme)]
             coefs, intercepts, objectives, gaps = zip(*run_all(solve_task, tasks, self.n_jobs), strict=True)
         is_support = np.vstack(coefs).any(axis=0)
-        self.support_, self.dual_coef_ = samples.rows[is_support], np.vstack(coefs)[:, is_support]
+        self.support_ = samples.rows[is_support]
+        self.dual_coef_ = np.vstack(coefs)[:, is_support]
         self.support_vectors_ = X[self.support_] if self.kernel_ else np.empty((0, 0))
-        self.intercept_, self.gap_ = np.concatenate(intercepts), max(gaps)
+        self.intercept_ = np.concatenate(intercepts)
+        self.gap_ = max(gaps)
         self.objective_: float | Floats = objectives[0] if len(objectives) == 1 else np.array(objectives)
         self.margin_rule_ = MarginRule(scheme, np.bincount(samples.labels, minlength=self.classes_.size) > 0)
         if any(gap > _LOOSE * objective + 1e-12 for gap, objective in zip(gaps, objectives, strict=True)):
@@ -146,7 +148,8 @@ class KernelSVC(MarginClassifier):
                 f"shape {X.shape}. If X holds features, name a kernel instead."
             )
         else:
-            self.kernel_, K = None, X[np.ix_(rows, rows)]
+            self.kernel_ = None
+            K = X[np.ix_(rows, rows)]
         if np.abs(K - K.T).max() > 1e-5 * np.abs(K).max():
             raise ValueError("The kernel matrix is not symmetric. If it should be, pass (K + K.T) / 2.")
         return (K + K.T) / 2
@@ -158,7 +161,7 @@ class KernelSVC(MarginClassifier):
         return self.kernel_.gamma
 
     def _margins(self, X: Table) -> tuple[Floats, MarginRule]:
-        X = numeric_matrix(self, X, reset=False, accept_sparse=False)
+        X = dense_matrix(self, X, reset=False)
         margins = np.zeros((self.intercept_.size, len(X)))
         size = 1 + _ENTRIES_AT_ONCE // max(self.support_.size, 1)
         for start in range(0, len(X) if self.support_.size else 0, size):

@@ -1,6 +1,6 @@
 """`RejectOptionClassifier`: costs, rejection and a certified error for any scikit-learn classifier."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,24 +13,28 @@ from marginwise.decisions.calibration import Calibration, calibrate, unless_need
 from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
 from marginwise.decisions.rules import Decision
 from marginwise.selection.plans import Draw, make_plan, warn_of_lone_classes
-from marginwise.selection.refitting import count_rows, fit_on, take
-from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
+from marginwise.selection.refitting import fit_on, take
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table, count_rows
 from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import run_all
 from marginwise.tables.labels import encode_labels
 
 #: Under ``max_error``, a frozen estimator keeps about this many rows for its calibration.
 _CALIBRATION_ROWS = 200
+#: Keeps a logarithm finite.
+_LEAST_PROBABILITY = 1e-12
+#: Added to a probability, so that a vote of 0 counts as unlikely and not as impossible.
+_SOFTENING = 0.02
 
 
-def _evidence(estimator: Any, X: Table, classes: Labels) -> Floats:
+def _evidence(estimator: BaseEstimator, X: Table, classes: Labels) -> Floats:
     """What the estimator says for each class, (kinds, classes, rows). A class that it lacks gets the least."""
     estimator = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
     own = np.asarray(estimator.classes_)
     if hasattr(estimator, "predict_proba"):
         proba = estimator.predict_proba(X).T
         # The plain logarithm keeps a well-calibrated model as it is. The softened one copes with votes of 0.
-        evidence = np.stack([np.log(np.maximum(proba, 1e-12)), np.log(proba + 0.02)])
+        evidence = np.stack([np.log(np.maximum(proba, _LEAST_PROBABILITY)), np.log(proba + _SOFTENING)])
     elif hasattr(estimator, "decision_function"):
         scores = estimator.decision_function(X).T
         evidence = (np.stack([0.0 * scores, scores]) if scores.ndim == 1 else scores)[None]
@@ -45,7 +49,9 @@ def _evidence(estimator: Any, X: Table, classes: Labels) -> Floats:
     return spread
 
 
-def _held_out_evidence(estimator: Any, X: Table, y: Labels, weights: Floats | None, draw: Draw, classes: Labels) -> Any:
+def _held_out_evidence(
+    estimator: BaseEstimator, X: Table, y: Labels, weights: Floats | None, draw: Draw, classes: Labels
+) -> Floats | None:
     if np.unique(y[draw.train]).size < 2:
         return None
     return _evidence(fit_on(clone(estimator), X, y, weights, draw.train), take(X, draw.test), classes)
@@ -86,7 +92,7 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         cost_matrix: CostMatrix = None,
         reject_cost: RejectCost = None,
         max_reject_rate: float | None = None,

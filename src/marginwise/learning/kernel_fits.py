@@ -1,6 +1,7 @@
 """The problems of a kernel SVM: binary ones by scikit-learn's libsvm, and the multi-hinge by its own solver."""
 
 import warnings
+from typing import Literal, TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -10,11 +11,27 @@ from marginwise.learning.hinge_tasks import Task
 from marginwise.solvers.kernel_multi_hinge import KernelSolution, solve_multi_hinge
 from marginwise.support.arrays import Floats, Ints
 
+KernelLoss: TypeAlias = Literal["hinge", "squared_hinge", "hard"]
 
-def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: str) -> KernelSolution:
+#: A hard margin is a hinge whose costs are this large, relative to the kernel's scale.
+_HARD_COST = 1e10
+#: More slack than this under a hard margin means that the classes are not separated.
+_HARD_SLACK = 1e-2
+
+
+def _max_steps(n_rows: int, loss: KernelLoss) -> int:
+    """libsvm's own limit. A hard margin on overlapping classes never converges, so it gives up much sooner."""
+    if loss == "hard":
+        return 30 * n_rows + 10**8 // (n_rows + 100)
+    return max(10**7, 100 * n_rows)
+
+
+def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: KernelLoss) -> KernelSolution:
     """``min |h|^2 / 2 + sum_i costs_i slack_i^q`` by libsvm. Rows of cost 0 take no part."""
-    rows, coefs = np.flatnonzero(costs > 0), np.zeros((1, costs.size))
-    signs, costs = signs[rows], costs[rows]
+    rows = np.flatnonzero(costs > 0)
+    coefs = np.zeros((1, costs.size))
+    signs = signs[rows]
+    costs = costs[rows]
     if np.unique(signs).size < 2:
         return KernelSolution(coefs, np.array([signs[0] if signs.size else 0.0]), 0.0, 0.0)
     K = K[np.ix_(rows, rows)]
@@ -23,19 +40,19 @@ def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: str) -> KernelS
     K -= means
     K -= means[:, None]
     # The squared hinge is the hard margin on a kernel with this added to its diagonal.
-    ridge = 0.5 / costs * (loss == "squared_hinge")
+    ridge = 0.5 / costs if loss == "squared_hinge" else np.zeros(rows.size)
     K[np.diag_indices(rows.size)] += ridge
-    limit = 1e10 / max(K.diagonal().mean(), 1e-100)
-    steps = max(10**7, 100 * rows.size) if loss != "hard" else 30 * rows.size + 10**8 // (rows.size + 100)
+    limit = _HARD_COST / max(K.diagonal().mean(), 1e-100)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        machine = SVC(kernel="precomputed", C=1.0, tol=1e-8, max_iter=steps)
+        machine = SVC(kernel="precomputed", C=1.0, tol=1e-8, max_iter=_max_steps(rows.size, loss))
         machine.fit(K, signs, sample_weight=costs if loss == "hinge" else np.full(rows.size, limit))
     own = np.zeros(rows.size)
     own[machine.support_] = machine.dual_coef_[0]
     scores = K @ own - ridge * own
-    slack, half_norm = np.maximum(1.0 - signs * (scores + machine.intercept_[0]), 0.0), 0.5 * own @ scores
-    if loss == "hard" and slack.max() > 1e-2:
+    slack = np.maximum(1.0 - signs * (scores + machine.intercept_[0]), 0.0)
+    half_norm = 0.5 * own @ scores
+    if loss == "hard" and slack.max() > _HARD_SLACK:
         raise ValueError(
             "loss='hard' needs classes that this kernel separates, and these overlap or all but touch. "
             "Use loss='hinge', with a large C if few errors are wanted."
@@ -49,7 +66,7 @@ def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: str) -> KernelS
     return KernelSolution(coefs, machine.intercept_ - own @ means, float(objective), float(max(objective - bound, 0.0)))
 
 
-def solve_task(K: Floats, labels: Ints, weights: Floats, task: Task, loss: str) -> KernelSolution:
+def solve_task(K: Floats, labels: Ints, weights: Floats, task: Task, loss: KernelLoss) -> KernelSolution:
     sides = task.sides[labels]
     costs = task.loss.costs[sides].T * np.where(sides >= 0, weights, 0.0)
     if len(costs) > 1:

@@ -14,8 +14,13 @@ class TreeSizes(Oracle, Candidates):
     """The trees with at most 1, 2, ... leaves. One dynamic programme serves them all."""
 
     def __init__(self, lattice: Lattice, losses: Floats, X: Floats, labels: Ints, weights: Floats) -> None:
-        self._lattice, self._losses, self.n_models = lattice, losses, lattice.max_leaves
-        self.X, self.y, self.strata, self.weights = X, labels, labels, weights
+        self._lattice = lattice
+        self._losses = losses
+        self.n_models = lattice.max_leaves
+        self.X = X
+        self.y = labels
+        self.strata = labels
+        self.weights = weights
 
     def action_losses(self, model: int) -> Floats:
         return self._losses
@@ -30,17 +35,16 @@ class TreeSizes(Oracle, Candidates):
         return Solution(self._lattice, factors[:, None] * self._losses, self.n_models).costs() / factors.size
 
     def fitted_losses(self, weights: Floats) -> Floats:
-        solution, rows = (
-            Solution(self._lattice, weights[:, None] * self._losses, self.n_models),
-            np.arange(weights.size),
-        )
+        solution = Solution(self._lattice, weights[:, None] * self._losses, self.n_models)
+        rows = np.arange(weights.size)
         return np.array([self._losses[rows, solution.actions(k + 1)] for k in range(self.n_models)]).T
 
     def refit(self, draw: Draw | None) -> RowLosses:
         weights = self.weights if draw is None else draw.weigh(self.weights)
         solution = Solution(self._lattice, weights[:, None] * self._losses, self.n_models)
         by_cell = np.column_stack([solution.cell_actions(k + 1) for k in range(self.n_models)]).astype(np.uint8)
-        losses, place = self._losses, self._lattice.place
+        losses = self._losses
+        place = self._lattice.place
         return lambda rows: losses[rows[:, None], by_cell[place[rows]]]
 
     def losses(self, draws: list[Draw | None], n_jobs: int | None) -> list[RowLosses]:

@@ -1,28 +1,48 @@
 """Measures of decisions, and scorers that see rejections."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import unique_labels
 
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Decision
-from marginwise.support.arrays import Floats, Labels, Mask, sum_by
+from marginwise.support.arrays import CostMatrix, Floats, Ints, Labels, Mask, RejectCost, Table, sum_by
 from marginwise.support.checks import sample_weights
 
+#: What ``decide`` returned, or plain labels, of which none is rejected.
+Decided: TypeAlias = Decision | ArrayLike
 
-def _labels(values: Any) -> Labels:
+
+class Scorer(Protocol):
+    """What scikit-learn takes as ``scoring``."""
+
+    def __call__(
+        self, estimator: BaseEstimator, X: Table, y_true: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float: ...
+
+
+def _labels(values: ArrayLike) -> Labels:
     labels = np.asarray(values)
     if pd.isna(labels).any():
         raise ValueError(f"The label of row {pd.isna(labels).argmax()} is missing.")
     return np.array(labels.tolist()) if labels.dtype == object else labels
 
 
-def _unpack(y_true: Any, decision: Any, sample_weight: Any) -> tuple[Labels, Labels, Mask, Floats]:
-    truth, label = _labels(y_true), _labels(getattr(decision, "label", decision))
+def _label_of(decision: Decided) -> ArrayLike:
+    return np.asarray(getattr(decision, "label", decision))
+
+
+def _unpack(
+    y_true: ArrayLike, decision: Decided, sample_weight: ArrayLike | None
+) -> tuple[Labels, Labels, Mask, Floats]:
+    truth = _labels(y_true)
+    label = _labels(_label_of(decision))
     if truth.ndim != 1 or truth.shape != label.shape or not truth.size:
         raise ValueError(f"Need one true label for each decision; got shapes {truth.shape} and {label.shape}.")
     unique_labels(truth[:1], label[:1])  # refuses text against numbers, which would count as all wrong
@@ -30,21 +50,21 @@ def _unpack(y_true: Any, decision: Any, sample_weight: Any) -> tuple[Labels, Lab
     return truth, label, rejected, sample_weights(sample_weight, label.size)
 
 
-def _positions(values: Labels, classes: Labels) -> Any:
-    positions = pd.Index(classes).get_indexer(values)
+def _positions(values: Labels, classes: Labels) -> Ints:
+    positions = pd.Index(classes).get_indexer(pd.Index(values))
     if positions.min() < 0:
         raise ValueError(f"The label {values.tolist()[positions.argmin()]!r} is not one of {classes.tolist()}.")
     return positions
 
 
 def mean_cost(
-    y_true: Any,
-    decision: Any,
+    y_true: ArrayLike,
+    decision: Decided,
     *,
-    cost_matrix: Any = None,
-    reject_cost: Any = None,
-    labels: Any = None,
-    sample_weight: Any = None,
+    cost_matrix: CostMatrix = None,
+    reject_cost: RejectCost = None,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """The mean cost per row, with rejected rows at ``reject_cost``.
 
@@ -60,48 +80,55 @@ def mean_cost(
     return float(np.average(costs.actions[_entries(truth, label, rejected, classes)], weights=weights))
 
 
-def _entries(truth: Labels, label: Labels, rejected: Mask, classes: Labels) -> tuple[Any, Any]:
+def _entries(truth: Labels, label: Labels, rejected: Mask, classes: Labels) -> tuple[Ints, Ints]:
     """Each row's place in a table of true classes by actions."""
     return _positions(truth, classes), np.where(rejected, classes.size, _positions(label, classes))
 
 
-def row_costs(estimator: Any, X: Any, truth: Labels, costs: Costs, classes: Labels) -> Floats:
+def row_costs(estimator: BaseEstimator, X: Table, truth: Labels, costs: Costs, classes: Labels) -> Floats:
     label, rejected, _ = decisions_of(estimator, X)
-    return np.asarray(costs.actions[_entries(truth, label, rejected & (costs.reject is not None), classes)])
+    if costs.reject is None:  # A rejected row then counts by its label.
+        rejected = np.zeros_like(rejected)
+    return np.asarray(costs.actions[_entries(truth, label, rejected, classes)])
 
 
-def zero_one_alpha_risk(y_true: Any, decision: Any, reject_cost: float, *, sample_weight: Any = None) -> float:
+def zero_one_alpha_risk(
+    y_true: ArrayLike, decision: Decided, reject_cost: float, *, sample_weight: ArrayLike | None = None
+) -> float:
     """The thesis's risk: a mistake costs 1, and a rejection ``reject_cost``."""
     return mean_cost(y_true, decision, reject_cost=reject_cost, sample_weight=sample_weight)
 
 
-def reject_rate(decision: Any, *, sample_weight: Any = None) -> float:
+def reject_rate(decision: Decided, *, sample_weight: ArrayLike | None = None) -> float:
     """The share of rows left undecided."""
-    _, _, rejected, weights = _unpack(getattr(decision, "label", decision), decision, sample_weight)
+    _, _, rejected, weights = _unpack(_label_of(decision), decision, sample_weight)
     return float(np.average(rejected, weights=weights))
 
 
-def accepted_error(y_true: Any, decision: Any, *, sample_weight: Any = None) -> float:
+def accepted_error(y_true: ArrayLike, decision: Decided, *, sample_weight: ArrayLike | None = None) -> float:
     """The error among the rows that are not rejected. NaN if there are none."""
     truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
     weights = weights * ~rejected
     return float(np.average(truth != label, weights=weights)) if weights.any() else np.nan
 
 
-def confusion_matrix(y_true: Any, decision: Any, *, labels: Any = None, sample_weight: Any = None) -> pd.DataFrame:
+def confusion_matrix(
+    y_true: ArrayLike, decision: Decided, *, labels: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+) -> pd.DataFrame:
     """Counts with true classes in rows and decisions in columns. The last column is the undecided."""
     truth, label, rejected, weights = _unpack(y_true, decision, sample_weight)
     classes = unique_labels(truth, label) if labels is None else np.asarray(labels)
     counts = np.zeros((classes.size, classes.size + 1), dtype=np.int64 if sample_weight is None else np.float64)
     np.add.at(counts, _entries(truth, label, rejected, classes), weights.astype(counts.dtype))
-    names, undecided = classes.tolist(), "undecided"
+    names = classes.tolist()
+    undecided = "undecided"
     while undecided in names:
         undecided = f"({undecided})"
     return pd.DataFrame(counts, pd.Index(names, name="true"), pd.Index([*names, undecided], name="decided"))
 
 
 def risk_coverage_curve(
-    y_true: Any, decision: Any, doubt: Any = None, *, sample_weight: Any = None
+    y_true: ArrayLike, decision: Decided, doubt: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """Accept rows from the least doubtful on; rows that tie enter together.
 
@@ -126,7 +153,7 @@ def risk_coverage_curve(
     )
 
 
-def decisions_of(estimator: Any, X: Any) -> Decision:
+def decisions_of(estimator: BaseEstimator, X: Table) -> Decision:
     """``decide``, also through a pipeline or a search, where ``predict`` would hide the rejections."""
     if hasattr(estimator, "decide"):
         decision = estimator.decide(X)
@@ -141,20 +168,27 @@ def decisions_of(estimator: Any, X: Any) -> Decision:
 
 @dataclass(frozen=True)
 class _CostScorer:
-    cost_matrix: Any
-    reject_cost: Any
+    cost_matrix: CostMatrix
+    reject_cost: RejectCost
 
-    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
-        costs = {"cost_matrix": self.cost_matrix, "reject_cost": self.reject_cost}
-        labels = unique_labels(estimator.classes_, _labels(y_true))
-        return -mean_cost(y_true, decisions_of(estimator, X), labels=labels, sample_weight=sample_weight, **costs)
+    def __call__(
+        self, estimator: BaseEstimator, X: Table, y_true: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        return -mean_cost(
+            y_true,
+            decisions_of(estimator, X),
+            cost_matrix=self.cost_matrix,
+            reject_cost=self.reject_cost,
+            labels=unique_labels(estimator.classes_, _labels(y_true)),
+            sample_weight=sample_weight,
+        )
 
 
-def cost_scorer(cost_matrix: Any = None, reject_cost: Any = None) -> Any:
+def cost_scorer(cost_matrix: CostMatrix = None, reject_cost: RejectCost = None) -> Scorer:
     """Minus `mean_cost`, for the ``scoring`` of ``cross_val_score`` or a search."""
     return _CostScorer(cost_matrix, reject_cost)
 
 
-def zero_one_alpha_scorer(reject_cost: float) -> Any:
+def zero_one_alpha_scorer(reject_cost: float) -> Scorer:
     """Minus `zero_one_alpha_risk`, for the ``scoring`` of ``cross_val_score`` or a search."""
     return _CostScorer(None, reject_cost)

@@ -60,10 +60,12 @@ def measure_performance(
     """``truth`` indexes the classes; one past the last is a class that the model does not know."""
     n_rows, m = proba.shape
     labels, expected, doubt = rule.weigh(proba)
-    decision, wrong = Decision(labels, rejected, expected), labels != truth
+    decision = Decision(labels, rejected, expected)
+    wrong = labels != truth
     table = np.vstack([rule.costs.actions, rule.costs.actions.max(axis=0)])
     costs = table[truth, labels if rule.costs.reject is None else np.where(rejected, m, labels)]
-    mean, trials = float(np.average(costs, weights=weights)), trial_count(weights)
+    mean = float(np.average(costs, weights=weights))
+    trials = trial_count(weights)
     spread = np.sqrt(np.average((costs - mean) ** 2, weights=weights) / trials)
     error = _share(wrong, weights)
 

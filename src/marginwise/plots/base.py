@@ -1,32 +1,50 @@
 """What all displays share."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.metrics.performance import Performance
+from marginwise.support.arrays import Table
 from marginwise.support.text import printable
 
-INK, ACCENT, MUTED = "#1f5fa8", "#c2491d", "#6b7280"
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+
+INK = "#1f5fa8"
+ACCENT = "#c2491d"
+MUTED = "#6b7280"
 
 
-def literal(text: Any, most: int = 34) -> str:
+def literal(text: object, most: int = 34) -> str:
     """Text that Matplotlib shows as it is: a pair of dollar signs would start a formula."""
     text = printable(" ".join(str(text).split()))
     shown = text if len(text) <= most else f"{text[: most // 2]}\u2026{text[-(most // 2 - 1) :]}"
     return shown.replace("$", r"\$")
 
 
-def as_percent(axis: Any) -> None:
+def as_percent(axis: "Axis") -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
 
-def checked(estimator: Any) -> AdaptiveClassifier:
+def checked(estimator: object) -> AdaptiveClassifier:
     if not isinstance(estimator, AdaptiveClassifier):
         raise TypeError(f"This needs an AdaptiveClassifier; got {type(estimator).__name__}.")
     check_is_fitted(estimator)
     return estimator
+
+
+def measured_on(model: AdaptiveClassifier, X: Table | None, y: ArrayLike | None) -> Performance | None:
+    """On the test rows, if there are any."""
+    if X is None:
+        return None
+    if y is None:
+        raise ValueError("Test rows need their labels: give y as well as X.")
+    return model.evaluate(X, y)
 
 
 class Display(ABC):
@@ -37,7 +55,7 @@ class Display(ABC):
         """The figure's natural size, in inches."""
         return 4.8, 3.4
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: "Axes | None" = None) -> Self:
         """Draw on ``ax``, or on a new figure."""
         if ax is None:
             from matplotlib import pyplot
@@ -45,8 +63,9 @@ class Display(ABC):
             ax = pyplot.subplots(figsize=self.size, layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
         self._draw(ax)
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return self
 
     @abstractmethod
-    def _draw(self, ax: Any) -> None: ...
+    def _draw(self, ax: "Axes") -> None: ...

@@ -1,14 +1,19 @@
 """Pictures of the formula and of how it was chosen."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_BARS = 25
 _MOST_LINES = 6
+_MOST_PATHS = 8
 
 
 class EffectsDisplay(Display):
@@ -23,10 +28,11 @@ class EffectsDisplay(Display):
     """
 
     def __init__(self, effects: pd.DataFrame, span: tuple[float, float] | None = None) -> None:
-        self.effects, self.span = effects, span
+        self.effects = effects
+        self.span = span
 
     @classmethod
-    def from_estimator(cls, estimator: Any, column: str, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: AdaptiveClassifier, column: str, *, ax: "Axes | None" = None) -> Self:
         """Draw the effect of one of the ``selected_features_``."""
         return cls(checked(estimator).effects(column)).plot(ax)
 
@@ -36,16 +42,16 @@ class EffectsDisplay(Display):
 
     @property
     def size(self) -> tuple[float, float]:
-        return 3.6, max(2.5, 0.9 + 0.2 * min(len(self.effects), _MOST_BARS) * self._is_categorical)
+        n_bars = min(len(self.effects), _MOST_BARS) if self._is_categorical else 0
+        return 3.6, max(2.5, 0.9 + 0.2 * n_bars)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         effects = self.effects
         if self._is_categorical:
             effects = effects.iloc[np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_BARS]]
         sizes = effects.abs().max()
-        effects = effects.loc[
-            :, sizes.rank(method="first", ascending=False) <= max(min((sizes > 0).sum(), _MOST_LINES), 1)
-        ]
+        n_lines = np.clip((sizes > 0).sum(), 1, _MOST_LINES)
+        effects = effects.loc[:, sizes.rank(method="first", ascending=False) <= n_lines]
         has_one_score = self.effects.shape[1] == 1
         # A score keeps its look from one input's picture to the next.
         colors = {score: INK if has_one_score else f"C{at % 10}" for at, score in enumerate(self.effects)}
@@ -95,10 +101,11 @@ class CoefficientPathDisplay(Display):
     """
 
     def __init__(self, path: pd.DataFrame, alpha: float) -> None:
-        self.path, self.alpha = path, alpha
+        self.path = path
+        self.alpha = alpha
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``coef_path_``."""
         return cls(checked(estimator).coef_path_, estimator.alpha_).plot(ax)
 
@@ -106,16 +113,17 @@ class CoefficientPathDisplay(Display):
     def size(self) -> tuple[float, float]:
         return 4.8, 4.2
 
-    def _draw(self, ax: Any) -> None:
-        path = self.path.iloc[:, :8]
+    def _draw(self, ax: "Axes") -> None:
+        path = self.path.iloc[:, :_MOST_PATHS]
         lines = [ax.plot(path.index, path.iloc[:, at].to_numpy())[0] for at in range(path.shape[1])]
         chosen = ax.axvline(min(self.alpha, path.index.max()), color="black", linestyle="--", linewidth=1)
         ax.axhline(0, color=MUTED, linewidth=0.6)
         ax.set(xscale="log", xlim=(path.index.max(), path.index.min()))
         ax.set(xlabel="penalty (alpha), falling", ylabel="coefficient per standard deviation")
         names = [*(literal(term, 30) for term in path.columns), "chosen penalty"]
-        place = {"loc": "upper center", "bbox_to_anchor": (0.45, -0.2), "ncols": 2}
-        ax.legend([*lines, chosen], names, fontsize=7, frameon=False, **place)
+        ax.legend(
+            [*lines, chosen], names, fontsize=7, frameon=False, loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=2
+        )
 
 
 class FrontierDisplay(Display):
@@ -131,15 +139,17 @@ class FrontierDisplay(Display):
         self.frontier = frontier
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``frontier_``."""
         frontier = checked(estimator).frontier_
         if frontier is None:
             raise ValueError("This model was saved in format 1, which has no frontier. Fit it again to get one.")
         return cls(frontier).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
-        sizes, losses, spread = (self.frontier[name] for name in ("n_terms", "log_loss", "standard_error"))
+    def _draw(self, ax: "Axes") -> None:
+        sizes = self.frontier["n_terms"]
+        losses = self.frontier["log_loss"]
+        spread = self.frontier["standard_error"]
         ax.plot(sizes, losses, marker=".", color=INK)
         ax.fill_between(sizes, losses - spread, losses + spread, color=INK, alpha=0.12, linewidth=0)
         is_chosen = self.frontier["chosen"]
@@ -164,18 +174,18 @@ class ErrorCurveDisplay(Display):
         self.results = results
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``cv_results_``."""
         return cls(checked(estimator).cv_results_).plot(ax)
 
-    def _draw(self, ax: Any) -> None:
-        keys = [key for key in ("dictionary", "multiclass", "route") if self.results[key].nunique() > 1] or [
-            "dictionary"
-        ]
-        for names, family in self.results.groupby(keys, sort=False):
+    def _draw(self, ax: "Axes") -> None:
+        varied = [key for key in ("dictionary", "multiclass", "route") if self.results[key].nunique() > 1]
+        for names, family in self.results.groupby(varied or ["dictionary"], sort=False):
             best = family.loc[family.groupby("n_features")["criterion"].idxmin()]
-            sizes, errors, spread = best["n_features"], best["held_out_error"], best["standard_error"]
-            (line,) = ax.plot(sizes, errors, marker=".", label=", ".join(names))
+            sizes = best["n_features"]
+            errors = best["held_out_error"]
+            spread = best["standard_error"]
+            (line,) = ax.plot(sizes, errors, marker=".", label=", ".join(map(str, names)))
             ax.fill_between(sizes, errors - spread, errors + spread, color=line.get_color(), alpha=0.12, linewidth=0)
         chosen = self.results[self.results["chosen"]]
         ax.plot(
@@ -200,7 +210,7 @@ class StabilityDisplay(Display):
         self.shares = shares
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``stability_``."""
         return cls(checked(estimator).stability_).plot(ax)
 
@@ -208,7 +218,7 @@ class StabilityDisplay(Display):
     def size(self) -> tuple[float, float]:
         return 4.8, 1.0 + 0.19 * max(min(self.shares.size, _MOST_BARS), 3)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         shares = self.shares.iloc[:_MOST_BARS].iloc[::-1]
         ax.barh(range(shares.size), shares, color=np.where(shares >= 0.5, INK, ACCENT), height=0.65)
         ax.set_yticks(range(shares.size), [literal(name, 26) for name in shares.index], fontsize=8)

@@ -1,22 +1,38 @@
 """Pictures of how a model does on rows that it was not fitted on."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.metrics.performance import Performance
-from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
+from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal, measured_on
+from marginwise.support.arrays import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class _PerformanceDisplay(Display):
-    def __init__(self, performance: Performance, classes: Any) -> None:
-        self.performance, self.classes = performance, list(classes)
+    def __init__(self, performance: Performance, classes: Iterable[object]) -> None:
+        self.performance = performance
+        self.classes = list(classes)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls,
+        estimator: AdaptiveClassifier,
+        X: Table | None = None,
+        y: ArrayLike | None = None,
+        *,
+        ax: "Axes | None" = None,
+    ) -> Self:
         """Draw for test rows, or with none for the rows that were held out during ``fit``."""
         model = checked(estimator)
-        return cls(model.performance_ if X is None else model.evaluate(X, y), model.classes_).plot(ax)
+        performance = measured_on(model, X, y) or model.performance_
+        return cls(performance, model.classes_).plot(ax)
 
 
 class ConfusionDisplay(_PerformanceDisplay):
@@ -33,8 +49,9 @@ class ConfusionDisplay(_PerformanceDisplay):
         side = min(2.2 + 0.32 * len(self.classes), 9.0)
         return max(4.8, side + 0.6), side
 
-    def _draw(self, ax: Any) -> None:
-        counts, names = self.performance.confusion, [literal(name, 18) for name in self.classes]
+    def _draw(self, ax: "Axes") -> None:
+        counts = self.performance.confusion
+        names = [literal(name, 18) for name in self.classes]
         counts = counts if counts[-1].any() else counts[:-1]
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
@@ -43,8 +60,10 @@ class ConfusionDisplay(_PerformanceDisplay):
                 shade = "white" if shares[row, column] > 0.55 else "black"
                 text = f"{count:,.0f}" if count >= 100 or count.is_integer() else f"{count:.3g}"
                 ax.text(column, row, text, ha="center", va="center", color=shade, fontsize=10 if len(names) < 6 else 7)
-        slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 28 else {}
-        ax.set_xticks(range(len(names) + 1), [*names, "undecided"], fontsize=9, **slant)
+        ax.set_xticks(range(len(names) + 1), [*names, "undecided"], fontsize=9)
+        if sum(map(len, names)) > 28:  # They would not fit side by side.
+            for label in ax.get_xticklabels():
+                label.set(rotation=40, horizontalalignment="right")
         ax.set_yticks(range(len(counts)), [*names, "(other)"][: len(counts)], fontsize=9)
         ax.axvline(len(names) - 0.5, color=MUTED, linewidth=0.8)
         ax.set(xlabel="decided", ylabel="true")
@@ -59,7 +78,7 @@ class CalibrationDisplay(_PerformanceDisplay):
     classes : sequence
     """
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         stated, seen, low, high = self.performance.calibration.T
         event = literal(self.classes[1], 20) if len(self.classes) == 2 else "the predicted class"
         ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--")
@@ -78,7 +97,7 @@ class RiskCoverageDisplay(_PerformanceDisplay):
     classes : sequence
     """
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: "Axes") -> None:
         performance = self.performance
         ax.plot(*performance.risk_coverage.T, color=INK, marker="." if len(performance.risk_coverage) < 15 else "")
         if performance.reject_rate.value < 1:

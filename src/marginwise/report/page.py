@@ -5,13 +5,17 @@ import html
 import io
 import os
 import warnings
-from typing import Any
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from marginwise import __version__, plots
-from marginwise.metrics.performance import Performance
-from marginwise.plots.base import Display, checked
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.plots.base import Display, checked, measured_on
 from marginwise.report import summary
 from marginwise.storage.sources import source_of
+from marginwise.support.arrays import Table
 from marginwise.support.output import writing
 from marginwise.support.text import counted, percent, printable
 
@@ -49,16 +53,24 @@ class Report:
         Remarks to print with the account of the data.
     """
 
-    def __init__(self, model: Any, X: Any = None, y: Any = None, *, notes: Any = ()) -> None:
+    def __init__(
+        self,
+        model: AdaptiveClassifier,
+        X: Table | None = None,
+        y: ArrayLike | None = None,
+        *,
+        notes: Iterable[str] = (),
+    ) -> None:
         self.model = checked(model)
-        self.test: Performance | None = None if X is None else model.evaluate(X, y)
+        self.test = measured_on(model, X, y)
         self.notes = list(notes)
 
     def html(self) -> str:
         """The whole page."""
         from jinja2 import Environment, PackageLoader, StrictUndefined
 
-        model, schema = self.model, source_of(self.model)
+        model = self.model
+        schema = source_of(self.model)
         performance = self.test or model.performance_
         quality: dict[str, Display] = {
             "confusion": plots.ConfusionDisplay(performance, model.classes_),
@@ -71,11 +83,8 @@ class Report:
         if model.frontier_ is not None and len(model.frontier_) > 1:
             quality["frontier"] = plots.FrontierDisplay(model.frontier_)
         effects = {name: model.effects(name) for name in model.stability_.index[:_MOST_EFFECTS]}
-        extremes = [
-            0.0,
-            *(share for table in effects.values() for share in (table.min(axis=None), table.max(axis=None))),
-        ]
-        span = min(extremes) - 1e-6, max(extremes) + 1e-6
+        shares = np.concatenate([[0.0], *(table.to_numpy().ravel() for table in effects.values())])
+        span = float(np.nanmin(shares)) - 1e-6, float(np.nanmax(shares)) + 1e-6  # never empty
         environment = Environment(
             loader=PackageLoader("marginwise.report", "."), autoescape=True, undefined=StrictUndefined
         )

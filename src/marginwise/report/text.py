@@ -1,7 +1,8 @@
 """The summary as text for a terminal."""
 
 import textwrap
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.formula import Formula
@@ -17,8 +18,10 @@ _MOST_COLUMNS = 200
 
 
 def _paragraph(text: str, indent: str = "") -> str:
-    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-    return textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  " * bool(indent), **options)
+    hanging = indent + "  " if indent else ""
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
+    )
 
 
 def table_text(title: str, rows: list[tuple[str, str]]) -> str:
@@ -27,7 +30,8 @@ def table_text(title: str, rows: list[tuple[str, str]]) -> str:
 
 
 def _formula(model: AdaptiveClassifier, is_whole: bool) -> str:
-    formula, terms = model.formula(), model.terms_
+    formula = model.formula()
+    terms = model.terms_
     if is_whole or formula.count("\n") < _SHORT_FORMULA:
         return "The formula:\n" + textwrap.indent(formula, "  ")
     lines = [f"The {min(_TOP_TERMS, len(terms))} strongest terms ('marginwise show MODEL' prints the whole formula):"]
@@ -49,7 +53,8 @@ def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is
     if model.selected_features_:
         shares = model.stability_ if is_whole else model.stability_.iloc[:_MOST_COLUMNS]
         chosen = ", ".join(f"{name}\xa0({share:.0%})" for name, share in shares.items())
-        chosen += ", ..." * (shares.size < model.stability_.size)
+        if shares.size < model.stability_.size:
+            chosen += ", ..."
         title = "Chosen columns, strongest first, with the share of folds that also chose each:"
         parts.append(f"{title}\n" + textwrap.indent(_paragraph(chosen), "  ").replace("\xa0", " "))
     parts.append(_formula(model, is_whole))
@@ -59,7 +64,7 @@ def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is
     return "\n\n".join(parts)
 
 
-def any_model_text(model: Any) -> str:
+def any_model_text(model: BaseEstimator | Formula) -> str:
     """A saved model of any kind, in full."""
     if isinstance(model, AdaptiveClassifier):
         return model_text(model, is_whole=True)

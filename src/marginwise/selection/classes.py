@@ -1,26 +1,31 @@
 """Model classes on regular grids, and finite ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
-from marginwise.selection.exact import ExactClassifier, ExactRegressor, bounded_target
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.dictionaries.unit_cube import Bounds, bounding_box, cells, edges
+from marginwise.selection.exact import ExactClassifier, ExactRegressor, Range, bounded_target
+from marginwise.support.arrays import CostMatrix, Floats, Ints, Labels, Table, count_rows
 from marginwise.support.checks import require_count, sample_weights
 
 MAX_CELLS = 10_000_000
+
+#: The cells' borders, and the action in each.
+Cells: TypeAlias = tuple[Floats, Ints]
+Functions: TypeAlias = Sequence[Callable[[Table], ArrayLike]]
 
 
 class _Grid:
     """One action in each of ``n_bins`` equal cells along every axis."""
 
     n_bins: int
-    bounds: Any
+    bounds: Bounds | None
     n_features_in_: int
 
     def _borders(self, X: Floats) -> Floats:
@@ -38,33 +43,36 @@ class _Grid:
         )
 
         def best(costs: Floats) -> Ints:
-            totals = by_cell @ costs
+            totals = np.asarray(by_cell @ costs)
             # A tie, as in an empty cell, goes to the action that is best overall.
             order = totals.sum(axis=0).argsort(kind="stable")
             return np.asarray(order[totals[:, order].argmin(axis=1)])
 
         return best
 
-    def best_member(self, X: Floats, costs: Floats) -> tuple[Floats, Ints]:
+    def best_member(self, X: Floats, costs: Floats) -> Cells:
         """The cells' borders, and the action in each."""
         borders = self._borders(X)
         return borders, self._best_actions(self._cell(X, borders), X.shape[1])(costs)
 
-    def act(self, member: tuple[Floats, Ints], X: Floats) -> Ints:
+    def act(self, member: Cells, X: Floats) -> Ints:
         """The action in each row's cell."""
-        return member[1][self._cell(X, member[0])]
+        borders, actions = member
+        return actions[self._cell(X, borders)]
 
-    def minimizer(self, X: Any) -> Callable[[Floats], Ints]:
+    def minimizer(self, X: Table) -> Callable[[Floats], Ints]:
         """See `ModelClass`. The rows are sorted into cells only once."""
-        X = check_array(X, dtype=np.float64)
-        cell = self._cell(X, self._borders(X))
-        best = self._best_actions(cell, X.shape[1])
+        points = check_array(X, dtype=np.float64)
+        cell = self._cell(points, self._borders(points))
+        best = self._best_actions(cell, points.shape[1])
         return lambda costs: best(costs)[cell]
 
-    def contains(self, other: Any) -> bool:
+    def contains(self, other: object) -> bool:
         """Whether this grid refines the other."""
-        own, its = (vars(one) | {"n_bins": 0} for one in (self, other))
-        is_alike = type(other) is type(self) and all(np.array_equal(own[name], its[name]) for name in own)
+        if not isinstance(other, _Grid) or type(other) is not type(self):
+            return False
+        others = vars(other)
+        is_alike = all(np.array_equal(value, others[name]) for name, value in vars(self).items() if name != "n_bins")
         return is_alike and self.n_bins % other.n_bins == 0
 
     @property
@@ -73,7 +81,7 @@ class _Grid:
         return int(self.n_bins**self.n_features_in_)
 
 
-class Histogram(_Grid, ExactClassifier):
+class Histogram(_Grid, ExactClassifier[Cells]):
     """The majority class in each cell of a regular grid.
 
     Parameters
@@ -85,13 +93,13 @@ class Histogram(_Grid, ExactClassifier):
     cost_matrix : array or DataFrame, optional
     """
 
-    def __init__(self, n_bins: int = 8, bounds: Any = None, cost_matrix: Any = None) -> None:
+    def __init__(self, n_bins: int = 8, bounds: Bounds | None = None, cost_matrix: CostMatrix = None) -> None:
         self.n_bins = n_bins
         self.bounds = bounds
         self.cost_matrix = cost_matrix
 
 
-class Regressogram(_Grid, ExactRegressor):
+class Regressogram(_Grid, ExactRegressor[Cells]):
     """The mean in each cell of a regular grid, rounded to one of ``n_values`` values.
 
     Parameters
@@ -103,7 +111,9 @@ class Regressogram(_Grid, ExactRegressor):
     n_values : int, default=129
     """
 
-    def __init__(self, n_bins: int = 8, bounds: Any = None, y_bounds: Any = None, n_values: int = 129) -> None:
+    def __init__(
+        self, n_bins: int = 8, bounds: Bounds | None = None, y_bounds: Range | None = None, n_values: int = 129
+    ) -> None:
         self.n_bins = n_bins
         self.bounds = bounds
         self.y_bounds = y_bounds
@@ -113,32 +123,34 @@ class Regressogram(_Grid, ExactRegressor):
 class _Finite(BaseEstimator):
     """The actions are the functions themselves, and a member takes the same one on every row."""
 
-    functions: Sequence[Callable[[Any], Any]]
-    action_losses: Callable[[Any, Any], Floats]
+    functions: Functions
+    action_losses: Callable[[Table, ArrayLike], Floats]
 
-    def _predictions(self, X: Any) -> Labels:
+    def _predictions(self, X: Table) -> Labels:
         if not len(self.functions):
             raise ValueError("functions must hold at least one function.")
-        return np.column_stack([np.broadcast_to(function(X), len(X)) for function in self.functions])
+        return np.column_stack([np.broadcast_to(function(X), count_rows(X)) for function in self.functions])
 
-    def minimizer(self, X: Any) -> Callable[[Floats], Ints]:
+    def minimizer(self, X: Table) -> Callable[[Floats], Ints]:
         """See `ModelClass`."""
         return lambda costs: np.full(len(costs), costs.sum(axis=0).argmin())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Pick the function with the least loss on these rows."""
-        self.index_ = int((sample_weights(sample_weight, len(X)) @ self.action_losses(X, y)).argmin())
+        self.index_ = int((sample_weights(sample_weight, count_rows(X)) @ self.action_losses(X, y)).argmin())
         self.dimension_ = float(np.log(len(self.functions)))
         return self
 
-    def predict(self, X: Any) -> Labels:
+    def predict(self, X: Table) -> Labels:
         """The chosen function's predictions."""
         check_is_fitted(self)
-        return np.array(np.broadcast_to(self.functions[self.index_](X), len(X)))
+        return np.array(np.broadcast_to(self.functions[self.index_](X), count_rows(X)))
 
-    def contains(self, other: Any) -> bool:
+    def contains(self, other: object) -> bool:
         """Whether each of the other's functions is among these."""
-        return type(other) is type(self) and all(function in self.functions for function in other.functions)
+        if not isinstance(other, _Finite) or type(other) is not type(self):
+            return False
+        return all(function in self.functions for function in other.functions)
 
 
 class FiniteClass(ClassifierMixin, _Finite):
@@ -150,14 +162,14 @@ class FiniteClass(ClassifierMixin, _Finite):
         Each maps X to labels, and was not learned from the rows that it is judged on.
     """
 
-    def __init__(self, functions: Sequence[Callable[[Any], Any]] = ()) -> None:
+    def __init__(self, functions: Functions = ()) -> None:
         self.functions = functions
 
-    def action_losses(self, X: Any, y: Any) -> Floats:
+    def action_losses(self, X: Table, y: ArrayLike) -> Floats:
         """See `ModelClass`."""
         return np.asarray(self._predictions(X) != np.asarray(y)[:, None], dtype=np.float64)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Pick the function with the fewest errors on these rows."""
         self.classes_ = np.union1d(y, self._predictions(X))
         return super().fit(X, y, sample_weight)
@@ -173,11 +185,11 @@ class FiniteRegressionClass(RegressorMixin, _Finite):
         They must hold y and every prediction.
     """
 
-    def __init__(self, functions: Sequence[Callable[[Any], Any]] = (), y_bounds: Any = (0.0, 1.0)) -> None:
+    def __init__(self, functions: Functions = (), y_bounds: Range = (0.0, 1.0)) -> None:
         self.functions = functions
         self.y_bounds = y_bounds
 
-    def action_losses(self, X: Any, y: Any) -> Floats:
+    def action_losses(self, X: Table, y: ArrayLike) -> Floats:
         """See `ModelClass`. Squared errors are divided by the square of the range."""
-        y, (low, high) = bounded_target(y, len(X), self.y_bounds)
+        y, (low, high) = bounded_target(y, count_rows(X), self.y_bounds)
         return np.asarray(((self._predictions(X) - y[:, None]) / (high - low)) ** 2)

@@ -4,15 +4,14 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from marginwise.selection.exact import ExactClassifier
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import CostMatrix, Floats, Ints, Table, sum_by
 from marginwise.support.checks import require_count
 
 
-class _Runs(ExactClassifier):
+class _Runs(ExactClassifier[Floats]):
     """A member is its sorted cuts. The second class lies beyond an odd number of them."""
 
     @abstractmethod
@@ -43,7 +42,7 @@ class _Runs(ExactClassifier):
         """1 beyond an odd number of cuts, and else 0."""
         return np.searchsorted(member, X[:, 0]) % 2
 
-    def minimizer(self, X: ArrayLike) -> Callable[[Floats], Ints]:
+    def minimizer(self, X: Table) -> Callable[[Floats], Ints]:
         """See `ModelClass`. The rows are sorted only once."""
         _, point, best = self._on_points(check_array(X, dtype=np.float64))
         return lambda costs: best(costs)[point]
@@ -66,7 +65,7 @@ class Threshold(_Runs):
     cost_matrix : array or DataFrame, optional
     """
 
-    def __init__(self, cost_matrix: ArrayLike | None = None) -> None:
+    def __init__(self, cost_matrix: CostMatrix = None) -> None:
         self.cost_matrix = cost_matrix
 
     def _n_cuts(self) -> int:
@@ -82,7 +81,7 @@ class Intervals(_Runs):
     cost_matrix : array or DataFrame, optional
     """
 
-    def __init__(self, k: int = 1, cost_matrix: ArrayLike | None = None) -> None:
+    def __init__(self, k: int = 1, cost_matrix: CostMatrix = None) -> None:
         self.k = k
         self.cost_matrix = cost_matrix
 

@@ -1,20 +1,25 @@
 """Every criterion behind one function, for any family of candidates."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from marginwise.selection import plans
 from marginwise.selection.ledger import assess, first_least
 from marginwise.selection.rademacher import Constants, LocalBounds, Oracle, global_complexities
 from marginwise.selection.slopes import dimension_jump, slope_estimation
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Folds, Ints, Labels, Seed, Table
 from marginwise.support.checks import require_choice, require_count, require_number
 from marginwise.support.parallel import run_all
+
+Penalty: TypeAlias = Literal[plans.Method, "local_rademacher", "global_rademacher", "slope", "jump"]
+Scale: TypeAlias = float | Literal["auto", "slope", "jump", "theorem"]
 
 RADEMACHER = ("local_rademacher", "global_rademacher")
 HEURISTICS = {"slope": slope_estimation, "jump": dimension_jump}
@@ -25,13 +30,19 @@ RowLosses = Callable[[Ints], Floats]
 
 #: With these the local complexity is only a shape, whose scale then comes from the data.
 _SHAPE = Constants(t=1.0, K=0.25, c=1.0, q=1.0)
+#: The multiplier of the local complexity in Arlot and Bartlett's theorem.
+_THEOREM_SCALE = 3.5
+#: A draw of signs costs many minimisations and serves with its negative too, so it counts as this many resamples.
+_RESAMPLES_PER_SIGNS = 4
+#: Bounds the memory of a (rows, models) array of losses.
+_ROWS_AT_ONCE = 4096
 
 
 class Candidates(ABC):
     """Models on one data set, simplest first."""
 
-    X: Any
-    y: Any
+    X: Table
+    y: Labels
     strata: Ints
     weights: Floats
 
@@ -50,13 +61,13 @@ class Candidates(ABC):
 class Settings:
     """See `PenalizedSearch`."""
 
-    penalty: str
-    cv: Any = 10
+    penalty: Penalty
+    cv: Folds = 10
     n_resamples: int = 20
-    scale: Any = "auto"
+    scale: Scale = "auto"
     constants: dict[str, float] | None = None
     extra_term: float = 0.0
-    random_state: Any = 0
+    random_state: Seed = 0
     n_jobs: int | None = None
 
 
@@ -70,7 +81,7 @@ class Choice(NamedTuple):
         return {"risk": self.risks, "penalty": self.penalties, "criterion": self.risks + self.penalties}
 
 
-def choose(candidates: Candidates, settings: Settings, groups: Any) -> Choice:
+def choose(candidates: Candidates, settings: Settings, groups: ArrayLike | None) -> Choice:
     require_choice("penalty", settings.penalty, PENALTIES)
     require_count("n_resamples", settings.n_resamples)
     require_number("extra_term", settings.extra_term)
@@ -83,13 +94,14 @@ def choose(candidates: Candidates, settings: Settings, groups: Any) -> Choice:
         scale = HEURISTICS[settings.penalty](risks, candidates.dimensions())[1]
         penalties = scale * candidates.dimensions()
     else:
-        (risks, penalties), scale = _resampled(candidates, settings, settings.penalty, groups), 1.0
+        risks, penalties = _resampled(candidates, settings, cast(plans.Method, settings.penalty), groups)
+        scale = 1.0
     t = _constants(settings, risks.size, candidates.weights.size).t
     penalties = penalties + settings.extra_term * np.sqrt(t * risks / candidates.weights.size)
     return Choice(int(first_least(risks + penalties)), risks, penalties, scale)
 
 
-def _plan(candidates: Candidates, settings: Settings, method: str, groups: Any) -> plans.Plan:
+def _plan(candidates: Candidates, settings: Settings, method: plans.Method, groups: ArrayLike | None) -> plans.Plan:
     data = candidates.X, candidates.strata, candidates.weights, groups
     return plans.make_plan(
         method, settings.cv, *data, settings.random_state, y=candidates.y, n_resamples=settings.n_resamples
@@ -97,7 +109,7 @@ def _plan(candidates: Candidates, settings: Settings, method: str, groups: Any) 
 
 
 def _risks(losses: RowLosses, weights: Floats) -> Floats:
-    parts = np.array_split(np.arange(weights.size), 1 + weights.size // 4096)
+    parts = np.array_split(np.arange(weights.size), 1 + weights.size // _ROWS_AT_ONCE)
     return np.asarray(sum(weights[rows] @ losses(rows) for rows in parts) / weights.sum())
 
 
@@ -107,7 +119,9 @@ def _risks_and_penalties(plan: plans.Plan, full: RowLosses, refits: list[RowLoss
     return risks, ledger.criterion - risks
 
 
-def _resampled(candidates: Candidates, settings: Settings, method: str, groups: Any) -> tuple[Floats, Floats]:
+def _resampled(
+    candidates: Candidates, settings: Settings, method: plans.Method, groups: ArrayLike | None
+) -> tuple[Floats, Floats]:
     plan = _plan(candidates, settings, method, groups)
     full, *refits = candidates.losses([None, *plan.draws], settings.n_jobs)
     return _risks_and_penalties(plan, full, refits)
@@ -121,37 +135,37 @@ def _constants(settings: Settings, n_models: int, n_rows: int) -> Constants:
     return (theorem if settings.scale == "theorem" else _SHAPE)._replace(**given).checked()
 
 
-def _rademacher(candidates: Candidates, settings: Settings, groups: Any) -> tuple[Floats, Floats, float]:
+def _rademacher(candidates: Candidates, settings: Settings, groups: ArrayLike | None) -> tuple[Floats, Floats, float]:
     if groups is not None or np.ptp(candidates.weights) > 0:
         raise ValueError(f"{settings.penalty!r} needs independent rows that count alike: no groups or sample_weight.")
     if isinstance(settings.scale, str):
         require_choice("scale", settings.scale, ("auto", "theorem", *HEURISTICS))
     else:
         require_number("scale", settings.scale)
-    oracle, n_rows, scale = candidates.oracle(), candidates.weights.size, settings.scale
-    # A draw of signs costs many minimisations, and serves with its negative too.
-    signs = 2.0 * check_random_state(settings.random_state).randint(2, size=(-(-settings.n_resamples // 4), n_rows)) - 1
+    oracle = candidates.oracle()
+    n_rows = candidates.weights.size
+    scale = settings.scale
+    n_draws = math.ceil(settings.n_resamples / _RESAMPLES_PER_SIGNS)
+    signs = 2.0 * check_random_state(settings.random_state).randint(2, size=(n_draws, n_rows)) - 1
     full = oracle.fitted_losses(np.ones(n_rows))
     risks = full.mean(axis=0)
     if settings.penalty == "global_rademacher":
         shapes = global_complexities(oracle, signs, settings.n_jobs)
         scale = 1.0 if scale in ("auto", "theorem") else scale
     else:
-        shapes = LocalBounds(oracle, full, signs, settings.n_jobs).complexities(
-            _constants(settings, risks.size, n_rows)
-        )
+        bounds = LocalBounds(oracle, full, signs, settings.n_jobs)
+        shapes = bounds.complexities(_constants(settings, risks.size, n_rows))
     if scale == "auto":
         plan = _plan(candidates, settings, "rademacher", None)
         refits = run_all(oracle.fitted_losses, [(draw.weigh(plan.weights),) for draw in plan.draws], settings.n_jobs)
-        scale = _matching_scale(
-            risks, shapes, _risks_and_penalties(plan, full.__getitem__, [one.__getitem__ for one in refits])[1]
-        )
+        _, optimism = _risks_and_penalties(plan, full.__getitem__, [refit.__getitem__ for refit in refits])
+        scale = _matching_scale(shapes, optimism)
     elif isinstance(scale, str):
-        scale = 3.5 if scale == "theorem" else HEURISTICS[scale](risks, shapes)[1]
+        scale = _THEOREM_SCALE if scale == "theorem" else HEURISTICS[scale](risks, shapes)[1]
     return risks, scale * shapes, float(scale)
 
 
-def _matching_scale(risks: Floats, shapes: Floats, optimism: Floats) -> float:
+def _matching_scale(shapes: Floats, optimism: Floats) -> float:
     """The slope of the resampled optimism against the shape: the shape smooths it, and it scales the shape."""
     centred = shapes - shapes.mean()
     if np.ptp(shapes) <= 1e-12 * shapes.max():

@@ -2,17 +2,17 @@
 
 import warnings
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
-from marginwise.support.arrays import Floats, Ints, Labels, sum_by
+from marginwise.support.arrays import Floats, Folds, Ints, Labels, Seed, Table, sum_by
 from marginwise.support.checks import require_choice, require_count
 
 Method = Literal["cv", "holdout", "vfold", "efron", "rademacher", "subsample"]
@@ -22,6 +22,7 @@ METHODS = HELD_OUT + PENALTIES
 
 #: Losses are summed over at most this many blocks of rows, so the bootstrap's cost does not grow with n.
 _BLOCKS = 500
+_ROWS_FOR_THREADS = 5000
 
 
 class Draw(NamedTuple):
@@ -36,7 +37,7 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    method: str
+    method: Method
     draws: list[Draw]
     weights: Floats
     blocks: Ints  # for each row, a block that is independent of the others
@@ -47,7 +48,7 @@ class Plan:
 
     def threads(self, n_jobs: int | None) -> int | None:
         """For NumPy work on the rows. On small arrays, threads would only fight over the interpreter."""
-        return n_jobs if self.weights.size >= 5000 else 1
+        return n_jobs if self.weights.size >= _ROWS_FOR_THREADS else 1
 
     def tested(self) -> Ints:
         """The rows of positive weight that some draw holds out."""
@@ -66,15 +67,15 @@ def warn_of_lone_classes(classes: Labels, labels: Ints, weights: Floats) -> None
 
 
 def make_plan(
-    method: str,
-    cv: Any,
-    X: Any,
+    method: Method,
+    cv: Folds,
+    X: Table,
     strata: Ints,
     weights: Floats,
-    groups: Any,
-    random_state: Any,
+    groups: ArrayLike | None,
+    random_state: Seed,
     *,
-    y: Any = None,
+    y: ArrayLike | None = None,
     n_resamples: int = 10,
     copies: Ints | None = None,
 ) -> Plan:
@@ -95,7 +96,7 @@ def make_plan(
     blocks = rng.permutation(units.max() + 1)[units] % _BLOCKS
     if method in PENALTIES and method != "vfold":
         draws = [_resample(method, units, used, rng, n_resamples) for _ in range(n_resamples)]
-    elif isinstance(cv, Integral):
+    elif isinstance(cv, int | np.integer):
         require_count("cv", cv, 2)
         draws = _deal_folds(min(int(cv), used.size), strata, units, used, rng)
     else:
@@ -110,7 +111,7 @@ def make_plan(
     return Plan(method, draws[:1] if method == "holdout" else draws, weights, blocks)
 
 
-def _units(groups: Any, n_rows: int) -> Ints:
+def _units(groups: ArrayLike | None, n_rows: int) -> Ints:
     """What is independent: the groups, or else the rows."""
     if groups is None:
         return np.arange(n_rows)
@@ -132,7 +133,7 @@ def _joined(units: Ints, copies: Ints, weights: Floats) -> Ints:
     return joined if np.ptp(joined[weights > 0]) else units
 
 
-def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: Any) -> list[Draw]:
+def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: np.random.RandomState) -> list[Draw]:
     """Deal the shuffled units out like cards, a class at a time. A group goes with its rarest class."""
     rarity = np.bincount(strata).argsort(kind="stable").argsort()[strata]
     unit_rarity = np.full(units.max() + 1, rarity.max())
@@ -152,8 +153,9 @@ def _as_vfold(draws: list[Draw], weights: Floats) -> list[Draw]:
     return [draw._replace(factor=share) for draw, share in zip(draws, shares, strict=True)]
 
 
-def _resample(method: str, units: Ints, used: Ints, rng: Any, n_draws: int) -> Draw:
-    counts, constant = np.zeros(units.max() + 1, dtype=np.int64), 1.0
+def _resample(method: Method, units: Ints, used: Ints, rng: np.random.RandomState, n_draws: int) -> Draw:
+    counts = np.zeros(units.max() + 1, dtype=np.int64)
+    constant = 1.0
     while counts[used].all() or not counts.any():
         if method == "efron":
             counts[used] = rng.multinomial(used.size, np.full(used.size, 1.0 / used.size))
@@ -161,5 +163,6 @@ def _resample(method: str, units: Ints, used: Ints, rng: Any, n_draws: int) -> D
             counts[used] = rng.randint(2, size=used.size)
         else:
             kept = used.size // 2
-            counts[used], constant = rng.permutation(used.size) < kept, kept / (used.size - kept)
+            counts[used] = rng.permutation(used.size) < kept
+            constant = kept / (used.size - kept)
     return Draw(np.repeat(np.arange(units.size), counts[units]), np.flatnonzero(counts[units] == 0), constant / n_draws)

@@ -7,9 +7,10 @@ Over the members whose empirical risk is within s of the least, ``phi(s)`` is th
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.checks import require_number
@@ -18,6 +19,11 @@ from marginwise.support.parallel import checkpoint, run_all
 #: Multipliers for the bounds on phi and on D. Every one gives a valid bound, and more give a tighter one.
 _FOR_PHI = np.r_[0.0, 2.0 ** np.arange(-4, 6.1, 0.5)]
 _FOR_DIAMETER = np.r_[0.0, 2.0 ** np.arange(-1, 9)]
+#: Bounds the memory of the distances between functions.
+_FUNCTIONS_AT_ONCE = 256
+# The fixed point's iteration may stop at any time, since every iterate is a bound.
+_MAX_ITERATIONS = 1000
+_TOLERANCE = 1e-10
 
 
 class Constants(NamedTuple):
@@ -36,7 +42,7 @@ class Constants(NamedTuple):
         return np.asarray(2 * self.q * self.K * (phi + diameter * np.sqrt(self.t / n_rows) + self.t / n_rows))
 
 
-def require_unit_losses(losses: Any) -> Floats:
+def require_unit_losses(losses: ArrayLike) -> Floats:
     losses = np.asarray(losses, dtype=np.float64)
     if losses.ndim != 2 or not losses.size:
         raise ValueError(f"The losses must be a matrix that is not empty; got shape {losses.shape}.")
@@ -47,7 +53,9 @@ def require_unit_losses(losses: Any) -> Floats:
     return losses
 
 
-def local_rademacher_complexity(losses: Any, *, t: float, signs: Any, K: float, c: float, q: float) -> float:
+def local_rademacher_complexity(
+    losses: ArrayLike, *, t: float, signs: ArrayLike, K: float, c: float, q: float
+) -> float:
     """The local Rademacher complexity (16) of a finite class, exactly.
 
     Parameters
@@ -68,16 +76,19 @@ def local_rademacher_complexity(losses: Any, *, t: float, signs: Any, K: float, 
     >>> local_rademacher_complexity([[0, 1, 0, 0]], t=1, signs=[1, -1, -1, 1], K=1, c=1, q=2)
     1.0
     """
-    losses, signs, constants = require_unit_losses(losses), np.asarray(signs), Constants(t, K, c, q).checked()
+    losses = require_unit_losses(losses)
+    signs = np.asarray(signs)
+    constants = Constants(t, K, c, q).checked()
     n_rows = losses.shape[1]
     if signs.shape != (n_rows,) or not np.isin(signs, (-1, 1)).all():
         raise ValueError(f"signs must be -1 or +1, one for each of the {n_rows} rows (the columns of losses).")
     losses = losses[losses.mean(axis=1).argsort(kind="stable")]
     losses = losses - losses[0]
-    signed, squares = losses @ signs / n_rows, (losses**2).sum(axis=1)
+    signed = losses @ signs / n_rows
+    squares = (losses**2).sum(axis=1)
     farthest = np.empty(len(losses))
-    for start in range(0, len(losses), 256):
-        stop = start + 256
+    for start in range(0, len(losses), _FUNCTIONS_AT_ONCE):
+        stop = start + _FUNCTIONS_AT_ONCE
         distances = squares[start:stop, None] + squares[:stop] - 2 * losses[start:stop] @ losses[:stop].T
         farthest[start:stop] = np.tril(distances, start).max(axis=1)
     phi = np.maximum.accumulate(signed) - np.minimum.accumulate(signed)
@@ -109,7 +120,8 @@ class Oracle(ABC):
 
     def fitted_losses(self, weights: Floats) -> Floats:
         """(rows, models): the losses of each model's weighted empirical minimiser."""
-        rows, every = np.arange(weights.size), map(self.action_losses, range(self.n_models))
+        rows = np.arange(weights.size)
+        every = map(self.action_losses, range(self.n_models))
         return np.column_stack([own[rows, self.actions(m, weights[:, None] * own)] for m, own in enumerate(every)])
 
 
@@ -140,7 +152,8 @@ class LocalBounds:
         self.risks = fitted.mean(axis=0)
         signed = run_all(_signed_suprema, [(oracle, draw, _FOR_PHI) for draw in signs], n_jobs, "Rademacher draws")
         distances = run_all(_distance_suprema, [(oracle, m, own) for m, own in enumerate(fitted.T)], n_jobs)
-        self._signed, self._distances = np.array(signed), np.array(distances).T
+        self._signed = np.array(signed)
+        self._distances = np.array(distances).T
 
     def phi(self, s: Floats) -> Floats:
         bounds = self._signed + _FOR_PHI[:, None] * (self.risks + s)
@@ -154,9 +167,10 @@ class LocalBounds:
     def complexities(self, constants: Constants) -> Floats:
         """By iterating ``s <- 2 q U(s)`` from above, so that every iterate is an upper bound too."""
         s = np.full(self.risks.size, 1e100)
-        for _ in range(1000):
-            before, s = s, constants.reach(self.phi(constants.c * s), self.diameter(constants.c * s), self._n_rows)
-            if np.all(s >= (1 - 1e-10) * before):
+        for _ in range(_MAX_ITERATIONS):
+            before = s
+            s = constants.reach(self.phi(constants.c * s), self.diameter(constants.c * s), self._n_rows)
+            if np.all(s >= (1 - _TOLERANCE) * before):
                 break
         return s
 

@@ -1,8 +1,7 @@
 """Fitting someone else's estimator on some of the rows, whatever kind of X it takes."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
@@ -10,18 +9,14 @@ from sklearn.utils import _safe_indexing, get_tags  # _safe_indexing is public, 
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, Table
 
 
-def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if getattr(X, "shape", ()) else len(X)
-
-
-def take(X: Any, rows: Ints) -> Any:
+def take(X: Table, rows: Ints) -> Table:
     return _safe_indexing(X, rows)
 
 
-def _weight_argument(estimator: Any) -> str:
+def _weight_argument(estimator: BaseEstimator) -> str:
     if isinstance(estimator, Pipeline):
         return f"{estimator.steps[-1][0]}__{_weight_argument(estimator[-1])}"
     if not has_fit_parameter(estimator, "sample_weight"):
@@ -37,7 +32,7 @@ def _declines_weights(estimator: BaseEstimator) -> bool:
     return request is not None and request.requests.get("sample_weight") is False
 
 
-def _fit_weighted(estimator: BaseEstimator, X: Any, y: Any, weights: Floats) -> BaseEstimator:
+def _fit_weighted(estimator: BaseEstimator, X: Table, y: ArrayLike, weights: Floats) -> BaseEstimator:
     """With metadata routing on, the estimator's requests decide. Without any, the weights go to its last step."""
     if get_config()["enable_metadata_routing"]:
         if get_routing_for_object(estimator).consumes("fit", ["sample_weight"]):
@@ -48,12 +43,16 @@ def _fit_weighted(estimator: BaseEstimator, X: Any, y: Any, weights: Floats) -> 
         return estimator.fit(X, y, **{_weight_argument(estimator): weights})
 
 
-def fit_on(estimator: Any, X: Any, y: Any, weights: Floats | None, rows: Ints | None = None) -> Any:
+def fit_on(
+    estimator: BaseEstimator, X: Table, y: ArrayLike, weights: Floats | None, rows: Ints | None = None
+) -> BaseEstimator:
     """Fit on ``rows``, which may repeat, or on all."""
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError(
             "An estimator on a precomputed kernel cannot be refitted on some rows. Pass the kernel as a function."
         )
     if rows is not None:
-        X, y, weights = take(X, rows), np.asarray(y)[rows], None if weights is None else weights[rows]
+        X = take(X, rows)
+        y = np.asarray(y)[rows]
+        weights = None if weights is None else weights[rows]
     return estimator.fit(X, y) if weights is None else _fit_weighted(estimator, X, y, weights)

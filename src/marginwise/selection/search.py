@@ -1,34 +1,42 @@
 """`PenalizedSearch`: the criteria for any scikit-learn classifier or regressor."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.decisions.costs import Costs
+from marginwise.decisions.rules import Decision
 from marginwise.metrics.decisions import row_costs
 from marginwise.selection.exact import ModelClass, bounded_target
-from marginwise.selection.penalties import Candidates, RowLosses, Settings, choose
+from marginwise.selection.penalties import Candidates, Penalty, RowLosses, Scale, Settings, choose
 from marginwise.selection.plans import Draw
 from marginwise.selection.rademacher import Oracle, require_unit_losses
-from marginwise.selection.refitting import count_rows, fit_on
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.selection.refitting import fit_on
+from marginwise.support.arrays import Floats, Folds, Ints, Labels, Seed, Table, count_rows
 from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import run_all
 from marginwise.tables.labels import encode_labels
 
+Parameters: TypeAlias = dict[str, object]
+#: For each parameter, the values to try.
+Grid: TypeAlias = Mapping[str, Iterable[object]]
+#: From a fitted estimator, X and y to the loss on each row.
+_FitLoss: TypeAlias = Callable[[BaseEstimator, Table, Labels], ArrayLike]
+
 
 def _row_losses(
-    model: Any, X: Any, y: Labels, weights: Floats | None, rows: Ints | None, loss: Any
-) -> tuple[Floats, Any]:
+    model: BaseEstimator, X: Table, y: Labels, weights: Floats | None, rows: Ints | None, loss: _FitLoss
+) -> tuple[Floats, BaseEstimator | None]:
     """The losses on all rows of a fit on ``rows``, and the fit itself if that is on all."""
     fitted = fit_on(clone(model), X, y, weights, rows)
     losses = np.asarray(loss(fitted, X, y), dtype=np.float64)
@@ -38,7 +46,7 @@ def _row_losses(
 
 
 class _ClassOracle(Oracle):
-    def __init__(self, models: list[Any], X: Any, y: Any) -> None:
+    def __init__(self, models: list[BaseEstimator], X: Table, y: ArrayLike) -> None:
         self.n_models = len(models)
         self._minimizers = [model.minimizer(X) for model in models]
         self._losses: list[Floats] = []
@@ -55,18 +63,21 @@ class _ClassOracle(Oracle):
 
 
 class _Grid(Candidates):
-    def __init__(self, search: "PenalizedSearch", X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(self, search: "PenalizedSearch", X: Table, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         self.params = list(ParameterGrid(search.param_grid))
         self.models = [clone(search.estimator).set_params(**clone(one, safe=False)) for one in self.params]
-        self.X, self._shape = X, search.shape
+        self.X = X
+        self._shape = search.shape
         self.weights = sample_weights(sample_weight, count_rows(X))
         self.given_weights = None if sample_weight is None else self.weights
         if is_classifier(search.estimator):
             classes, self.strata = encode_labels(y, self.weights.size)
-            self.y, costs = classes[self.strata], Costs.of(search.estimator, classes)
-            self._loss: Any = lambda model, X, y: row_costs(model, X, y, costs, classes)
+            self.y = classes[self.strata]
+            costs = Costs.of(search.estimator, classes)
+            self._loss: _FitLoss = lambda model, X, y: row_costs(model, X, y, costs, classes)
         else:
-            self.y, self.strata = bounded_target(y, self.weights.size, None)[0], np.zeros(self.weights.size, np.int64)
+            self.y = bounded_target(y, self.weights.size, None)[0]
+            self.strata = np.zeros(self.weights.size, np.int64)
             self._loss = lambda model, X, y: (model.predict(X) - y) ** 2
         if (own := search.loss) is not None:
             self._loss = lambda model, X, y: own(y, model.predict(X))
@@ -74,7 +85,9 @@ class _Grid(Candidates):
 
     def losses(self, draws: list[Draw | None], n_jobs: int | None) -> list[RowLosses]:
         data = self.X, self.y, self.given_weights
-        tasks = [(model, *data, draw and draw.train, self._loss) for draw in draws for model in self.models]
+        tasks = [
+            (model, *data, None if draw is None else draw.train, self._loss) for draw in draws for model in self.models
+        ]
         losses, fits = zip(*run_all(_row_losses, tasks, n_jobs, "Refitting"), strict=True)
         self._fits = [fit for fit in fits if fit is not None]
         return [
@@ -105,12 +118,12 @@ class _Grid(Candidates):
             "a function of the fitted estimator."
         )
 
-    def unnested_pair(self) -> tuple[Any, Any] | None:
+    def unnested_pair(self) -> tuple[Parameters, Parameters] | None:
         pairs = combinations(zip(self.params, self.models, strict=True), 2)
         return next(((a, b) for (a, one), (b, two) in pairs if not (one.contains(two) or two.contains(one))), None)
 
 
-def _best_has(name: str) -> Callable[[Any], bool]:
+def _best_has(name: str) -> Callable[["PenalizedSearch"], bool]:
     return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), name)
 
 
@@ -167,19 +180,19 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
-        param_grid: Any,
-        penalty: str = "vfold",
+        estimator: BaseEstimator,
+        param_grid: Grid | Sequence[Grid],
+        penalty: Penalty = "vfold",
         *,
-        cv: Any = 10,
+        cv: Folds = 10,
         n_resamples: int = 20,
-        scale: Any = "auto",
+        scale: Scale = "auto",
         constants: dict[str, float] | None = None,
         extra_term: float = 0.0,
-        shape: Any = None,
-        loss: Any = None,
+        shape: str | Callable[[BaseEstimator], float] | None = None,
+        loss: Callable[[Labels, Labels], ArrayLike] | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -194,7 +207,9 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Judge every candidate, and fit the winner on all rows."""
         grid = _Grid(self, indexable(X)[0], y, sample_weight)
         choice = choose(grid, Settings(**{name: getattr(self, name) for name in Settings.__dataclass_fields__}), groups)
@@ -213,7 +228,7 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
         self.best_estimator_ = fit_on(grid.models[choice.best], grid.X, grid.y, grid.given_weights)
         return self
 
-    def _best(self) -> Any:
+    def _best(self) -> BaseEstimator:
         check_is_fitted(self)
         return self.best_estimator_
 
@@ -229,33 +244,36 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
     def feature_names_in_(self) -> Labels:
         return np.asarray(self.best_estimator_.feature_names_in_)
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Table) -> Labels:
         """By the best estimator."""
         return self._best().predict(X)
 
     @available_if(_best_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Table) -> Floats:
         """By the best estimator."""
         return self._best().predict_proba(X)
 
     @available_if(_best_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Table) -> Floats:
         """By the best estimator."""
         return self._best().decision_function(X)
 
     @available_if(_best_has("decide"))
-    def decide(self, X: Any) -> Any:
+    def decide(self, X: Table) -> Decision:
         """By the best estimator."""
         return self._best().decide(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """By the best estimator."""
         return float(self._best().score(X, y, sample_weight=sample_weight))
 
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator)
+        tags.estimator_type = inner.estimator_type
+        tags.input_tags = inner.input_tags
+        tags.classifier_tags = inner.classifier_tags
+        tags.regressor_tags = inner.regressor_tags
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = False
         tags.target_tags.required = True

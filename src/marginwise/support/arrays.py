@@ -1,7 +1,7 @@
-"""Names for the types that pass between the layers, and two small operations on arrays."""
+"""Names for the types that pass between the layers, and small operations on arrays."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,11 +17,11 @@ Mask: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.uint16]
 #: Text, whole numbers or truth values.
 Labels: TypeAlias = NDArray[Any]
-#: A two-dimensional NumPy array or a SciPy sparse matrix.
-Matrix: TypeAlias = Any
+#: Checked numbers in two dimensions. ``isinstance(X, np.ndarray)`` tells which form, to mypy too.
+Matrix: TypeAlias = Union[Floats, "sparse.csr_array"]
 
 # What users may pass.
-Table: TypeAlias = "pd.DataFrame | ArrayLike | sparse.sparray | sparse.spmatrix"
+Table: TypeAlias = Union["pd.DataFrame", ArrayLike, "sparse.sparray", "sparse.spmatrix"]
 Seed: TypeAlias = int | np.random.RandomState | None
 CostMatrix: TypeAlias = "pd.DataFrame | ArrayLike | None"
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"] | None
@@ -37,6 +37,14 @@ class Splitter(Protocol):
 Folds: TypeAlias = int | Splitter | Iterable[tuple[Sequence[int] | Ints, Sequence[int] | Ints]]
 
 Entry = TypeVar("Entry", bound=np.generic)
+
+
+def count_rows(X: Table) -> int:
+    if shape := getattr(X, "shape", ()):  # A sparse matrix has no length.
+        return int(shape[0])
+    if not isinstance(X, Sized):
+        raise TypeError(f"X must be a table of rows; got {type(X).__name__}.")
+    return len(X)
 
 
 def sum_by(groups: NDArray[np.integer], values: Floats | Mask, size: int = 0) -> Floats:

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from marginwise.support.arrays import Floats, Matrix
 from marginwise.support.parallel import one_blas_thread
 
+#: Weights that average more than this are taken for amounts, such as money, and not for counts of rows.
+_MOST_REPEATS = 10
 
-def require_finite(X: Matrix, names: Sequence[Any] | None = None) -> None:
+
+def require_finite(X: Matrix, names: Sequence[object] | None = None) -> None:
     """Refuse NaN and infinity, naming the first column that has one."""
-    values = X.data if sparse.issparse(X) else X
+    values = X if isinstance(X, np.ndarray) else X.data
     # A second BLAS thread would go on spinning for a tenth of a second, on a core that the fit needs.
     with np.errstate(all="ignore"), one_blas_thread:
         # A product is the fastest pass. It is not finite if an entry is not, or, rarely, by overflow.
@@ -22,14 +25,15 @@ def require_finite(X: Matrix, names: Sequence[Any] | None = None) -> None:
             return
     entries = sparse.coo_array(X)
     first = np.flatnonzero(~np.isfinite(entries.data))[0]
-    column, row = int(entries.col[first]), int(entries.row[first])
+    column = int(entries.col[first])
+    row = int(entries.row[first])
     where = f"Column {column if names is None else names[column]!r}"
     if np.isnan(entries.data[first]):
         raise ValueError(f"{where} has a missing value (NaN) in row {row}. AdaptiveClassifier accepts gaps.")
     raise ValueError(f"{where} has an infinite value (inf) in row {row}.")
 
 
-def non_negative(values: Any, name: str, size: int | None = None) -> Floats:
+def non_negative(values: ArrayLike, name: str, size: int | None = None) -> Floats:
     """``values`` as a vector of finite numbers, none below 0."""
     vector = np.asarray(values, dtype=np.float64)
     if size is not None and vector.ndim == 0:
@@ -43,7 +47,7 @@ def non_negative(values: Any, name: str, size: int | None = None) -> Floats:
     return vector
 
 
-def sample_weights(sample_weight: Any, size: int) -> Floats:
+def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:
     if sample_weight is None:
         return np.ones(size)
     weights = non_negative(sample_weight, "sample_weight", size)
@@ -55,27 +59,27 @@ def sample_weights(sample_weight: Any, size: int) -> Floats:
 def effective_count(weights: Floats) -> float:
     """How many rows the weights stand for: their sum if they look like counts, and else about their number."""
     rows = np.count_nonzero(weights)
-    return float(np.clip(weights.sum(), rows, 10 * rows))
+    return float(np.clip(weights.sum(), rows, _MOST_REPEATS * rows))
 
 
-def require_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
-def require_count(name: str, value: Any, least: int = 1, *, optional: bool = False) -> None:
+def require_count(name: str, value: object, least: int = 1, *, optional: bool = False) -> None:
     is_count = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
     if not is_count and not (optional and value is None):
         raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
 
 
-def require_number(name: str, value: Any, *, positive: bool = False, optional: bool = False) -> None:
+def require_number(name: str, value: object, *, positive: bool = False, optional: bool = False) -> None:
     is_number = isinstance(value, Real) and 0 <= float(value) < np.inf and not (positive and value == 0)
     if not is_number and not (optional and value is None):
         raise ValueError(f"{name} must be a finite number, {'above' if positive else 'at least'} 0; got {value!r}.")
 
 
-def require_share(name: str, value: Any, *, ends: bool = False) -> None:
+def require_share(name: str, value: object, *, ends: bool = False) -> None:
     """A number between 0 and 1, which may be 0 or 1 if ``ends``."""
     if not isinstance(value, Real) or not (0 <= float(value) <= 1 if ends else 0 < float(value) < 1):
         raise ValueError(f"{name} must be a share between 0 and 1, such as 0.05 for 5%; got {value!r}.")

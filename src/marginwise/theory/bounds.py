@@ -1,9 +1,11 @@
 """The papers' penalties, bounds and rates, as printed but for their misprints. They are references, not defaults."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from marginwise.support.arrays import Floats
 
 Conjugate = Callable[[float], float]
 
@@ -17,7 +19,7 @@ def theoretical_alpha(n: int, *, D: float = 1.0, K: float = 1.0, C: float = 1.0,
 
 
 def estimation_error(
-    n_terms: Any,
+    n_terms: ArrayLike,
     alpha: float,
     *,
     kappa: float,
@@ -26,7 +28,7 @@ def estimation_error(
     D: float = 1.0,
     K: float = 1.0,
     delta: float = 0.5,
-) -> Any:
+) -> float | Floats:
     """The thesis's (3.11), for a model with this many nonzero coefficients.
 
     ``kappa`` and ``sigma`` are those of the margin condition (3.6), and ``rho^2`` is the least eigenvalue of
@@ -37,7 +39,14 @@ def estimation_error(
 
 
 def oracle_bound(
-    excess_risks: Any, n_terms: Any, alpha: float, n: int, *, K: float = 1.0, delta: float = 0.5, **margin: float
+    excess_risks: ArrayLike,
+    n_terms: ArrayLike,
+    alpha: float,
+    n: int,
+    *,
+    K: float = 1.0,
+    delta: float = 0.5,
+    **margin: float,
 ) -> float:
     """The thesis's (3.12) over some candidates, each with its excess hinge risk and its number of terms.
 
@@ -65,15 +74,15 @@ def power_conjugate(h: float, kappa: float = 1.0) -> Conjugate:
     return lambda x: float((1 - 1 / power) * x * (x / (h * power)) ** (1 / (power - 1)))
 
 
-def _remainders(conjugates: Sequence[Conjugate], t: float, n: int, epsilon: float) -> Any:
+def _remainders(conjugates: Sequence[Conjugate], t: float, n: int, epsilon: float) -> Floats:
     if not 0 < epsilon < 1:
         raise ValueError(f"epsilon must be between 0 and 1; got {epsilon!r}.")
     return np.array([conjugate(np.sqrt(2 * t / (epsilon**2 * n))) for conjugate in conjugates])
 
 
 def penalized_selection_bound(
-    excess_risks: Any,
-    penalties: Any,
+    excess_risks: ArrayLike,
+    penalties: ArrayLike,
     conjugates: Sequence[Conjugate],
     n: int,
     *,
@@ -93,8 +102,8 @@ def penalized_selection_bound(
 
 
 def local_rademacher_bound(
-    excess_risks: Any,
-    penalties: Any,
+    excess_risks: ArrayLike,
+    penalties: ArrayLike,
     conjugates: Sequence[Conjugate],
     n: int,
     *,

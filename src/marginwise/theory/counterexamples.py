@@ -1,19 +1,20 @@
 """Arlot and Bartlett's two constructions. Both have finitely many points, so their risks are exact."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy.stats import binom
 
 from marginwise.support.arrays import Floats, Ints
-from marginwise.theory.distributions import Distribution
+from marginwise.theory.distributions import Distribution, Model, predictions
 
 
 class _Discrete(Distribution):
     """X is the number of a point."""
 
     def __init__(self, masses: Floats, eta: Floats) -> None:
-        self.masses, self.eta = masses, eta
+        self.masses = masses
+        self.eta = eta
 
     def probabilities(self, X: Floats) -> Floats:
         eta = self.eta[np.asarray(X)[:, 0].astype(np.int64)]
@@ -25,9 +26,9 @@ class _Discrete(Distribution):
     def _nodes(self) -> tuple[Floats, Floats]:
         return np.arange(self.masses.size, dtype=np.float64)[:, None], self.masses
 
-    def excess_moments(self, classifier: Any) -> tuple[float, float]:
+    def excess_moments(self, classifier: Model) -> tuple[float, float]:
         """The mean and the variance of a classifier's loss less that of the Bayes rule."""
-        differs = getattr(classifier, "predict", classifier)(self._nodes()[0]) != (self.eta > 0.5)
+        differs = predictions(classifier, self._nodes()[0]) != (self.eta > 0.5)
         mean = float(self.masses @ (differs * np.abs(2 * self.eta - 1)))
         return mean, float(self.masses @ differs - mean**2)
 
@@ -49,7 +50,8 @@ class TwoPoints(_Discrete):
     def __init__(self, n: int, mirrored: bool = False) -> None:
         if n < 4:
             raise ValueError(f"n must be at least 4; got {n!r}.")
-        self.n, self.mirrored = n, mirrored
+        self.n = n
+        self.mirrored = mirrored
         eta = np.array([0.0, 0.5 + (2 * n) ** -0.5])
         super().__init__(np.array([0.5 / n, 1 - 0.5 / n]), 1 - eta if mirrored else eta)
 
@@ -83,13 +85,16 @@ class LocalMargins(_Discrete):
     def __init__(self, kappa: float = 4.0, n_pairs: int = 40) -> None:
         if not kappa > 2:
             raise ValueError(f"kappa must be above 2; got {kappa!r}.")
-        self.kappa, self.n_pairs = kappa, n_pairs
-        k, p = np.arange(n_pairs), 2 ** (-1 / (kappa / 2 - 1))
-        pairs, delta = p**k * np.where(k < n_pairs - 1, 1 - p, 1.0), 2.0**-k
+        self.kappa = kappa
+        self.n_pairs = n_pairs
+        k = np.arange(n_pairs)
+        p = 2 ** (-1 / (kappa / 2 - 1))
+        pairs = p**k * np.where(k < n_pairs - 1, 1 - p, 1.0)
+        delta = 2.0**-k
         masses = np.column_stack([delta, np.ones(n_pairs)]) * (pairs / (1 + delta))[:, None]
         super().__init__(masses.ravel(), np.column_stack([np.zeros(n_pairs), (1 + delta) / 2]).ravel())
 
-    def classifier(self, k: int, label: int) -> Any:
+    def classifier(self, k: int, label: int) -> Callable[[Floats], Ints]:
         """The Bayes rule, but for saying ``label`` on both points of pair k. Either has the same excess risk."""
 
         def predict(X: Floats) -> Ints:

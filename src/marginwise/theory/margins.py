@@ -1,16 +1,20 @@
 """Estimating the margin exponent."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marginwise.theory.distributions import expected_costs
 
+#: Hill's estimate has a relative error of one over the root of its rows.
 _FEWEST = 20
 
 
 def margin_exponent(
-    probabilities: Any, *, cost_matrix: Any = None, reject_cost: Any = None, share: float = 0.1
+    probabilities: ArrayLike,
+    *,
+    cost_matrix: ArrayLike | None = None,
+    reject_cost: ArrayLike | None = None,
+    share: float = 0.1,
 ) -> float:
     """Estimate gamma, where the share of rows within z of a tie grows as ``z^(1/gamma)``; kappa is ``1 + gamma``.
 

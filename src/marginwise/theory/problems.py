@@ -4,13 +4,17 @@ The *margin exponent* gamma is the thesis's: the share of inputs within z of a t
 0 is a hard margin, and its kappa is ``1 + gamma``.
 """
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, ndtri, softmax
 
-from marginwise.support.arrays import Floats, Ints
-from marginwise.theory.distributions import Distribution, OnCube, even_points
+from marginwise.support.arrays import Floats, Ints, Mask
+from marginwise.theory.distributions import Distribution, Model, OnCube, RandomSource, even_points, predictions
+
+#: An irrational offset, so that no border of a problem falls on a border of a grid.
+_OFF_GRID = 1 / np.pi**2
+#: The columns of `CorrelatedGaussians` whose means differ.
+_N_INFORMATIVE = 10
 
 
 def _require(holds: bool, message: str) -> None:
@@ -32,7 +36,9 @@ class Ring(Distribution):
     0.0435
     """
 
-    _INNER, _OUTER = np.exp(-4.5 / 2), np.exp(-8 / 2)  # the normal's mass beyond each radius
+    # The normal's mass beyond each radius.
+    _INNER = np.exp(-4.5 / 2)
+    _OUTER = np.exp(-8 / 2)
 
     def __init__(self, n_noise: int = 0) -> None:
         self.n_noise = n_noise
@@ -42,18 +48,19 @@ class Ring(Distribution):
         ring = ((beyond <= self._INNER) & (beyond >= self._OUTER)) / (1.0 + self._INNER - self._OUTER)
         return np.column_stack([1.0 - ring, ring])
 
-    def _from_cube(self, uniform: Floats, is_ring: Any) -> Floats:
+    def _from_cube(self, uniform: Floats, is_ring: Mask | bool) -> Floats:
         beyond = np.where(is_ring, self._OUTER + (self._INNER - self._OUTER) * uniform[:, 0], uniform[:, 0])
-        radius, angle = np.sqrt(-2 * np.log(beyond)), 2 * np.pi * uniform[:, 1]
+        radius = np.sqrt(-2 * np.log(beyond))
+        angle = 2 * np.pi * uniform[:, 1]
         return np.column_stack([radius * np.cos(angle), radius * np.sin(angle), ndtri(uniform[:, 2:])])
 
     def _draw(self, n: int, rng: np.random.Generator) -> Floats:
         return self._from_cube(rng.random((n, 2 + self.n_noise)), rng.random(n) < 0.5)
 
-    def balanced_sample(self, n_per_class: int, random_state: Any = None) -> tuple[Floats, Ints]:
+    def balanced_sample(self, n_per_class: int, random_state: RandomSource = None) -> tuple[Floats, Ints]:
         """Equally many rows of each class, as the thesis draws them."""
         y = np.repeat(np.arange(2), n_per_class)
-        return self._from_cube(np.random.default_rng(random_state).random((y.size, 2 + self.n_noise)), y), y
+        return self._from_cube(np.random.default_rng(random_state).random((y.size, 2 + self.n_noise)), y == 1), y
 
     def _nodes(self) -> tuple[Floats, Floats]:
         uniform = even_points(2 + self.n_noise, 15)
@@ -77,12 +84,14 @@ class BoundaryFragment(OnCube):
         _require(roughness == 0 or roughness >= 1, f"roughness must be 0, or at least 1; got {roughness!r}.")
         _require(gamma >= 0 and 0 < strength <= 1, "gamma must be at least 0, and strength in (0, 1].")
         super().__init__(self._eta, 2)
-        self.roughness, self.gamma, self.strength = roughness, gamma, strength
+        self.roughness = roughness
+        self.gamma = gamma
+        self.strength = strength
 
     def boundary(self, u: Floats) -> Floats:
         """The curve, between 1/4 and 3/4: a sine, or for roughness above 1 Weierstrass's sum of them."""
         if self.roughness == 0:
-            return np.full(np.shape(u), 0.5 + 1 / np.pi**2)
+            return np.full(np.shape(u), 0.5 + _OFF_GRID)
         octaves = np.arange(1 if self.roughness == 1 else 14)
         amplitudes = 2.0 ** (-octaves / self.roughness)
         waves = np.sin(2 * np.pi * np.multiply.outer(u, 2.0**octaves) + 1.0 + octaves)
@@ -114,11 +123,13 @@ class Segments(OnCube):
             n_classes >= 2 and gamma >= 0 and 0 < strength <= 1, "Need two classes, gamma >= 0, strength in (0, 1]."
         )
         super().__init__(self._shares, 1)
-        self.n_classes, self.gamma, self.strength = n_classes, gamma, strength
+        self.n_classes = n_classes
+        self.gamma = gamma
+        self.strength = strength
         self.n_segments = n_segments or n_classes
 
     def _shares(self, X: Floats) -> Floats:
-        segment, along = np.divmod(self.n_segments * X[:, 0] ** (1 + 1 / np.pi**2), 1.0)
+        segment, along = np.divmod(self.n_segments * X[:, 0] ** (1 + _OFF_GRID), 1.0)
         lead = self.strength * (1 - np.abs(2 * along - 1)) ** self.gamma
         is_leader = segment[:, None] % self.n_classes == np.arange(self.n_classes)
         return np.asarray((1 - lead[:, None]) / self.n_classes + lead[:, None] * is_leader)
@@ -138,10 +149,11 @@ class RejectBand(OnCube):
     def __init__(self, reject_cost: float = 0.25, gamma: float = 0.0) -> None:
         _require(0 < reject_cost < 0.5 and gamma >= 0, "reject_cost must be in (0, 1/2), and gamma at least 0.")
         super().__init__(self._eta, 1)
-        self.reject_cost, self.gamma = reject_cost, gamma
+        self.reject_cost = reject_cost
+        self.gamma = gamma
 
     def _eta(self, X: Floats) -> Floats:
-        position = 2 * X[:, 0] ** (1 + 1 / np.pi**2) - 1
+        position = 2 * X[:, 0] ** (1 + _OFF_GRID) - 1
         beyond = 2 * np.abs(position) - 1
         swing = 0.8 * min(self.reject_cost, 0.5 - self.reject_cost) * np.sign(beyond) * np.abs(beyond) ** self.gamma
         return np.asarray(0.5 + np.sign(position) * (0.5 - self.reject_cost + swing))
@@ -156,7 +168,7 @@ class GaussianClasses(Distribution):
     priors : array of shape (n_classes,), optional
     """
 
-    def __init__(self, means: Any, priors: Any = None) -> None:
+    def __init__(self, means: ArrayLike, priors: ArrayLike | None = None) -> None:
         self.means = np.asarray(means, dtype=np.float64)
         self.priors = np.ones(len(self.means)) if priors is None else np.array(priors, dtype=np.float64)
         self.priors /= self.priors.sum()
@@ -184,8 +196,9 @@ class CorrelatedGaussians(Distribution):
 
     def __init__(self, n_features: int, correlation: float = 0.1) -> None:
         _require(0 <= correlation < 1, f"correlation must be in [0, 1); got {correlation!r}.")
-        self.n_features, self.correlation = n_features, correlation
-        self._mean = 0.5 * (np.arange(n_features) < 10)
+        self.n_features = n_features
+        self.correlation = correlation
+        self._mean = 0.5 * (np.arange(n_features) < _N_INFORMATIVE)
 
     def probabilities(self, X: Floats) -> Floats:
         rho = self.correlation
@@ -196,7 +209,7 @@ class CorrelatedGaussians(Distribution):
         """In place, so that a large sample is never held twice."""
         noise *= np.sqrt(1 - self.correlation)
         noise += np.sqrt(self.correlation) * common[:, None]
-        noise[:, :10] += 0.5 * signs[:, None]
+        noise[:, :_N_INFORMATIVE] += 0.5 * signs[:, None]
         return noise
 
     def _draw(self, n: int, rng: np.random.Generator) -> Floats:
@@ -218,13 +231,13 @@ class HeteroscedasticRegression:
         """The regression function."""
         return np.asarray(np.sin(np.pi * X[:, 0]))
 
-    def sample(self, n: int, random_state: Any = None) -> tuple[Floats, Floats]:
+    def sample(self, n: int, random_state: RandomSource = None) -> tuple[Floats, Floats]:
         """``n`` independent rows, as X and y."""
         rng = np.random.default_rng(random_state)
         X = rng.random((n, 1))
         return X, self.mean(X) + X[:, 0] * np.sqrt(3) * rng.uniform(-1, 1, n)
 
-    def excess_risk(self, regressor: Any) -> float:
+    def excess_risk(self, regressor: Model) -> float:
         """The mean squared distance from the regression function."""
         X = (np.arange(2**14)[:, None] + 0.5) / 2**14
-        return float(np.mean((getattr(regressor, "predict", regressor)(X) - self.mean(X)) ** 2))
+        return float(np.mean((predictions(regressor, X) - self.mean(X)) ** 2))

@@ -163,5 +163,6 @@ class SparseDesign(Design):
 
 
 def make_design(X: Matrix, samples: Samples, intercept: bool) -> Design:
-    kind = SparseDesign if sparse.issparse(X) else DenseDesign
-    return kind(X, samples, intercept)
+    if isinstance(X, np.ndarray):
+        return DenseDesign(X, samples, intercept)
+    return SparseDesign(X, samples, intercept)

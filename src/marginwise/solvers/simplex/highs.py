@@ -26,7 +26,7 @@ def _solve_on(problem: Problem, columns: Ints, alpha: float) -> tuple[Floats, Fl
     scale = problem.n_rows / problem.total_cost  # HiGHS's tolerances are absolute
     limit = scale * alpha * problem.penalty[columns]
     # The dual problem, with a bounded variable for each column's correlation.
-    result = linprog(
+    result = linprog(  # type: ignore[call-overload]  # The stubs know no sparse A_eq.
         np.concatenate([-problem.offset, np.zeros(columns.size)]),
         A_eq=sparse.hstack([Z.T, -sparse.eye_array(columns.size)]),
         b_eq=np.zeros(columns.size),

@@ -1,5 +1,7 @@
 """`hinge_path`, the solver's public entry."""
 
+from typing import cast
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -11,7 +13,7 @@ from marginwise.solvers.simplex.path import HingePath
 from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.solvers.simplex.samples import as_matrix
-from marginwise.support.arrays import Matrix
+from marginwise.support.arrays import Matrix, Table
 from marginwise.support.checks import non_negative, require_finite, sample_weights
 from marginwise.support.parallel import one_blas_thread
 
@@ -20,7 +22,7 @@ MAX_EXACT_ROWS = 200_000
 
 
 def hinge_path(
-    X: ArrayLike | Matrix,
+    X: Table,
     y: ArrayLike,
     alphas: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
@@ -88,14 +90,14 @@ def hinge_path(
 
 
 def _checked_problem(
-    X: ArrayLike | Matrix,
+    X: Table,
     y: ArrayLike,
     sample_weight: ArrayLike | None,
     penalty_weight: ArrayLike | None,
     fit_intercept: bool,
 ) -> Problem:
     names = getattr(X, "columns", None)
-    given: Matrix = X if sparse.issparse(X) else np.asarray(X)
+    given = cast(Matrix, X) if sparse.issparse(X) else np.asarray(X)
     if given.ndim != 2 or 0 in given.shape or given.dtype.kind == "c":
         raise ValueError(f"X must be a real matrix with at least one row and column; got shape {given.shape}.")
     matrix = as_matrix(given)

@@ -1,7 +1,7 @@
 """Certified points in the caller's units: what `hinge_path` returns. Reading them needs no Numba."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,7 +48,7 @@ class Solution:
     loss: float
     objective: float
     gap: float
-    dual: Floats | Any  # None only after `load`, which callers need not rule out
+    dual: Floats | None
 
 
 @dataclass(frozen=True)

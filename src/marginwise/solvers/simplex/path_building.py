@@ -41,7 +41,7 @@ def build_path(engine: Engine, points: Iterable[Point], kind: Kind) -> HingePath
     problem = engine.problem
     coefs, intercepts = _in_user_units(problem, points)
     if problem.n_outputs > 1:
-        coefs = coefs.reshape(len(points), -1).tocsr()
+        coefs = coefs.reshape((len(points), -1)).tocsr()
         intercepts = intercepts.reshape(len(points), -1)
     return HingePath(
         kind,

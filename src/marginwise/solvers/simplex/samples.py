@@ -4,9 +4,10 @@ Everything downstream sees only this form. So shuffling the rows changes no bit 
 weight of 2 is the same as a repeated row, even where the optimum is not unique.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from marginwise.solvers.simplex.compiled import scans
@@ -22,13 +23,18 @@ class Samples(NamedTuple):
     share: Floats  # for each row of X, its part of that sample's weight
 
 
+def as_dense(X: ArrayLike) -> Floats:
+    """X in the one dense form that the solver is compiled for. X is never changed."""
+    view = np.ascontiguousarray(X, dtype=np.float64).view()
+    view.flags.writeable = False
+    return view
+
+
 def as_matrix(X: Matrix) -> Matrix:
-    """X in the one dense or the one sparse form that the solver is compiled for. X is never changed."""
-    if not sparse.issparse(X):
-        view = np.ascontiguousarray(X, dtype=np.float64).view()
-        view.flags.writeable = False
-        return view
-    X = sparse.csr_array(X, dtype=np.float64)
+    """`as_dense`, or the one sparse form."""
+    if isinstance(X, np.ndarray):
+        return as_dense(X)
+    X = sparse.csr_array(X).astype(np.float64, copy=False)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -37,7 +43,7 @@ def as_matrix(X: Matrix) -> Matrix:
 
 def hash_rows(X: Matrix, rows: Ints) -> scans.Hashes:
     hashes = np.empty(rows.size, dtype=np.uint64)
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         part = X[rows]
         scans.hash_sparse(part.data, part.indices.astype(np.int64), part.indptr.astype(np.int64), hashes)
     else:
@@ -46,8 +52,9 @@ def hash_rows(X: Matrix, rows: Ints) -> scans.Hashes:
 
 
 def _equal_rows(X: Matrix, first: Ints, second: Ints) -> Mask:
-    if sparse.issparse(X):
-        return np.asarray(np.diff((X[first] != X[second]).indptr) == 0)
+    if not isinstance(X, np.ndarray):
+        differences = cast(sparse.csr_array, X[first] != X[second])
+        return np.asarray(np.diff(differences.indptr) == 0)
     equal = np.empty(first.size, dtype=np.bool_)
     scans.compare_rows(X, first, second, equal)
     return equal
