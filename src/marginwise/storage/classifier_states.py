@@ -1,6 +1,6 @@
 """What the classifiers learn in ``fit``. Each entry is made ``of`` an estimator, and can ``restore`` one."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias, cast
 
 import msgspec
 import numpy as np
@@ -8,16 +8,15 @@ import pandas as pd
 
 from marginwise.decisions.schemes import SchemeKind
 from marginwise.solvers.tree import Tree
-from marginwise.storage.decision_entries import MarginRuleEntry
 from marginwise.storage.entries import (
     Classes,
     Count,
     Entry,
     Finite,
     Plain,
-    Positive,
     Share,
     floats,
+    objective,
     require_places,
     require_shape,
     require_size,
@@ -37,12 +36,14 @@ from marginwise.storage.result_entries import (
     check_results,
     results_of,
 )
-from marginwise.storage.term_entries import HeaderEntry
+from marginwise.storage.term_entries import HeaderEntry, LineEntry
 from marginwise.tables.headers import header_of, record_header
 
 if TYPE_CHECKING:
-    from marginwise import AdaptiveClassifier, DyadicTreeClassifier, KernelSVC, SparseSVC, SparseSVCCV
-    from marginwise.dictionaries.kernels import Kernel
+    from marginwise import AdaptiveClassifier, DyadicTreeClassifier, SparseSVC, SparseSVCCV
+
+_Dictionary: TypeAlias = Literal["linear", "additive", "pairwise"]
+_Route: TypeAlias = Literal["calibrated", "trained"]
 
 _CANDIDATE_COLUMNS: dict[str, type[Entry]] = {
     **dict.fromkeys(["dictionary", "multiclass", "route"], TextColumn),
@@ -58,9 +59,9 @@ _FRONTIER_COLUMNS: dict[str, type[Entry]] = {
 
 
 class ReferenceEntry(Plain):
-    dictionary: Literal["linear", "additive", "pairwise"]
+    dictionary: _Dictionary
     multiclass: SchemeKind
-    route: Literal["calibrated", "trained"]
+    route: _Route
     alpha: Finite
     gap: Finite
     candidates: Results
@@ -86,9 +87,9 @@ class AdaptiveState(Entry, tag="adaptive"):
     def of(cls, model: "AdaptiveClassifier") -> Self:
         alphas = pd.DataFrame({"alpha": model.coef_path_.index})
         reference = ReferenceEntry(
-            dictionary=model.dictionary_,
-            multiclass=model.multiclass_,
-            route=model.route_,
+            dictionary=cast(_Dictionary, model.dictionary_),
+            multiclass=cast(SchemeKind, model.multiclass_),
+            route=cast(_Route, model.route_),
             alpha=model.alpha_,
             gap=model.gap_,
             candidates=results_of(model.cv_results_),
@@ -100,7 +101,7 @@ class AdaptiveState(Entry, tag="adaptive"):
             class_shares=model.class_shares_.clip(0, 1).tolist(),
             left_out=model.left_out_,
             performance=PerformanceEntry.of(model.performance_),
-            certificate=model.certificate_ and CertificateEntry.of(model.certificate_),
+            certificate=None if model.certificate_ is None else CertificateEntry.of(model.certificate_),
             frontier=None if model.frontier_ is None else results_of(model.frontier_),
             reference=reference,
         )
@@ -115,28 +116,27 @@ class AdaptiveState(Entry, tag="adaptive"):
             check_results("frontier", self.frontier, _FRONTIER_COLUMNS)
 
     def restore(self, model: "AdaptiveClassifier") -> None:
-        formula, reference = self.formula.build(), self.reference
+        formula = self.formula.build()
+        reference = self.reference
         record_header(model, formula.header)
-        model.formula_, model.classes_ = formula, self.formula.classes.build()
+        model.formula_ = formula
+        model.classes_ = self.formula.classes.build()
         shares = pd.Series(self.fold_shares, formula.input_names, dtype=float, name="fold_share")
         model.stability_ = shares[formula.importances.index]
-        model.class_shares_, model.left_out_ = floats(self.class_shares), self.left_out
+        model.class_shares_ = floats(self.class_shares)
+        model.left_out_ = self.left_out
         model.performance_ = self.performance.build()
         model.certificate_ = None if self.certificate is None else self.certificate.build()
         model.frontier_ = None if self.frontier is None else build_results(self.frontier)
-        model.dictionary_, model.multiclass_, model.route_ = reference.dictionary, reference.multiclass, reference.route
-        model.alpha_, model.gap_, model.cv_results_ = (
-            reference.alpha,
-            reference.gap,
-            build_results(reference.candidates),
-        )
+        model.dictionary_ = reference.dictionary
+        model.multiclass_ = reference.multiclass
+        model.route_ = reference.route
+        model.alpha_ = reference.alpha
+        model.gap_ = reference.gap
+        model.cv_results_ = build_results(reference.candidates)
         alphas, *terms = reference.path
         path = build_results(terms) if terms else pd.DataFrame(index=range(len(alphas.values)))
         model.coef_path_ = path.set_axis(pd.Index(alphas.build(), name="alpha"))
-
-
-def _objective(values: list[float]) -> float | np.ndarray:
-    return values[0] if len(values) == 1 else floats(values)
 
 
 class LinearState(Entry, tag="linear"):
@@ -152,18 +152,19 @@ class LinearState(Entry, tag="linear"):
         )
 
     def __post_init__(self) -> None:
-        read = [
-            [(factor.__struct_config__.tag, factor.input) for factor in term.factors] for term in self.formula.terms
-        ]
-        if read != [[("line", at)] for at in range(len(self.formula.inputs))] or self.formula.margin_rule is None:
-            raise ValueError(
-                "`formula` needs a `margin_rule`, and `terms` whose `factors` are one line of each `input`"
-            )
+        if self.formula.margin_rule is None:
+            raise ValueError("`formula.margin_rule` is needed")
+        found = [[(type(factor), factor.input) for factor in term.factors] for term in self.formula.terms]
+        if found != [[(LineEntry, at)] for at in range(len(self.formula.inputs))]:
+            raise ValueError("`formula` needs `terms` whose `factors` are one line of each `input`")
 
     def restore(self, model: "SparseSVC | SparseSVCCV") -> None:
-        model.formula_, model.classes_ = self.formula.build(), self.formula.classes.build()
+        model.formula_ = self.formula.build()
+        model.classes_ = self.formula.classes.build()
         record_header(model, model.formula_.header)
-        model.alpha_, model.objective_, model.gap_ = self.alpha, _objective(self.objectives), self.gap
+        model.alpha_ = self.alpha
+        model.objective_ = objective(self.objectives)
+        model.gap_ = self.gap
 
 
 class TunedLinearState(Entry, tag="tuned_linear"):
@@ -176,12 +177,12 @@ class TunedLinearState(Entry, tag="tuned_linear"):
     @classmethod
     def of(cls, model: "SparseSVCCV") -> Self:
         paths = model.path_ if isinstance(model.path_, list) else [model.path_]
-        estimates = EstimateEntry.of(model.error_), EstimateEntry.of(model.cost_)
         return cls(
-            LinearState.of(model),
-            *estimates,
-            list(map(PathEntry.of, paths)),
-            results_of(pd.DataFrame(model.cv_results_)),
+            fit=LinearState.of(model),
+            error=EstimateEntry.of(model.error_),
+            cost=EstimateEntry.of(model.cost_),
+            paths=[PathEntry.of(path) for path in paths],
+            candidates=results_of(pd.DataFrame(model.cv_results_)),
         )
 
     @property
@@ -195,74 +196,11 @@ class TunedLinearState(Entry, tag="tuned_linear"):
 
     def restore(self, model: "SparseSVCCV") -> None:
         self.fit.restore(model)
-        model.error_, model.cost_ = self.error.build(), self.cost.build()
+        model.error_ = self.error.build()
+        model.cost_ = self.cost.build()
         paths = [path.build(len(self.formula.header.names)) for path in self.paths]
         model.path_ = paths[0] if len(paths) == 1 else paths
         model.cv_results_ = {column.name: column.build() for column in self.candidates}
-
-
-class KernelEntry(Plain):
-    kind: Literal["linear", "polynomial", "inhomogeneous", "gaussian", "exponential", "hybrid"]
-    degree: Count
-    gamma: Positive
-    power: Positive
-
-    @classmethod
-    def of(cls, kernel: "Kernel") -> Self:
-        return cls(kernel.kind, kernel.degree, kernel.gamma, kernel.power)  # type: ignore[arg-type]  # A function was refused.
-
-    def build(self) -> "Kernel":
-        from marginwise.dictionaries.kernels import Kernel
-
-        return Kernel(self.kind, self.degree, self.gamma, self.power)
-
-
-class KernelMachineState(Entry, tag="kernel_machine"):
-    header: HeaderEntry
-    classes: Classes
-    margin_rule: MarginRuleEntry
-    kernel: KernelEntry | None  # None if it is precomputed
-    support: list[Count]
-    support_vectors: list[list[Finite]]
-    coefficients: list[list[Finite]]
-    intercepts: list[Finite]
-    objectives: list[Finite]
-    gap: Finite
-
-    @classmethod
-    def of(cls, model: "KernelSVC") -> Self:
-        return cls(
-            header=HeaderEntry.of(header_of(model)),
-            classes=Classes.of(model.classes_),
-            margin_rule=MarginRuleEntry.of(model.margin_rule_),
-            kernel=model.kernel_ and KernelEntry.of(model.kernel_),
-            support=model.support_.tolist(),
-            support_vectors=model.support_vectors_.tolist(),
-            coefficients=model.dual_coef_.tolist(),
-            intercepts=model.intercept_.tolist(),
-            objectives=np.atleast_1d(model.objective_).tolist(),
-            gap=model.gap_,
-        )
-
-    def __post_init__(self) -> None:
-        n_scores, n_features = self.margin_rule.scheme.build().n_scores, len(self.header.names)
-        require_size("classes.values", self.classes, len(self.margin_rule.present))
-        require_size("intercepts", self.intercepts, n_scores)
-        require_shape("coefficients", self.coefficients, n_scores, len(self.support))
-        require_shape("support_vectors", self.support_vectors, len(self.support) if self.kernel else 0, n_features)
-        if self.kernel is None:
-            require_places("support", self.support, n_features)
-
-    def restore(self, model: "KernelSVC") -> None:
-        record_header(model, self.header.build())
-        model.classes_, model.margin_rule_ = self.classes.build(), self.margin_rule.build()
-        model.kernel_ = None if self.kernel is None else self.kernel.build()
-        model.support_ = np.array(self.support, dtype=np.int64)
-        model.support_vectors_ = floats(
-            self.support_vectors, len(self.support_vectors), len(self.header.names) * bool(self.kernel)
-        )
-        model.dual_coef_, model.intercept_ = floats(self.coefficients), floats(self.intercepts)
-        model.objective_, model.gap_ = _objective(self.objectives), self.gap
 
 
 class NodeEntry(Plain):
@@ -309,7 +247,9 @@ class TreeState(Entry, tag="tree"):
 
     def restore(self, model: "DyadicTreeClassifier") -> None:
         record_header(model, self.header.build())
-        model.classes_, model.bounds_, model.depth_ = self.classes.build(), floats(self.bounds), self.depth
+        model.classes_ = self.classes.build()
+        model.bounds_ = floats(self.bounds)
+        model.depth_ = self.depth
         model.tree_ = Tree(*np.array([msgspec.structs.astuple(node) for node in self.nodes]).T)
         model.dimension_ = self.max_leaves
         results = build_results(self.candidates)

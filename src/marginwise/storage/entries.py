@@ -5,7 +5,7 @@ An entry is a record whose fields are the file's keys. It is checked as it is re
 """
 
 from collections.abc import Sequence, Sized
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, cast, get_args
 
 import msgspec
 import numpy as np
@@ -20,7 +20,8 @@ Positive: TypeAlias = Annotated[float, msgspec.Meta(gt=0, le=_LARGEST)]
 Share: TypeAlias = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 #: JSON has no infinity and no NaN, so they are written as words.
-Number: TypeAlias = float | Literal["inf", "-inf", "nan"]
+NonFinite: TypeAlias = Literal["inf", "-inf", "nan"]
+Number: TypeAlias = float | NonFinite
 Scalar: TypeAlias = bool | int | float | str | None
 Dtype: TypeAlias = Literal[
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
@@ -36,16 +37,22 @@ class Plain(msgspec.Struct, forbid_unknown_fields=True):
     """An entry that is the only one for its place."""
 
 
+def non_finite(value: float) -> NonFinite:
+    if np.isnan(value):
+        return "nan"
+    return "inf" if value > 0 else "-inf"
+
+
 def number(value: float) -> Number:
-    if np.isfinite(value):
-        return float(value)
-    return "nan" if np.isnan(value) else "inf" if value > 0 else "-inf"
+    return float(value) if np.isfinite(value) else non_finite(value)
 
 
 def numbers(values: ArrayLike) -> list[Any]:
-    """An array of any shape as lists of `Number`."""
+    """An array as lists of `Number`, nested as deeply as it has axes."""
     array = np.asarray(values, dtype=np.float64)
-    return array.tolist() if np.isfinite(array).all() else np.frompyfunc(number, 1, 1)(array).tolist()
+    if np.isfinite(array).all():
+        return array.tolist()
+    return np.vectorize(number, otypes=[object])(array).tolist()
 
 
 def floats(values: Sequence[object], *shape: int) -> Floats:
@@ -53,8 +60,16 @@ def floats(values: Sequence[object], *shape: int) -> Floats:
     return array.reshape(shape) if shape else array
 
 
-def dtype_name(array: Labels) -> Any:
-    return "str" if array.dtype.kind == "U" else array.dtype.name
+def objective(values: list[float]) -> float | Floats:
+    """An SVM's ``objective_``: a number if it solved one problem, and else one for each."""
+    return values[0] if len(values) == 1 else floats(values)
+
+
+def dtype_name(array: Labels) -> Dtype:
+    name = "str" if array.dtype.kind == "U" else array.dtype.name
+    if name not in get_args(Dtype):
+        raise ValueError(f"Cannot save labels or arrays of the type {name}. Give them as text or numbers.")
+    return cast(Dtype, name)
 
 
 def require_size(field: str, values: Sized, size: int) -> None:

@@ -10,9 +10,10 @@ import msgspec
 from marginwise import __version__
 from marginwise.formula import Formula
 from marginwise.storage.entries import Plain
-from marginwise.storage.estimator_entry import EstimatorEntry, Writer
+from marginwise.storage.estimator_entry import EstimatorEntry
 from marginwise.storage.formula_entry import FormulaEntry
 from marginwise.storage.sources import SourceEntry, set_source, source_of
+from marginwise.storage.writer import Writer
 from marginwise.support.output import writing
 
 FORMAT_VERSION = 2
@@ -47,9 +48,8 @@ def save(model: object, path: FilePath, *, allow_training_rows: bool = False) ->
         saved = Writer(allow_training_rows).estimator(model, "model")
         check_is_fitted(model)
     source = source_of(model)
-    content = msgspec.to_builtins(
-        Content(saved, source and SourceEntry.of(source)), enc_hook=lambda number: number.item()
-    )
+    source_entry = None if source is None else SourceEntry.of(source)
+    content = msgspec.to_builtins(Content(saved, source_entry), enc_hook=lambda numpy_scalar: numpy_scalar.item())
     msgspec.convert(content, Content)  # A file that would not open is never written.
     header = {"format": "marginwise model", "format_version": FORMAT_VERSION, "written_by": __version__}
     with writing(path) as file:
@@ -84,19 +84,23 @@ class ModelFile:
     def __init__(self, path: FilePath) -> None:
         self._path = path
         version, content = _document(path)
+        #: Tells that the fields in a message are not under the names that the file has for them.
+        self._as_migrated = ""
         try:
             if version == 1:
                 from marginwise.storage.format_1 import migrate
 
                 content = migrate(content)
+                self._as_migrated = f", as migrated to format {FORMAT_VERSION}"
             checked = msgspec.convert(content, Content)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, OverflowError, RecursionError) as error:
             raise self._invalid(error) from None
         self._saved = checked.saved
         self.source = None if checked.source is None else checked.source.build()
 
     def _invalid(self, error: Exception) -> ValueError:
-        return ValueError(f"{self._path} does not hold a valid model: {str(error).replace('`$', '`model')}.")
+        fault = str(error).replace("`$", "`model")  # msgspec calls the root "$".
+        return ValueError(f"{self._path} does not hold a valid model{self._as_migrated}: {fault}.")
 
     def _with_source(self, formula: Formula) -> Formula:
         if self.source is not None:

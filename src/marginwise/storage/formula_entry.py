@@ -62,7 +62,8 @@ class MarginsEntry(Entry, tag="margins"):
 
 def _link_entry(link: Link) -> LogitEntry | SoftmaxEntry | MarginsEntry:
     if isinstance(link, Margins):
-        return MarginsEntry(SchemeEntry.of(link.scheme), link.calibration and CalibrationEntry.of(link.calibration))
+        calibration = None if link.calibration is None else CalibrationEntry.of(link.calibration)
+        return MarginsEntry(SchemeEntry.of(link.scheme), calibration)
     return LogitEntry() if isinstance(link, Logit) else SoftmaxEntry()
 
 
@@ -93,7 +94,7 @@ class FormulaEntry(Entry, tag="formula"):
             intercepts=formula.intercepts.tolist(),
             link=_link_entry(formula.link),
             rule=RuleEntry.of(formula.rule),
-            margin_rule=formula.margin_rule and MarginRuleEntry.of(formula.margin_rule),
+            margin_rule=None if formula.margin_rule is None else MarginRuleEntry.of(formula.margin_rule),
         )
 
     def __post_init__(self) -> None:
@@ -112,7 +113,9 @@ class FormulaEntry(Entry, tag="formula"):
 
     def _n_scores(self) -> int:
         """Check that the link and the rules fit the classes and each other."""
-        n_classes, link, margin_rule = len(self.classes), self.link, self.margin_rule
+        n_classes = len(self.classes)
+        link = self.link
+        margin_rule = self.margin_rule
         require_size("classes.values", self.classes, len(self.rule.costs.matrix))
         n_scores = n_classes
         if isinstance(link, LogitEntry):

@@ -6,14 +6,12 @@ import msgspec
 import numpy as np
 
 from marginwise.formula import Term
-from marginwise.storage.classifier_states import KernelEntry
 from marginwise.storage.entries import (
     Classes,
     Count,
     Entry,
     Finite,
     Number,
-    Positive,
     floats,
     numbers,
     require_places,
@@ -31,7 +29,7 @@ from marginwise.storage.term_entries import (
 from marginwise.tables.headers import header_of, record_header
 
 if TYPE_CHECKING:
-    from marginwise.dictionaries import Additive, Haar, KernelEigenfunctions, KernelSections, Polynomial
+    from marginwise.dictionaries import Additive, Haar, Polynomial
     from marginwise.selection import Histogram, Intervals, Regressogram, Threshold
 
 
@@ -56,7 +54,8 @@ class AdditiveState(Entry, tag="additive"):
 
     def restore(self, model: "Additive") -> None:
         record_header(model, self.header.build())
-        model.columns_, model.left_out_ = tuple(column.build() for column in self.inputs), self.left_out
+        model.columns_ = tuple(column.build() for column in self.inputs)
+        model.left_out_ = self.left_out
         model.terms_ = tuple(Term((factor.build(model.columns_[factor.input]),)) for factor in self.factors)
 
 
@@ -85,47 +84,8 @@ class HaarState(Entry, tag="haar"):
 
     def restore(self, model: "Haar") -> None:
         record_header(model, self.header.build())
-        model.levels_, model.bounds_ = self.levels, floats(self.bounds)
-
-
-class SectionsState(Entry, tag="sections"):
-    header: HeaderEntry
-    kernel: KernelEntry
-    landmark_rows: list[Count]
-    landmarks: Annotated[list[list[Finite]], msgspec.Meta(min_length=1)]
-
-    @classmethod
-    def of(cls, model: "KernelSections") -> Self:
-        header = HeaderEntry.of(header_of(model))
-        return cls(header, KernelEntry.of(model.kernel_), model.landmark_rows_.tolist(), model.landmarks_.tolist())
-
-    def __post_init__(self) -> None:
-        require_shape("landmarks", self.landmarks, len(self.landmark_rows), len(self.header.names))
-
-    def restore(self, model: "KernelSections") -> None:
-        record_header(model, self.header.build())
-        model.kernel_, model.landmark_rows_, model.landmarks_ = (
-            self.kernel.build(),
-            np.array(self.landmark_rows),
-            floats(self.landmarks),
-        )
-
-
-class EigenfunctionsState(Entry, tag="eigenfunctions"):
-    sections: SectionsState
-    eigenvalues: list[Positive]
-    projection: list[list[Finite]]
-
-    @classmethod
-    def of(cls, model: "KernelEigenfunctions") -> Self:
-        return cls(SectionsState.of(model), model.eigenvalues_.tolist(), model.projection_.tolist())
-
-    def __post_init__(self) -> None:
-        require_shape("projection", self.projection, len(self.sections.landmarks), len(self.eigenvalues))
-
-    def restore(self, model: "KernelEigenfunctions") -> None:
-        self.sections.restore(model)
-        model.eigenvalues_, model.projection_ = floats(self.eigenvalues), floats(self.projection)
+        model.levels_ = self.levels
+        model.bounds_ = floats(self.bounds)
 
 
 class CutsState(Entry, tag="cuts"):
@@ -144,7 +104,8 @@ class CutsState(Entry, tag="cuts"):
 
     def restore(self, model: "Threshold | Intervals") -> None:
         record_header(model, self.header.build())
-        model.classes_, model.member_ = self.classes.build(), floats(self.cuts)
+        model.classes_ = self.classes.build()
+        model.member_ = floats(self.cuts)
 
 
 class CellsState(Entry, tag="cells"):

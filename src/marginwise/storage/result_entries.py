@@ -28,6 +28,9 @@ if TYPE_CHECKING:  # They are imported where they are built, since predicting ne
     from marginwise.metrics.performance import Performance
     from marginwise.solvers.simplex.path import HingePath
 
+#: Every point of a path was certified to within this.
+_MAX_GAP = 1e-8
+
 
 class EstimateEntry(Plain):
     value: Number
@@ -185,7 +188,7 @@ class PathPoint(Plain):
 
     def __post_init__(self) -> None:
         require_size("coefficients", self.coefficients, len(self.places))
-        if not abs(self.loss + self.alpha * self.budget - self.bound) <= 1e-8:
+        if not abs(self.loss + self.alpha * self.budget - self.bound) <= _MAX_GAP:
             raise ValueError("`bound` does not certify the `loss`, `alpha` and `budget`")
 
 
@@ -198,13 +201,20 @@ class PathEntry(Plain):
 
     @classmethod
     def of(cls, path: "HingePath") -> Self:
-        points, starts = [], path.coefs.indptr
-        totals = np.column_stack([path.alphas, path.losses, path.budgets, path.bounds]).tolist()
+        points = []
+        starts = path.coefs.indptr
         for at, intercepts in enumerate(path.intercepts.reshape(len(path), -1).tolist()):
             own = slice(starts[at], starts[at + 1])
-            points.append(
-                PathPoint(*totals[at], intercepts, path.coefs.indices[own].tolist(), path.coefs.data[own].tolist())
+            point = PathPoint(
+                alpha=float(path.alphas[at]),
+                loss=float(path.losses[at]),
+                budget=float(path.budgets[at]),
+                bound=float(path.bounds[at]),
+                intercepts=intercepts,
+                places=path.coefs.indices[own].tolist(),
+                coefficients=path.coefs.data[own].tolist(),
             )
+            points.append(point)
         return cls(path.kind, points, {name: int(count) for name, count in path.work.items()})
 
     def check(self, field: str, n_features: int) -> None:
@@ -218,7 +228,8 @@ class PathEntry(Plain):
 
         from marginwise.solvers.simplex.path import HingePath
 
-        points, n_outputs = self.points, len(self.points[0].intercepts)
+        points = self.points
+        n_outputs = len(self.points[0].intercepts)
         values = floats([value for point in points for value in point.coefficients])
         places = np.array([place for point in points for place in point.places], dtype=np.int64)
         starts = np.cumsum([0, *(len(point.places) for point in points)])

@@ -1,7 +1,10 @@
 """The entries for columns and for the factors that read them. A factor names its column by its place."""
 
+import math
 from collections.abc import Sequence
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
+
+import msgspec
 
 from marginwise.formula.factors import Factor, Interval, Levels, Line, Missing, Numbers, Ramp
 from marginwise.storage.entries import Count, Entry, Finite, Number, Plain, number, require_distinct, require_places
@@ -100,7 +103,7 @@ class LevelsEntry(Entry, tag="levels"):
 
 class LineEntry(Entry, tag="line"):
     input: Count
-    direction: Literal[-1, 0, 1]
+    direction: Annotated[int, msgspec.Meta(ge=-1, le=1)]
     knot: Finite
     fallback: Number
 
@@ -116,7 +119,9 @@ def factor_entry(factor: Factor, place: int) -> FactorEntry:
         case Ramp():
             return RampEntry(place, factor.start, factor.end, factor.fallback)
         case Interval():
-            return IntervalEntry(place, number(factor.low), number(factor.high), factor.fallback, factor.in_days)  # type: ignore[arg-type]
+            low: float | Literal["-inf"] = "-inf" if math.isinf(factor.low) else factor.low
+            high: float | Literal["inf"] = "inf" if math.isinf(factor.high) else factor.high
+            return IntervalEntry(place, low, high, factor.fallback, factor.in_days)
         case Numbers():
             return NumbersEntry(place, list(factor.numbers), factor.fallback)
         case Missing():

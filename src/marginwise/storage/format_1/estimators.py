@@ -1,5 +1,6 @@
 """Format 1 held each estimator as its attributes, under the name of its class."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -198,6 +199,7 @@ def _estimator(node: Node) -> Json:
         raise node.wrong(f"an estimator, and not {node.tag or type(node.content).__name__}")
     kind, state = _KINDS[node.tag]
     fields = node.fields()
+    # Attributes with no underscore at either end are the parameters.
     parameters = {name: _value(field) for name, field in fields.items() if name == name.strip("_")}
     if kind == "adaptive_classifier":  # With these, fitting it again gives the same kind of model.
         parameters |= {"max_terms": None, "loss": "hinge"}
@@ -212,6 +214,20 @@ def _estimator(node: Node) -> Json:
     }
 
 
+def _array(node: Node) -> Json:
+    dtype, shape, entries = node.parts("array", 3)
+    items = [_value(entry) for entry in entries]
+    if not any(isinstance(item, dict) and item["type"] != "float" for item in items):
+        return {"type": "array", "dtype": dtype.content, "shape": shape.content, "items": items}
+    # An array of estimators or of splits becomes nested lists.
+    sizes = [size.scalar(int) for size in shape]
+    if min(sizes, default=1) < 1 or math.prod(sizes) != len(items):
+        raise node.wrong("an array whose entries fit its shape")
+    for size in reversed(sizes):
+        items = [{"type": "list", "items": items[at : at + size]} for at in range(0, len(items), size)]
+    return items[0]
+
+
 def _value(node: Node) -> Json:
     match node.tag:
         case "" if not isinstance(node.content, list):
@@ -223,13 +239,7 @@ def _value(node: Node) -> Json:
         case "dict":
             return {"type": "dict", "items": [[key, _value(item)] for key, item in node.pairs()]}
         case "array":
-            dtype, shape, entries = node.parts("array", 3)
-            return {
-                "type": "array",
-                "dtype": dtype.content,
-                "shape": shape.content,
-                "items": list(map(_value, entries)),
-            }
+            return _array(node)
         case "series":
             values, index = node.parts("series", 2)
             return {"type": "series", "index": index.content, "values": _value(values)}

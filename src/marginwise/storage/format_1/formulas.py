@@ -10,6 +10,10 @@ _LINEAR, _ABOVE, _BELOW, _STEP, _LEVEL, _GAP = range(6)
 _DIRECTIONS = {_LINEAR: 0, _ABOVE: 1, _BELOW: -1}
 #: The code of its pool of rare levels, and what stood for a term's lack of a second factor.
 _RARE = _NONE = -1
+#: A name is made for each unnamed column, so a damaged count must not fill the memory.
+_MAX_COLUMNS = 10**8
+#: A margin rule divides by its scale, which a calibration may have set to 0.
+_LEAST_SCALE = 1e-9
 
 
 def classes(node: Node) -> Json:
@@ -21,7 +25,7 @@ def header(estimator: Node) -> Json:
     if estimator.has("feature_names_in_"):
         return {"names": estimator["feature_names_in_"].array(1, object).tolist(), "is_named": True}
     count = estimator["n_features_in_"].scalar(int)
-    if not 0 < count <= 10**8:
+    if not 0 < count <= _MAX_COLUMNS:
         raise estimator["n_features_in_"].wrong("a number of columns")
     return {"names": [f"x{at}" for at in range(count)], "is_named": False}
 
@@ -62,7 +66,8 @@ class OldDictionary:
     """Gaps and odd levels were replaced before a factor saw them. Now each factor says what it gives for them."""
 
     def __init__(self, columns: Node, dictionary: Node) -> None:
-        self._node, described = dictionary, list(columns)
+        self._node = dictionary
+        described = list(columns)
         self._fills = dictionary["fills"].sized(len(described)).tolist()
         recodes = dict(dictionary["recodes"].pairs())
         self._recodes: dict[int, list[float]] = {}
@@ -98,7 +103,8 @@ class OldDictionary:
             if knot != _RARE and knot not in self._places[at]:
                 raise ValueError(f"`{self._node['knots'].place}` has a level that is out of range")
             levels = [] if knot == _RARE else [self._places[at][knot]]
-            with_gaps, fallback = False if np.isnan(fill) else None, float(self._recodes[at][-1] == knot)
+            with_gaps = False if np.isnan(fill) else None
+            fallback = float(self._recodes[at][-1] == knot)
             return {"type": "levels", "input": at, "levels": levels, "with_gaps": with_gaps, "fallback": fallback}
         if kind == _GAP:
             return {"type": "missing", "input": at, "is_negated": False}
@@ -123,7 +129,8 @@ def _terms(factors: list[Json], coefs: np.ndarray, means: list[Json], deviations
 
 def adaptive_formula(estimator: Node) -> Json:
     model = estimator["_model"]
-    dictionary, intercepts = OldDictionary(model["columns"], model["dictionary"]), model["hinge_intercept"].array(1)
+    dictionary = OldDictionary(model["columns"], model["dictionary"])
+    intercepts = model["hinge_intercept"].array(1)
     n_terms = len(dictionary.terms)
     coefs = model["hinge_coef"].sized(intercepts.size, n_terms)
     link: Json = {
@@ -131,17 +138,19 @@ def adaptive_formula(estimator: Node) -> Json:
         "scheme": scheme(model["scheme"]),
         "calibration": calibration(model["calibration"]),
     }
-    scale, shift = 1.0, 0.0
+    scale = 1.0
+    shift = 0.0
     if link["scheme"]["kind"] == "binary":  # Its calibration is a scale and a shift, which make the score log-odds.
-        scale, shift = (
-            model["calibration"]["slopes"].sized(1).item(),
-            np.diff(model["calibration"]["biases"].sized(2)).item(),
-        )
-        link, coefs, intercepts = {"type": "logit"}, scale * coefs, scale * intercepts + shift
+        scale = model["calibration"]["slopes"].sized(1).item()
+        shift = np.diff(model["calibration"]["biases"].sized(2)).item()
+        link = {"type": "logit"}
+        coefs = scale * coefs
+        intercepts = scale * intercepts + shift
     is_trained = not model["scheme"]["costs"]["reject"].is_null
 
     # With no rows at hand, a column's importance is that of its terms added up, which keeps their order.
-    deviations, importances = model["term_deviations"].sized(n_terms), np.zeros(len(dictionary.inputs))
+    deviations = model["term_deviations"].sized(n_terms)
+    importances = np.zeros(len(dictionary.inputs))
     for factors, importance in zip(dictionary.terms, np.linalg.norm(coefs, axis=0) * deviations, strict=True):
         for factor in factors:
             importances[factor["input"]] += importance / len(factors)
@@ -167,18 +176,22 @@ def adaptive_formula(estimator: Node) -> Json:
         "intercepts": intercepts.tolist(),
         "link": link,
         "rule": rule(estimator["_rule"]),
-        "margin_rule": margin_rule(model["scheme"], model["present"], max(scale, 1e-9), shift) if is_trained else None,
+        "margin_rule": margin_rule(model["scheme"], model["present"], max(scale, _LEAST_SCALE), shift)
+        if is_trained
+        else None,
     }
 
 
 def linear_formula(estimator: Node) -> Json:
     """Format 1 kept nothing of a sparse SVM's training columns, so their profiles are unknown."""
-    names, intercepts = header(estimator), estimator["intercept_"].array(1)
+    names = header(estimator)
+    intercepts = estimator["intercept_"].array(1)
     coefs = estimator["coef_"].sized(intercepts.size, len(names["names"]))
     used = np.flatnonzero(coefs.any(axis=0)).tolist()
     column = {"kind": "number", "levels": [], "has_gaps": False, "has_rare_levels": False}
     lines = [[{"type": "line", "input": at, "direction": 0, "knot": 0.0, "fallback": "nan"}] for at in range(len(used))]
-    own_scheme, unknown = scheme(estimator["_scheme"]), ["nan"] * len(used)
+    own_scheme = scheme(estimator["_scheme"])
+    unknown = ["nan"] * len(used)
     threshold = "inf" if own_scheme["costs"]["reject"] is None else 0.0
     return {
         "type": "formula",

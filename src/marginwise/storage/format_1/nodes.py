@@ -14,7 +14,9 @@ class Node:
     """A value and its place in the file, which every complaint about it names."""
 
     def __init__(self, value: Json, place: str) -> None:
-        self.place, self.tag, self.content = place, "", value
+        self.place = place
+        self.tag = ""
+        self.content = value
         if isinstance(value, dict):
             if len(value) != 1:
                 raise self.wrong("an object with one key")
@@ -71,7 +73,7 @@ class Node:
     def array(self, n_axes: int, dtype: type = np.float64) -> np.ndarray:
         _, shape, entries = self.parts("array", 3)
         try:
-            array = np.array([entry.scalar() for entry in entries], dtype).reshape(shape.content)
+            array: np.ndarray = np.array([entry.scalar() for entry in entries], dtype).reshape(shape.content)
         except (TypeError, ValueError, OverflowError):
             raise self.wrong("an array whose entries fit its type and shape") from None
         if array.ndim != n_axes:

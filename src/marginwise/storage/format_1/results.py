@@ -55,7 +55,8 @@ def path(node: Node) -> Json:
     n_outputs = node["_outputs"].scalar(int)
     intercepts = node["intercepts"].sized(n_points, *[n_outputs] * (n_outputs != 1)).reshape(n_points, n_outputs)
     values, places, starts, _ = node["coefs"].parts("sparse", 4)
-    coefs, where = values.array(1), places.array(1, np.int64)
+    coefs = values.array(1)
+    where = places.array(1, np.int64)
     borders = starts.places(coefs.size + 1)
     if borders.size != n_points + 1:
         raise node["coefs"].wrong("a matrix with a row for each alpha")
