@@ -14,6 +14,7 @@ nav:
       - costs.md
       - selection.md
       - files.md
+      - model-file.md
       - performance.md
       - limits.md
   - Background:
