@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv-oldest
+# Between them, these read every file format, compile the solvers, draw a report and save each kind of model.
+QUICK_TESTS := tests/test_formula.py tests/test_model_file.py tests/test_format_1.py tests/solver/test_engine.py \
+	tests/cli/test_commands.py tests/cli/test_file_forms.py
 
-.PHONY: demo test docs wheel
+.PHONY: demo test test-oldest docs wheel
 
 demo: .venv/with-base
 	$(BIN)/marginwise demo
@@ -11,6 +15,9 @@ test: .venv/with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+test-oldest: $(OLDEST)/with-floors
+	$(OLDEST)/bin/pytest -q -n 2 $(QUICK_TESTS)
 
 docs: .venv/with-dev
 	$(BIN)/mkdocs build --strict
@@ -25,4 +32,11 @@ wheel: .venv/with-base
 
 .venv/with-dev: .venv/with-base
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
+
+$(OLDEST)/with-floors: pyproject.toml .ci/floors.py
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python .ci/floors.py > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint $(OLDEST)/floors.txt \
+		--editable . clarabel openpyxl pyarrow pytest pytest-xdist
 	touch $@

@@ -33,6 +33,10 @@ def checksum(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
+def _fault(error: Exception) -> str:
+    return str(error).replace("`$", "`model")  # msgspec calls the root "$".
+
+
 def save(model: object, path: FilePath, *, allow_training_rows: bool = False) -> None:
     """Write a fitted marginwise estimator, a pipeline of them or a `Formula` to a JSON file, whole or not at all.
 
@@ -50,7 +54,10 @@ def save(model: object, path: FilePath, *, allow_training_rows: bool = False) ->
     source = source_of(model)
     source_entry = None if source is None else SourceEntry.of(source)
     content = msgspec.to_builtins(Content(saved, source_entry), enc_hook=lambda numpy_scalar: numpy_scalar.item())
-    msgspec.convert(content, Content)  # A file that would not open is never written.
+    try:
+        msgspec.convert(content, Content)  # A file that would not open is never written.
+    except msgspec.ValidationError as error:
+        raise ValueError(f"Cannot save the model: {_fault(error)}.") from None
     header = {"format": "marginwise model", "format_version": FORMAT_VERSION, "written_by": __version__}
     with writing(path) as file:
         file.write(json.dumps({**header, "checksum": checksum(content), "model": content}, allow_nan=False) + "\n")
@@ -93,14 +100,13 @@ class ModelFile:
                 content = migrate(content)
                 self._as_migrated = f", as migrated to format {FORMAT_VERSION}"
             checked = msgspec.convert(content, Content)
-        except (ValueError, OverflowError, RecursionError) as error:
+        except (msgspec.ValidationError, ValueError, OverflowError, RecursionError) as error:
             raise self._invalid(error) from None
         self._saved = checked.saved
         self.source = None if checked.source is None else checked.source.build()
 
     def _invalid(self, error: Exception) -> ValueError:
-        fault = str(error).replace("`$", "`model")  # msgspec calls the root "$".
-        return ValueError(f"{self._path} does not hold a valid model{self._as_migrated}: {fault}.")
+        return ValueError(f"{self._path} does not hold a valid model{self._as_migrated}: {_fault(error)}.")
 
     def _with_source(self, formula: Formula) -> Formula:
         if self.source is not None:
