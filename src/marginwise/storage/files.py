@@ -10,9 +10,10 @@ import msgspec
 from marginwise import __version__
 from marginwise.formula import Formula
 from marginwise.storage.entries import Plain
-from marginwise.storage.estimator_entry import EstimatorEntry, Writer
+from marginwise.storage.estimator_entry import EstimatorEntry
 from marginwise.storage.formula_entry import FormulaEntry
 from marginwise.storage.sources import SourceEntry, set_source, source_of
+from marginwise.storage.writer import Writer
 from marginwise.support.output import writing
 
 FORMAT_VERSION = 2
@@ -32,6 +33,10 @@ def checksum(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
+def _fault(error: Exception) -> str:
+    return str(error).replace("`$", "`model")  # msgspec calls the root "$".
+
+
 def save(model: object, path: FilePath, *, allow_training_rows: bool = False) -> None:
     """Write a fitted marginwise estimator, a pipeline of them or a `Formula` to a JSON file, whole or not at all.
 
@@ -47,10 +52,12 @@ def save(model: object, path: FilePath, *, allow_training_rows: bool = False) ->
         saved = Writer(allow_training_rows).estimator(model, "model")
         check_is_fitted(model)
     source = source_of(model)
-    content = msgspec.to_builtins(
-        Content(saved, source and SourceEntry.of(source)), enc_hook=lambda number: number.item()
-    )
-    msgspec.convert(content, Content)  # A file that would not open is never written.
+    source_entry = None if source is None else SourceEntry.of(source)
+    content = msgspec.to_builtins(Content(saved, source_entry), enc_hook=lambda numpy_scalar: numpy_scalar.item())
+    try:
+        msgspec.convert(content, Content)  # A file that would not open is never written.
+    except msgspec.ValidationError as error:
+        raise ValueError(f"Cannot save the model: {_fault(error)}.") from None
     header = {"format": "marginwise model", "format_version": FORMAT_VERSION, "written_by": __version__}
     with writing(path) as file:
         file.write(json.dumps({**header, "checksum": checksum(content), "model": content}, allow_nan=False) + "\n")
@@ -84,19 +91,22 @@ class ModelFile:
     def __init__(self, path: FilePath) -> None:
         self._path = path
         version, content = _document(path)
+        #: Tells that the fields in a message are not under the names that the file has for them.
+        self._as_migrated = ""
         try:
             if version == 1:
                 from marginwise.storage.format_1 import migrate
 
                 content = migrate(content)
+                self._as_migrated = f", as migrated to format {FORMAT_VERSION}"
             checked = msgspec.convert(content, Content)
-        except (ValueError, RecursionError) as error:
+        except (msgspec.ValidationError, ValueError, OverflowError, RecursionError) as error:
             raise self._invalid(error) from None
         self._saved = checked.saved
         self.source = None if checked.source is None else checked.source.build()
 
     def _invalid(self, error: Exception) -> ValueError:
-        return ValueError(f"{self._path} does not hold a valid model: {str(error).replace('`$', '`model')}.")
+        return ValueError(f"{self._path} does not hold a valid model{self._as_migrated}: {_fault(error)}.")
 
     def _with_source(self, formula: Formula) -> Formula:
         if self.source is not None:
