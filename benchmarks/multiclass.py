@@ -100,12 +100,14 @@ def kernel_solver(folder):
 def schemes(folder):
     """Test error in per cent."""
     makers = {
-        "vehicle, linear": ("vehicle", lambda scheme: SparseSVCCV(20, multiclass=scheme)),
-        "SRBCT, linear": ("srbct", lambda scheme: SparseSVCCV(20, multiclass=scheme)),
+        "vehicle, linear": ("vehicle", lambda scheme: SparseSVCCV(20, multiclass=scheme, loss="hinge")),
+        "SRBCT, linear": ("srbct", lambda scheme: SparseSVCCV(20, multiclass=scheme, loss="hinge")),
         "vehicle, 100 Gaussian sections": (
             "vehicle",
             lambda scheme: make_pipeline(
-                StandardScaler(), KernelSections(n_landmarks=100), SparseSVCCV(12, cv=3, multiclass=scheme)
+                StandardScaler(),
+                KernelSections(n_landmarks=100),
+                SparseSVCCV(12, cv=3, multiclass=scheme, loss="hinge"),
             ),
         ),
         "vehicle, Gaussian kernel, C = 100": (

@@ -18,7 +18,9 @@ def steps(X):
     return (X > KNOTS).astype(np.float32)
 
 
-HAAR = make_pipeline(Haar(bounds=(0, 1)), SparseSVCCV(np.geomspace(0.2, 0.01, 7), cv=3, standardize=False, n_jobs=1))
+HAAR = make_pipeline(
+    Haar(bounds=(0, 1)), SparseSVCCV(np.geomspace(0.2, 0.01, 7), cv=3, standardize=False, n_jobs=1, loss="hinge")
+)
 # A budget on steps bounds the total variation, a class whose entropy exponent is 1/2. The Bayes rule needs 6.
 MULTI_HINGE = make_pipeline(
     FunctionTransformer(steps), SparseSVC(budget=7, standardize=False, multiclass="multi_hinge")

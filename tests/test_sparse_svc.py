@@ -6,8 +6,7 @@ from scipy import sparse
 from sklearn.datasets import load_wine
 from sklearn.multiclass import OneVsRestClassifier
 
-from marginwise import SparseSVC, hinge_path
-from marginwise.learning import feature_limit
+from marginwise import SparseSVC
 from marginwise.theory import GaussianClasses
 from tests.oracles import AWKWARD, awkward_data, hinge_lp, hinge_optimum, multi_hinge_optimum, three_classes
 
@@ -80,29 +79,29 @@ def test_class_weights_are_sample_weights():
         assert SparseSVC(class_weight=class_weight).fit(X, y).objective_ == pytest.approx(expected, abs=1e-10)
 
 
-@pytest.mark.parametrize("traced_rows", [2000, 20])
-@pytest.mark.parametrize("limit", [1, 3, 5, 6])
-def test_max_features_is_the_joint_before_the_limit_is_passed(limit, traced_rows, monkeypatch):
-    monkeypatch.setattr(feature_limit, "_TRACED_ROWS", traced_rows)
-    X, y = awkward_data("tall", 1)
-    path = hinge_path(X, y, penalty_weight=X.std(axis=0))
-    is_beyond = np.r_[np.diff(path.coefs.indptr) > limit, True]
-    coef = SparseSVC(max_features=limit).fit(X, y).coef_[0]
-    (joint,) = np.flatnonzero(np.abs(path.coefs.toarray() - coef).max(axis=1) < 1e-9)
-    assert (is_beyond[joint], is_beyond[joint + 1]) == (False, True)
-    assert traced_rows < len(y) or not is_beyond[:joint].any()
-
-
-@pytest.mark.parametrize("multiclass", ["ovo", "multi_hinge"])
+@pytest.mark.parametrize("multiclass", ["ovo", "ovr", "multi_hinge"])
 def test_max_features_counts_columns_across_classes(multiclass):
     X, y = load_wine(return_X_y=True, as_frame=True)
-    model = SparseSVC(max_features=7, multiclass=multiclass).fit(X, y)
-    assert 0 < len(model.selected_features_) <= 7
-    assert len(SparseSVC(model.alpha_ * (1 - 1e-6), multiclass=multiclass).fit(X, y).selected_features_) > 7
+    assert len(SparseSVC(max_features=7, multiclass=multiclass).fit(X, y).selected_features_) == 7
+
+
+@pytest.mark.parametrize("options", [{"alpha": 0.01}, {"budget": 1.0}])
+def test_an_empty_optimum_is_kept_and_explained(options):
+    # The positive class is the less likely at both values of the column.
+    X, y, counts = [[0.0], [0.0], [1.0], [1.0]], [0, 1, 0, 1], [45, 5, 30, 20]
+    with pytest.warns(UserWarning, match="selects no column.*outweighs another 3 to 1.*max_features"):
+        model = SparseSVC(**options).fit(X, y, counts)
+    assert model.objective_ == pytest.approx(2 * 0.25)
+
+
+def test_too_large_a_penalty_is_named():
+    with pytest.warns(UserWarning, match="At alpha=5 .*Lower alpha"):
+        SparseSVC(5).fit([[0.0], [1.0]], [0, 1])
 
 
 @pytest.mark.parametrize("reject_cost", [None, 0.4])
 @pytest.mark.parametrize(("seed", "n", "p"), [(0, 60, 4), (1, 21, 60), (2, 900, 5)])
+@pytest.mark.filterwarnings("ignore:.*selects no column")
 def test_multi_hinge_matches_highs(seed, n, p, reject_cost):
     X, y, costs = three_classes(seed, n, p)
     weights = np.random.default_rng(seed).uniform(0.5, 2, n)
@@ -166,6 +165,7 @@ def test_two_rows_and_any_labels(labels):
 
 
 @pytest.mark.parametrize("multiclass", ["ovo", "ovr", "multi_hinge"])
+@pytest.mark.filterwarnings("ignore:.*Only one class")
 def test_classes_of_weight_zero_are_never_predicted(multiclass):
     X, y, _ = three_classes(0)
     far = 30 * np.random.default_rng(0).standard_normal((500, 4))

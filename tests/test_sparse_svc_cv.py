@@ -76,8 +76,9 @@ def test_max_features_holds_for_every_candidate():
     X, y = CorrelatedGaussians(60).sample(120, 0)
     model = SparseSVCCV(max_features=4, class_weight="balanced").fit(X, y)
     assert model.cv_results_["n_features"].max() == 4
-    assert model.cv_results_["alpha"][-1] == SparseSVC(max_features=4, class_weight="balanced").fit(X, y).alpha_
-    assert 0 < len(model.selected_features_) <= 4
+    limited = SparseSVC(max_features=4, class_weight="balanced").fit(X, y)
+    assert model.selected_features_
+    assert set(model.selected_features_) <= set(limited.selected_features_)
 
 
 def test_cores_and_storage_do_not_change_the_result():

@@ -74,11 +74,10 @@ class LinearClassifier(MarginClassifier):
         X = numeric_matrix(self, X, reset=False)
         margins, rule = self._checked_margins(X)
         decision = rule.decide(margins, self.classes_)
-        return (
-            decision
-            if sparse.issparse(X)
-            else decision.marked(self.formula_.unusual_of(X[:, self._selected()]).any(axis=1))
-        )
+        if sparse.issparse(X):
+            return decision
+        is_unusual = self.formula_.unusual_of(X[:, self._selected()])
+        return decision.marked(np.asarray(is_unusual.any(axis=1)))
 
     def predict(self, X: Table) -> Labels:
         """The best class for each row. It never abstains."""

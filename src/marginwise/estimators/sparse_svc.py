@@ -16,7 +16,8 @@ from marginwise.tables.matrices import numeric_matrix
 class SparseSVC(LinearClassifier):
     """A linear support vector classifier with the l1 penalty, solved exactly.
 
-    It minimises the weighted mean hinge loss plus ``alpha * sum_j omega_j |coef_j|``.
+    It minimises the weighted mean hinge loss plus ``alpha * sum_j omega_j |coef_j|``. If that optimum
+    selects no column, as is common with unequal classes, a warning says why.
 
     Parameters
     ----------
@@ -25,8 +26,11 @@ class SparseSVC(LinearClassifier):
     budget : float, optional
         Minimise the loss subject to ``sum_j omega_j |coef_j| <= budget``, in each binary problem.
     max_features : int, optional
-        Follow the exact path, and stop just before the model reads more than this many columns, counted
-        across all classes. Above 2000 rows a grid finds the place first, and may step over a brief excess.
+        Read this many columns, counted across all classes, or fewer if no more enter the path. The hinge cannot
+        do that: its path jumps, and with unequal classes it may stay empty. So this minimises the *squared*
+        hinge, as ``LinearSVC`` does. It takes the first columns to enter that loss's l1 path, or the strongest of
+        any that enter together, and refits on them alone at as little as a tenth of the penalty. With two
+        classes and no rejection, the intercept is then moved if that clearly lowers the training cost.
     standardize : bool, default=True
         ``omega_j`` is the weighted standard deviation of column j, so units do not matter. Otherwise it is
         1. Either way X is not changed and ``coef_`` is in its units.
@@ -49,11 +53,14 @@ class SparseSVC(LinearClassifier):
         positive, or one for each class. The multi-hinge has one for each class and one for rejection.
     intercept_ : ndarray of shape (n_scores,)
     objective_ : float, or ndarray with one entry per binary problem
-        With ``budget`` it is the loss alone.
+        With ``budget`` it is the loss alone. With ``max_features`` it is that of the refit: the mean squared
+        hinge, with costs in units of a mean mistake, plus the penalty, before the intercept is moved.
     gap_ : float
-        The largest duality gap, at most 1e-8.
+        The largest duality gap, at most 1e-8. With ``max_features`` it certifies the refit, and not the choice
+        of columns.
     alpha_ : float
-        The penalty of the fit, also when it was asked for by budget or size.
+        The penalty of the fit, also when it was asked for by budget. With ``max_features`` it is the refit's,
+        so ``SparseSVC(alpha=alpha_)`` is another model.
     classes_, selected_features_, n_features_in_, feature_names_in_
 
     Examples
@@ -89,6 +96,7 @@ class SparseSVC(LinearClassifier):
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on an array, a sparse matrix or a numeric data frame."""
         from marginwise.learning.feature_limit import fit_limited
+        from marginwise.learning.hinge_failures import why_empty
         from marginwise.learning.hinge_fits import fit_alpha, fit_budget
         from marginwise.solvers.simplex.samples import as_matrix
 
@@ -100,18 +108,17 @@ class SparseSVC(LinearClassifier):
         X = as_matrix(numeric_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
         training = self._training(X, labels, weights, scheme)
+        candidate = 0
         with one_blas_thread:
             if self.max_features is not None:
-                fits = fit_limited(training, self.max_features, self.n_jobs)
+                fits, candidate = fit_limited(training, self.max_features, self.n_jobs)
             elif self.budget is not None:
                 fits = fit_budget(training, self.budget, self.n_jobs)
             else:
                 fits = fit_alpha(training, self.alpha, self.n_jobs)
-        self._adopt(training, weights, fits, 0)
-        if self.max_features is not None and not self.selected_features_ and self.alpha_ > 0:
-            warnings.warn(
-                f"The path goes from no feature to more than max_features={self.max_features} at once, so the "
-                "model is empty. That is common with unequal classes: try class_weight='balanced'.",
-                stacklevel=2,
-            )
+        self._adopt(training, weights, fits, candidate)
+        # A budget of 0 asks for the empty model.
+        if self.max_features is None and self.budget != 0 and not self.selected_features_:
+            setting = f"alpha={self.alpha:g}" if self.budget is None else f"budget={self.budget:g}"
+            warnings.warn(why_empty(training, setting, self.alpha_), stacklevel=2)
         return self

@@ -1,23 +1,28 @@
 """`SparseSVCCV`: the l1-penalized hinge with its penalty chosen from the data."""
 
+import warnings
 from functools import partial
-from typing import Any, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from marginwise.decisions.costs import action_losses
 from marginwise.decisions.schemes import Multiclass
 from marginwise.estimators.linear_classifier import LinearClassifier
+from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
-from marginwise.selection.plans import make_plan, warn_of_lone_classes
+from marginwise.selection.plans import Plan, make_plan, warn_of_lone_classes
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Folds, Ints, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_count
 from marginwise.support.parallel import one_blas_thread, sharing
 from marginwise.tables.labels import class_weights
 from marginwise.tables.matrices import numeric_matrix
+
+if TYPE_CHECKING:
+    from marginwise.learning.hinge_fits import Fits, Training
 
 #: The width of the ramp that smooths the cost, as a difference of merits: half the way to a margin of 1.
 _RAMP = 1.0
@@ -26,8 +31,9 @@ _RAMP = 1.0
 class SparseSVCCV(LinearClassifier):
     """`SparseSVC` with ``alpha`` chosen by cross-validation or by a resampling penalty.
 
-    It tunes on the user's cost, smoothed by a ramp. Scaling, class balancing and the limit on features are
-    redone inside each fold.
+    The hinge is tuned on the user's cost, smoothed by a ramp. Where it is apt to give an empty or a coarse
+    model, the squared hinge takes its place: see ``loss``. Scaling, class balancing and the choice of columns
+    are redone inside each fold. Copies of a row are held out together, unless ``cv`` gives the splits.
 
     Parameters
     ----------
@@ -40,22 +46,33 @@ class SparseSVCCV(LinearClassifier):
     rule : {"min", "1se"}, default="min"
         The best candidate, or the sparsest within one standard error of it.
     max_features : int, optional
-        No candidate reads more columns than this. The last one is the joint at that limit.
+        Choose this many columns as `SparseSVC` does, and tune ``alpha`` on them alone.
     standardize, multiclass, class_weight, cost_matrix, reject_cost
         As in `SparseSVC`.
     n_jobs : int, default=-1
         How many folds and binary problems are solved at once. The result does not depend on it.
     random_state : int, RandomState or None, default=0
+    loss : {"auto", "hinge", "squared_hinge"}, default="auto"
+        "auto" is the squared hinge with ``max_features``, and otherwise the hinge if ``alphas`` lists the
+        penalties. Failing both, it is the hinge unless one class outweighs another by more than 60 to 40, with
+        weights and costs counted, or the tuned hinge gives a fifth of the rows the same score. The squared hinge
+        is tuned on its own held-out loss, a Brier score weighted by the costs. Unlike the cost, that sees a
+        better ranking of a class too rare to be predicted. With two classes and no rejection, its intercept is
+        then moved if that clearly lowers the cost on the training rows. Each fold does the same.
 
     Attributes
     ----------
+    loss_ : {"hinge", "squared_hinge"}
+        The loss that ``alpha_``, ``objective_``, ``gap_`` and ``path_`` refer to. The squared hinge takes costs
+        in units of a mean mistake. With ``max_features`` they refer to the problem on the chosen columns.
     alpha_ : float
     error_ : Estimate
         The error to expect on new rows, corrected for the choice of alpha, with a 95% interval.
     cost_ : Estimate
         The same for the mean cost, rejections included.
     path_ : HingePath, or a list with one per binary problem
-        The fits on all rows.
+        The fits on all rows. The model is the one at ``alpha_``, but for a moved intercept. ``objective_`` and
+        ``gap_`` are from before that move.
     cv_results_ : dict of ndarray
         For each candidate: ``alpha``, ``n_features``, the ``criterion`` with its ``standard_error``, and
         the ``held_out_error``. The least of these is optimistic: report ``error_``.
@@ -72,7 +89,7 @@ class SparseSVCCV(LinearClassifier):
 
     def __init__(
         self,
-        alphas: Any = 50,
+        alphas: int | ArrayLike = 50,
         selection: str = "cv",
         cv: Folds = 5,
         rule: str = "min",
@@ -84,6 +101,7 @@ class SparseSVCCV(LinearClassifier):
         reject_cost: RejectCost = None,
         n_jobs: int | None = -1,
         random_state: Seed = 0,
+        loss: Literal["auto", "hinge", "squared_hinge"] = "auto",
     ) -> None:
         self.alphas = alphas
         self.selection = selection
@@ -97,41 +115,45 @@ class SparseSVCCV(LinearClassifier):
         self.reject_cost = reject_cost
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.loss = loss
 
     def fit(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Fit the path on every fold and on all rows. Rows of one group stay in one fold."""
-        from marginwise.learning.feature_limit import fit_candidates
+        from marginwise.learning.hinge_failures import has_many_ties, has_unequal_classes, why_empty
         from marginwise.solvers.simplex.samples import as_matrix
 
         require_choice("rule", self.rule, ("min", "1se"))
+        require_choice("loss", self.loss, ("auto", "hinge", "squared_hinge"))
         require_count("max_features", self.max_features, optional=True)
         X = as_matrix(numeric_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
         warn_of_lone_classes(self.classes_, labels, weights)
-        plan = make_plan(self.selection, self.cv, X, labels, weights, groups, self.random_state)
+        copies = copies_in(X, labels)
+        plan = make_plan(self.selection, self.cv, X, labels, weights, groups, self.random_state, copies=copies)
         trainings = [self._training(X, labels, w, scheme) for w in [weights] + [d.weigh(weights) for d in plan.draws]]
-        emphasis = class_weights(self.class_weight, self.classes_, labels, weights)
-        costs = scheme.costs
-
-        def measure(draw: int | None, rows: Ints) -> dict[str, Floats]:
-            fits = full if draw is None else folds[draw]
-            part = X[rows][:, fits.used] if sparse.issparse(X) else X[np.ix_(rows, fits.used)]
-            merits = scheme.merits(fits.margins(part), fits.present)
-            losses = action_losses(merits, labels[rows], costs, _RAMP)
-            losses["loss"] *= emphasis[labels[rows], None]
-            return losses
+        training = trainings[0]
+        loss = self.loss
+        if loss == "auto" and self.max_features is not None:
+            loss = "squared_hinge"
+        elif loss == "auto" and not isinstance(self.alphas, Integral):
+            loss = "hinge"
+        elif loss == "auto" and has_unequal_classes(training):
+            loss = "squared_hinge"
 
         with one_blas_thread, sharing(X):
-            full, *folds = fit_candidates(trainings, self.alphas, self.max_features, self.n_jobs)
-            ledger = assess(plan, measure, self.n_jobs)
+            self.loss_: Literal["hinge", "squared_hinge"] = "hinge" if loss == "auto" else loss
+            full, ledger = self._cross_validate(trainings, plan)
+            if loss == "auto" and has_many_ties(training, full, self._choose(ledger)[0]):
+                self.loss_ = "squared_hinge"
+                full, ledger = self._cross_validate(trainings, plan)
             best, criterion = self._choose(ledger)
-            bounds = costs.actions.min(), costs.actions.max()
+            bounds = scheme.costs.actions.min(), scheme.costs.actions.max()
             estimates = after_selection(
                 plan, ledger, partial(ledger.choose_on, criterion=criterion), bounds, self.random_state
             )
-        self._adopt(trainings[0], weights, full, best)
+        self._adopt(training, weights, full, best)
         self.error_, self.cost_ = estimates["error"], estimates.get("cost", estimates["error"])
         self.path_ = full.paths[0] if len(full.paths) == 1 else full.paths
         self.cv_results_ = {
@@ -141,7 +163,31 @@ class SparseSVCCV(LinearClassifier):
             "standard_error": ledger.standard_error("loss"),
             "held_out_error": ledger.mean("error"),
         }
+        if self.loss_ == "hinge" and not self.selected_features_ and has_unequal_classes(training):
+            warnings.warn(why_empty(training, f"the chosen alpha={self.alpha_:.3g}", self.alpha_), stacklevel=2)
         return self
+
+    def _cross_validate(self, trainings: list["Training"], plan: Plan) -> tuple["Fits", Ledger]:
+        """The candidates on all rows under ``loss_``, and their held-out losses."""
+        from marginwise.learning.linear_candidates import fit_candidates
+        from marginwise.learning.squared_fits import squared_losses
+
+        X = trainings[0].X
+        labels = trainings[0].labels
+        scheme = trainings[0].scheme
+        emphasis = class_weights(self.class_weight, self.classes_, labels, plan.weights)
+        full, *folds = fit_candidates(trainings, self.loss_, self.alphas, self.max_features, self.n_jobs)
+
+        def measure(draw: int | None, rows: Ints) -> dict[str, Floats]:
+            fits = full if draw is None else folds[draw]
+            margins = fits.margins_of(X, rows)
+            losses = action_losses(scheme.merits(margins, fits.present), labels[rows], scheme.costs, _RAMP)
+            if self.loss_ == "squared_hinge":
+                losses["loss"] = squared_losses(scheme, margins - fits.shifts, labels[rows])
+            losses["loss"] *= emphasis[labels[rows], None]
+            return losses
+
+        return full, assess(plan, measure, self.n_jobs)
 
     def _choose(self, ledger: Ledger) -> tuple[int, Floats]:
         """The chosen candidate, and a criterion whose minimum it is."""

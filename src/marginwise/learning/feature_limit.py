@@ -1,104 +1,91 @@
-"""``max_features``: the last joint of the exact path before the model reads more columns than that."""
+"""``max_features``: the first columns to enter the squared hinge's path, and fits on those alone.
 
-from collections.abc import Callable, Iterator
-from numbers import Integral
+The hinge's own path cannot choose them. It jumps from none to many, and one yes-or-no column can keep out all others.
+"""
+
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy import sparse
 
-from marginwise.learning.hinge_fits import Fits, Training, default_alphas, fit_grids, solve_paths, top_alpha
-from marginwise.solvers.simplex.certificate import Point
-from marginwise.solvers.simplex.engine import Engine
-from marginwise.solvers.simplex.joints import exact_joints
+from marginwise.learning.hinge_fits import Fits, Training, falling_alphas
+from marginwise.learning.squared_fits import fit_squared_grids, squared_solver, squared_tasks
+from marginwise.learning.thresholds import with_best_thresholds
 from marginwise.solvers.simplex.path import HingePath
-from marginwise.support.arrays import Floats, Ints, Matrix
-from marginwise.support.checks import non_negative, require_count
-from marginwise.support.parallel import run_all
+from marginwise.solvers.squared_hinge import SquaredHingeSolver
+from marginwise.support.arrays import Floats, Ints, Matrix, sum_by
 
-#: Joints are traced only over a stretch of the path that this many rows or so cross, which keeps the
-#: time linear in the rows. Grids narrow a longer stretch down first.
-_TRACED_ROWS = 2000
-
-
-def _until_beyond(limit: int, walk: Callable[[Engine], Iterator[Point]]) -> Callable[[Engine], Iterator[Point]]:
-    """The walk up to and including its first point with too many features."""
-
-    def stopping(engine: Engine) -> Iterator[Point]:
-        width = engine.problem.n_features
-        for point in walk(engine):
-            yield point
-            if np.count_nonzero(np.unique(point.columns % width) < width - 1) > limit:
-                return
-
-    return stopping
+#: The path is followed on this many alphas, a tenth apart or less, so that few columns enter in one step.
+_N_ALPHAS = 70
+#: The refit keeps between these shares of the penalty. Between them it keeps the level of the noise, so that
+#: strong columns are hardly shrunk, and columns that may have entered by chance stay small.
+_LEAST_KEPT, _MOST_KEPT = 0.1, 0.5
+#: A column may leave as the penalty falls, so the refit goes down in this many steps.
+_N_REFITS = 6
 
 
-def _first_beyond(fits: Fits, limit: int) -> int:
-    return int(np.r_[fits.n_features() > limit, True].argmax())
+class ColumnChoice(NamedTuple):
+    columns: Ints
+    alpha: float  # at which they were chosen
+    refit_alpha: float
 
 
-def _grid_until_beyond(training: Training, alphas: Floats, limit: int, n_jobs: int | None) -> tuple[Fits, int]:
-    """Fits on a grid, and the first with too many features. Those after it are not computed, and repeat."""
-    walk = _until_beyond(limit, lambda engine: engine.solve(alphas))
-    paths = solve_paths([training], walk, "alphas", n_jobs)[0]
-    fits = Fits.of(paths, training.present, [np.arange(alphas.size).clip(max=len(path) - 1) for path in paths])
-    return fits, _first_beyond(fits, limit)
+def _strengths(solvers: list[SquaredHingeSolver], alpha: float) -> Floats:
+    """What each column of X takes of the budget at ``alpha``, over all problems."""
+    width = solvers[0].problem.n_features
+    strengths = np.zeros(width)
+    for solver in solvers:
+        point = solver.solve(alpha)
+        sizes = solver.problem.penalty[point.columns] * np.abs(point.coefs)
+        strengths += sum_by(point.columns % width, sizes, width)
+    return strengths[:-1]  # The last is the intercept.
 
 
-def _joints_at(paths: list[HingePath], alphas: Floats) -> list[Ints]:
-    return [np.searchsorted(-path.alphas, -alphas).clip(max=len(path) - 1) for path in paths]
-
-
-def fit_limited(training: Training, limit: int, n_jobs: int | None, span: tuple[float, float] | None = None) -> Fits:
-    """The one fit at the limit, with one alpha for all problems. ``span`` are alphas known to enclose it."""
-    top, rows = top_alpha(training, n_jobs)
-    high, low = span or (top, 0.0)
-    while rows * (high - low) > _TRACED_ROWS * high and high > 1e-6 * top:
-        alphas = np.geomspace(high, low or high / 1000, 40 if not low else 12)
-        beyond = max(_grid_until_beyond(training, alphas, limit, n_jobs)[1], 1)
-        if beyond == alphas.size and low:  # The two ends differ only by a tie.
+def first_columns(X: Matrix, training: Training, limit: int) -> ColumnChoice:
+    """The ``limit`` strongest columns at the first alpha that has so many, or else at the last."""
+    solvers = [squared_solver(X, training, task) for task in squared_tasks(training.scheme)]
+    extents = [(solver.top_alpha, solver.problem.samples.rows.size) for solver in solvers]
+    for alpha in falling_alphas(extents, X.shape[1], _N_ALPHAS):
+        strengths = _strengths(solvers, alpha)
+        if np.count_nonzero(strengths) >= limit:
             break
-        high, low = alphas[beyond - 1], alphas[beyond] if beyond < alphas.size else 0.0
-
-    walk = _until_beyond(limit, lambda engine: exact_joints(engine, high, low))
-    paths = solve_paths([training], walk, "exact", n_jobs)[0]
-    alphas = np.unique(np.concatenate([path.alphas for path in paths]))[::-1]
-    beyond = _first_beyond(Fits.of(paths, training.present, _joints_at(paths, alphas)), limit)
-    if beyond == 0:  # By a tie, the optimum found at `high` this time has more features than before.
-        return fit_limited(training, limit, n_jobs, (1.01 * high, high))
-    return Fits.of(paths, training.present, _joints_at(paths, alphas[beyond - 1 : beyond]))
+    # Rounding must not decide between columns that are equally strong.
+    strongest = np.argsort(-strengths.astype(np.float32), kind="stable")[:limit]
+    chosen = strongest[strengths[strongest] > 0]
+    # A problem needs a column. If none entered, any one will stay out of the refit too.
+    columns = np.sort(chosen if chosen.size else strongest[:1])
+    noise = np.median([solver.noise_alpha() for solver in solvers])
+    return ColumnChoice(columns, float(alpha), float(np.clip(noise, _LEAST_KEPT * alpha, _MOST_KEPT * alpha)))
 
 
-def fit_limited_grids(trainings: list[Training], alphas: Floats, limit: int, n_jobs: int | None) -> list[Fits]:
-    """Fits on a falling grid, where the fit at the limit stands in for all beyond it."""
-    return run_all(_limited_grid, [(*one.apart(), alphas, limit) for one in trainings], n_jobs, "Cross-validating")
+def on_columns(training: Training, columns: Ints) -> Training:
+    return training._replace(X=training.X[:, columns])
 
 
-def _limited_grid(X: Matrix, training: Training, alphas: Floats, limit: int) -> Fits:
-    training = training._replace(X=X)
-    fits, beyond = _grid_until_beyond(training, alphas, limit, 1)
-    if beyond == alphas.size:
-        return fits
-    span = (alphas[beyond - 1], alphas[beyond]) if beyond else None
-    return fits.with_tail(beyond, fit_limited(training, limit, 1, span))
+def among_all_columns(fits: Fits, columns: Ints, width: int) -> Fits:
+    """Fits on some ``columns``, with coefficients of 0 for the rest of the ``width``."""
+
+    def widened(coefs: sparse.csr_array) -> sparse.csr_array:
+        output, column = np.divmod(coefs.indices, columns.size)
+        shape = coefs.shape[0], coefs.shape[1] // columns.size * width
+        return sparse.csr_array((coefs.data, output.astype(np.int64) * width + columns[column], coefs.indptr), shape)
+
+    def widened_path(path: HingePath) -> HingePath:
+        path = copy(path)
+        path.coefs = widened(path.coefs)
+        return path
+
+    return replace(fits, coefs=widened(fits.coefs), paths=[widened_path(path) for path in fits.paths])
 
 
-def fit_candidates(
-    trainings: list[Training], grid: int | ArrayLike, max_features: int | None, n_jobs: int | None
-) -> list[Fits]:
-    """The fits of each training, of which the first is on all rows, at these alphas or at so many."""
-    if isinstance(grid, Integral):
-        require_count("alphas", grid)
-        alphas = default_alphas(trainings[0], int(grid), n_jobs)
-    else:
-        alphas = np.unique(non_negative(grid, "alphas"))[::-1].copy()
-    if max_features is None:
-        return fit_grids(trainings, alphas, n_jobs, "Cross-validating")
-    limit = fit_limited(trainings[0], max_features, n_jobs)
-    is_reached = limit.alphas[0] > alphas[-1]
-    if is_reached:
-        alphas = np.r_[alphas[alphas > limit.alphas[0]], limit.alphas]
-    fits = fit_limited_grids(trainings, alphas, max_features, n_jobs)
-    if is_reached:
-        fits[0] = fits[0].with_tail(alphas.size - 1, limit)
-    return fits
+def fit_limited(training: Training, limit: int, n_jobs: int | None) -> tuple[Fits, int]:
+    """Refits on the first columns, and the least penalized of those that read the most."""
+    choice = first_columns(training.X, training, limit)
+    alphas = np.geomspace(choice.alpha, choice.refit_alpha, _N_REFITS)
+    (fits,) = fit_squared_grids([on_columns(training, choice.columns)], alphas, n_jobs)
+    fits = among_all_columns(fits, choice.columns, training.X.shape[1])
+    counts = fits.n_features()
+    best = int(np.flatnonzero(counts == counts.max())[-1])
+    return with_best_thresholds(training, fits), best

@@ -1,9 +1,9 @@
 """Fitting all the hinge problems of a scheme, along a grid or at one point."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +18,8 @@ from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.support.arrays import Floats, Ints, Mask, Matrix, sum_by
 from marginwise.support.parallel import run_all
+
+T = TypeVar("T")
 
 
 class Training(NamedTuple):
@@ -44,29 +46,24 @@ class Fits:
     """Linear margins for several candidates."""
 
     alphas: Floats
-    coefs: Any  # sparse, with the outputs of a candidate in consecutive rows
+    coefs: sparse.csr_array  # with the outputs of a candidate in consecutive rows
     intercepts: Floats  # (candidates, outputs)
     objectives: Floats  # (candidates, problems)
     present: Mask
     paths: list[HingePath]  # one per problem
     gap: float  # the largest
+    shifts: Floats | float = 0.0  # how far each candidate's intercept was moved from its optimum's
 
     @classmethod
-    def of(cls, paths: list[HingePath], present: Mask, picks: Sequence[Ints] | None = None) -> "Fits":
-        """Combine the paths, with candidate ``i`` made of point ``picks[problem][i]`` of each."""
-        picks = picks or [np.arange(len(path)) for path in paths]
-        intercepts = np.column_stack([path.intercepts[at] for path, at in zip(paths, picks, strict=True)])
-        coefs = sparse.hstack([path.coefs[at] for path, at in zip(paths, picks, strict=True)])
-        alphas = np.max([path.alphas[at] for path, at in zip(paths, picks, strict=True)], axis=0)
-        objectives = np.column_stack(
-            [
-                path.losses[at] + (path.kind != "budgets") * alphas * path.budgets[at]
-                for path, at in zip(paths, picks, strict=True)
-            ]
-        )
+    def of(cls, paths: list[HingePath], present: Mask) -> "Fits":
+        """Combine paths of one length, with candidate ``i`` made of point ``i`` of each."""
+        intercepts = np.column_stack([path.intercepts for path in paths])
+        coefs = sparse.hstack([path.coefs for path in paths])
+        alphas = np.max([path.alphas for path in paths], axis=0)
+        objectives = np.column_stack([path.objectives for path in paths])
         return cls(
             alphas,
-            coefs.reshape(intercepts.size, -1).tocsr(),
+            sparse.csr_array(coefs.reshape((intercepts.size, -1))),
             intercepts,
             objectives,
             present,
@@ -79,7 +76,7 @@ class Fits:
         outputs = self.intercepts.shape[1]
         return np.asarray(self.coefs[candidate * outputs : (candidate + 1) * outputs].toarray())
 
-    def support(self) -> Any:
+    def support(self) -> sparse.csr_array:
         """Sparse (candidates, features): the largest size of each feature's coefficients."""
         outputs = self.intercepts.shape[1]
         support = abs(self.coefs[::outputs])
@@ -101,24 +98,13 @@ class Fits:
         dense = self.coefs[:, self.used].toarray().reshape(*self.intercepts.shape, self.used.size)
         return np.ascontiguousarray(dense.transpose(1, 2, 0))
 
-    def margins(self, X_used: Matrix) -> Floats:
-        """(outputs, rows, candidates), from the `used` columns of X."""
+    def margins_of(self, X: Matrix, rows: Ints) -> Floats:
+        """(outputs, rows, candidates)."""
+        X_used = X[np.ix_(rows, self.used)] if isinstance(X, np.ndarray) else X[rows][:, self.used]
         return np.stack([X_used @ coefs for coefs in self._dense]) + self.intercepts.T[:, None, :]
 
-    def with_tail(self, start: int, last: "Fits") -> "Fits":
-        """These candidates, with each from ``start`` on replaced by the only one of ``last``."""
-        repeats = self.alphas.size - start
-        return replace(
-            self,
-            alphas=np.r_[self.alphas[:start], np.repeat(last.alphas, repeats)],
-            coefs=sparse.vstack([self.coefs[: start * self.intercepts.shape[1]]] + [last.coefs] * repeats, "csr"),
-            intercepts=np.r_[self.intercepts[:start], np.repeat(last.intercepts, repeats, axis=0)],
-            objectives=np.r_[self.objectives[:start], np.repeat(last.objectives, repeats, axis=0)],
-            gap=max(self.gap, last.gap),
-        )
 
-
-def _problem(X: Matrix, training: Training, task: Task) -> Problem:
+def hinge_problem(X: Matrix, training: Training, task: Task) -> Problem:
     labels = task.sides[training.labels]
     weights = np.where(labels >= 0, training.weights, 0.0)
     if not (weights * task.loss.costs.sum(axis=1)[labels]).any():
@@ -133,14 +119,19 @@ def _problem(X: Matrix, training: Training, task: Task) -> Problem:
 def _solve(
     X: Matrix, training: Training, task: Task, walk: Callable[[Engine], Iterator[Point]], kind: Kind
 ) -> HingePath:
-    engine = Engine(_problem(X, training, task))
+    engine = Engine(hinge_problem(X, training, task))
     return build_path(engine, walk(engine), kind)
 
 
-def _for_each_problem(
-    function: Callable[..., Any], trainings: list[Training], extra: tuple[Any, ...], n_jobs: int | None, stage: str
-) -> list[list[Any]]:
-    tasks = hinge_tasks(trainings[0].scheme)
+def for_each_problem(
+    function: Callable[..., T],
+    trainings: list[Training],
+    tasks: list[Task],
+    extra: tuple[object, ...],
+    n_jobs: int | None,
+    stage: str = "",
+) -> list[list[T]]:
+    """``function(X, training, task, *extra)``, in a list for each training."""
     calls = [(*one.apart(), task, *extra) for one in trainings for task in tasks]
     results = run_all(function, calls, n_jobs, stage)
     return [results[start : start + len(tasks)] for start in range(0, len(results), len(tasks))]
@@ -154,7 +145,7 @@ def solve_paths(
     stage: str = "",
 ) -> list[list[HingePath]]:
     """For each training and each of its problems, the points that ``walk`` yields."""
-    return _for_each_problem(_solve, trainings, (walk, kind), n_jobs, stage)
+    return for_each_problem(_solve, trainings, hinge_tasks(trainings[0].scheme), (walk, kind), n_jobs, stage)
 
 
 def fit_grids(trainings: list[Training], alphas: Floats, n_jobs: int | None, stage: str = "") -> list[Fits]:
@@ -179,18 +170,21 @@ def fit_budget(training: Training, budget: float, n_jobs: int | None) -> Fits:
 
 
 def _extent(X: Matrix, training: Training, task: Task) -> tuple[float, int]:
-    problem = _problem(X, training, task)
+    problem = hinge_problem(X, training, task)
     return alpha_bound(problem), problem.samples.rows.size
 
 
-def top_alpha(training: Training, n_jobs: int | None) -> tuple[float, int]:
-    """An alpha at which every problem has the empty model, and the most distinct rows that one has."""
-    bounds, rows = zip(*_for_each_problem(_extent, [training], (), n_jobs, "")[0], strict=True)
+def falling_alphas(extents: Sequence[tuple[float, int]], width: int, count: int) -> Floats:
+    """From the empty model down to a hundredth of its alpha, or a thousandth on tall data.
+
+    ``extents`` has, for each problem, an alpha at which its model is empty and its number of distinct rows.
+    """
+    bounds, rows = zip(*extents, strict=True)
     # At the bound itself the empty model may tie with the next. With no signal at all, any alpha will do.
-    return (1.001 * max(bounds) if max(bounds) > 1e-14 else 1.0), max(rows)
+    top = 1.001 * max(bounds) if max(bounds) > 1e-14 else 1.0
+    return np.geomspace(top, top / (1000 if max(rows) > width else 100), count)
 
 
 def default_alphas(training: Training, count: int, n_jobs: int | None) -> Floats:
-    """From the empty model down to a hundredth of its alpha, or a thousandth on tall data."""
-    top, rows = top_alpha(training, n_jobs)
-    return np.geomspace(top, top / (1000 if rows > training.X.shape[1] else 100), count)
+    extents = for_each_problem(_extent, [training], hinge_tasks(training.scheme), (), n_jobs)[0]
+    return falling_alphas(extents, training.X.shape[1], count)

@@ -1,7 +1,6 @@
 """A sparse SVM's coefficients as a `Formula`."""
 
 import numpy as np
-from scipy import sparse
 
 from marginwise.decisions.rules import Rule
 from marginwise.decisions.schemes import MarginRule
@@ -20,7 +19,7 @@ def linear_formula(
     """``coef`` is (scores, columns)."""
     used, rows = np.flatnonzero(coef.any(axis=0)), np.flatnonzero(weights > 0)
     rows = rows[:: 1 + rows.size // max(_SAMPLE_ENTRIES // max(used.size, 1), 100)]
-    values = X[rows][:, used].toarray() if sparse.issparse(X) else X[np.ix_(rows, used)]
+    values = X[np.ix_(rows, used)] if isinstance(X, np.ndarray) else X[rows][:, used].toarray()
     shares = weights[rows] / weights[rows].sum()
     means = shares @ values
     with np.errstate(over="ignore"):

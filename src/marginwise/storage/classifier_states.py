@@ -172,6 +172,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
     cost: EstimateEntry
     paths: Annotated[list[PathEntry], msgspec.Meta(min_length=1)]
     candidates: Results
+    loss: Literal["hinge", "squared_hinge"]
 
     @classmethod
     def of(cls, model: "SparseSVCCV") -> Self:
@@ -182,6 +183,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
             *estimates,
             list(map(PathEntry.of, paths)),
             results_of(pd.DataFrame(model.cv_results_)),
+            model.loss_,
         )
 
     @property
@@ -195,6 +197,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
 
     def restore(self, model: "SparseSVCCV") -> None:
         self.fit.restore(model)
+        model.loss_ = self.loss
         model.error_, model.cost_ = self.error.build(), self.cost.build()
         paths = [path.build(len(self.formula.header.names)) for path in self.paths]
         model.path_ = paths[0] if len(paths) == 1 else paths

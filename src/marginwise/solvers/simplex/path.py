@@ -38,7 +38,7 @@ class Solution:
     dual : ndarray of shape (n_samples,)
         Between 0 and each row's share of the weight, with ``|X.T @ (y * dual)| <= alpha * penalty_weight``
         and, with an intercept, ``y @ dual == 0``. Its sum is the lower bound on ``loss + alpha * budget``.
-        None after `load`: a model file holds nothing about single rows.
+        None after `load`: a model file holds nothing about single rows. Also None for the squared hinge.
     """
 
     coef: Floats

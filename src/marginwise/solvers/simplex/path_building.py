@@ -1,6 +1,7 @@
 """From the solver's points, in its own columns and units, to a `HingePath` in the caller's."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -9,10 +10,11 @@ from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.path import HingePath, Kind, PathDuals
 from marginwise.solvers.simplex.problem import Problem
+from marginwise.solvers.squared_hinge import SquaredPoint
 from marginwise.support.arrays import Floats, sum_by
 
 
-def _in_user_units(problem: Problem, points: list[Point]) -> tuple[sparse.csr_array, Floats]:
+def _in_user_units(problem: Problem, points: Sequence[Point | SquaredPoint]) -> tuple[sparse.csr_array, Floats]:
     """Sparse coefficients and dense intercepts, with a row for each output of each point."""
     owner = np.repeat(np.arange(len(points)), [point.columns.size for point in points])
     direction, feature = np.divmod(np.concatenate([point.columns for point in points]), problem.n_features)
@@ -39,9 +41,29 @@ def build_path(engine: Engine, points: Iterable[Point], kind: Kind) -> HingePath
     """The path through ``points``, which come from ``engine``."""
     points = list(points)
     problem = engine.problem
+    duals = PathDuals(
+        duals=[point.dual for point in points],
+        cost=problem.cost,
+        sample=problem.sample,
+        hinge=problem.hinge,
+        owner=problem.samples.owner,
+        share=problem.samples.share,
+        n_samples=problem.samples.rows.size,
+        n_hinges=problem.loss.offsets.size,
+    )
+    return path_through(problem, points, kind, engine.work, duals)
+
+
+def path_through(
+    problem: Problem,
+    points: Sequence[Point | SquaredPoint],
+    kind: Kind,
+    work: Counter[str],
+    duals: PathDuals | None = None,
+) -> HingePath:
     coefs, intercepts = _in_user_units(problem, points)
     if problem.n_outputs > 1:
-        coefs = coefs.reshape(len(points), -1).tocsr()
+        coefs = coefs.reshape((len(points), -1)).tocsr()
         intercepts = intercepts.reshape(len(points), -1)
     return HingePath(
         kind,
@@ -52,15 +74,6 @@ def build_path(engine: Engine, points: Iterable[Point], kind: Kind) -> HingePath
         coefs=coefs,
         intercepts=intercepts,
         n_outputs=problem.n_outputs,
-        work={name: engine.work[name] for name in ("pivots", "passes", "refactorizations", "last_resorts")},
-        duals=PathDuals(
-            duals=[point.dual for point in points],
-            cost=problem.cost,
-            sample=problem.sample,
-            hinge=problem.hinge,
-            owner=problem.samples.owner,
-            share=problem.samples.share,
-            n_samples=problem.samples.rows.size,
-            n_hinges=problem.loss.offsets.size,
-        ),
+        work={name: work[name] for name in ("pivots", "passes", "refactorizations", "last_resorts")},
+        duals=duals,
     )

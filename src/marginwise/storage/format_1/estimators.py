@@ -50,6 +50,7 @@ def _tuned_linear(node: Node) -> Json:
     return {
         "type": "tuned_linear",
         "fit": _linear(node),
+        "loss": "hinge",
         "error": results.estimate(node["error_"]),
         "cost": results.estimate(node["cost_"]),
         "paths": [results.path(path) for path in ([node["path_"]] if node["path_"].tag else node["path_"])],
@@ -201,6 +202,8 @@ def _estimator(node: Node) -> Json:
     parameters = {name: _value(field) for name, field in fields.items() if name == name.strip("_")}
     if kind == "adaptive_classifier":  # With these, fitting it again gives the same kind of model.
         parameters |= {"max_terms": None, "loss": "hinge"}
+    if kind == "sparse_svc_cv":
+        parameters |= {"loss": "hinge"}
     outputs = dict(fields["_sklearn_output_config"].pairs()) if "_sklearn_output_config" in fields else {}
     is_fitted = any(name.endswith("_") for name in fields)
     return {
