@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from marginwise.decisions.calibration import Calibration, calibrate, unless_needless
 from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
 from marginwise.decisions.rules import Decision
+from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.plans import Draw, make_plan, warn_of_lone_classes
 from marginwise.selection.refitting import count_rows, fit_on, take
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
@@ -145,7 +146,8 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
     ) -> tuple[Ints, Floats]:
         weights = sample_weights(given, labels.size)
         warn_of_lone_classes(self.classes_, labels, weights)
-        draws = make_plan("cv", self.cv, X, labels, weights, groups, self.random_state).draws
+        copies = copies_in(X, labels)
+        draws = make_plan("cv", self.cv, X, labels, weights, groups, self.random_state, copies=copies).draws
         tasks = [(self.estimator, X, self.classes_[labels], given, draw, self.classes_) for draw in draws]
         results = zip(draws, run_all(_held_out_evidence, tasks, self.n_jobs), strict=True)
         usable = [(draw.test, evidence) for draw, evidence in results if evidence is not None]

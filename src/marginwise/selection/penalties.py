@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from marginwise.selection import plans
+from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.ledger import assess, first_least
 from marginwise.selection.rademacher import Constants, LocalBounds, Oracle, global_complexities
 from marginwise.selection.slopes import dimension_jump, slope_estimation
@@ -91,8 +92,15 @@ def choose(candidates: Candidates, settings: Settings, groups: Any) -> Choice:
 
 def _plan(candidates: Candidates, settings: Settings, method: str, groups: Any) -> plans.Plan:
     data = candidates.X, candidates.strata, candidates.weights, groups
+    copies = copies_in(candidates.X, candidates.y)
     return plans.make_plan(
-        method, settings.cv, *data, settings.random_state, y=candidates.y, n_resamples=settings.n_resamples
+        method,
+        settings.cv,
+        *data,
+        settings.random_state,
+        y=candidates.y,
+        n_resamples=settings.n_resamples,
+        copies=copies,
     )
 
 
