@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from marginwise.selection import plans
+from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.ledger import assess, first_least
 from marginwise.selection.rademacher import Constants, LocalBounds, Oracle, global_complexities
 from marginwise.selection.slopes import dimension_jump, slope_estimation
@@ -103,8 +104,15 @@ def choose(candidates: Candidates, settings: Settings, groups: ArrayLike | None)
 
 def _plan(candidates: Candidates, settings: Settings, method: plans.Method, groups: ArrayLike | None) -> plans.Plan:
     data = candidates.X, candidates.strata, candidates.weights, groups
+    copies = copies_in(candidates.X, candidates.y)
     return plans.make_plan(
-        method, settings.cv, *data, settings.random_state, y=candidates.y, n_resamples=settings.n_resamples
+        method,
+        settings.cv,
+        *data,
+        settings.random_state,
+        y=candidates.y,
+        n_resamples=settings.n_resamples,
+        copies=copies,
     )
 
 

@@ -176,6 +176,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
     cost: EstimateEntry
     paths: Annotated[list[PathEntry], msgspec.Meta(min_length=1)]
     candidates: Results
+    loss: Literal["hinge", "squared_hinge"]
 
     @classmethod
     def of(cls, model: "SparseSVCCV") -> Self:
@@ -186,6 +187,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
             cost=EstimateEntry.of(model.cost_),
             paths=[PathEntry.of(path) for path in paths],
             candidates=results_of(pd.DataFrame(model.cv_results_)),
+            loss=model.loss_,
         )
 
     @property
@@ -201,6 +203,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
         self.fit.restore(model)
         model.error_ = self.error.build()
         model.cost_ = self.cost.build()
+        model.loss_ = self.loss
         paths = [path.build(len(self.formula.header.names)) for path in self.paths]
         model.path_ = paths[0] if len(paths) == 1 else paths
         model.cv_results_ = {column.name: column.build() for column in self.candidates}

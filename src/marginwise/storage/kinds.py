@@ -42,7 +42,15 @@ _SVM = {"multiclass": _TEXT, "class_weight": _NULL | _TEXT | _TABLE, **_COSTS, *
 
 _SPARSE = {"max_features": _NULL | _WHOLE, "standardize": _FLAG, **_SVM}
 _SPARSE_SVC = {"alpha": _NULL | _NUMBER, "budget": _NULL | _NUMBER, **_SPARSE}
-_SPARSE_SVC_CV = {"alphas": _NULL | _NUMBER | _SEQUENCE, "selection": _TEXT, "rule": _TEXT, **_SPARSE, **_CV, **_SEED}
+_SPARSE_SVC_CV = {
+    "alphas": _NULL | _NUMBER | _SEQUENCE,
+    "selection": _TEXT,
+    "rule": _TEXT,
+    "loss": _TEXT,
+    **_SPARSE,
+    **_CV,
+    **_SEED,
+}
 _ADAPTIVE = {
     "dictionary": _TEXT,
     "selection": _TEXT,
@@ -50,6 +58,7 @@ _ADAPTIVE = {
     "multiclass": _TEXT,
     "max_terms": _NULL | _WHOLE | _TEXT,
     "loss": _TEXT,
+    "allow": _NULL | _SEQUENCE,
     **_COSTS,
     **_PROMISES,
     **_CV,

@@ -33,7 +33,7 @@ def _scrambled(values: Floats) -> Bits:
 def _hashes(X: Matrix) -> Bits:
     """A sum over each row's cells. Two of a million different rows share one with a chance of about 1e-7."""
     keys = _keys(X.shape[1])
-    if sparse.issparse(X):
+    if not isinstance(X, np.ndarray):
         running = np.append(np.uint64(0), np.cumsum(_scrambled(X.data) * keys[X.indices]))
         return np.diff(running[X.indptr])
     size = 1 + _CELLS_AT_ONCE // X.shape[1]
@@ -47,12 +47,13 @@ def _times_seen(values: Floats | Bits, among: Floats | Bits) -> Ints:
     return seen.searchsorted(values, side="right") - seen.searchsorted(values)
 
 
-def _sparse_repeats(X: Matrix, rows: Ints) -> Floats:
-    """As `_repeats_by_chance`. A row's rare entries say enough."""
+def _sparse_repeats(X: sparse.csr_array, rows: Ints) -> Floats:
+    """As `_repeats_by_chance`, for all the distinct rows. A row's stored entries say enough."""
     part = X[rows]
-    shares = np.bincount(part.indices, minlength=X.shape[1]) / rows.size
+    entries = (_scrambled(part.data) + np.uint64(1)) * _keys(X.shape[1])[part.indices]
+    shares = _times_seen(entries, entries) / rows.size
     owners = np.repeat(np.arange(rows.size), np.diff(part.indptr))
-    return np.asarray(X.shape[0] * np.exp(sum_by(owners, np.log(shares[part.indices]), rows.size)))
+    return np.asarray(X.shape[0] * np.exp(sum_by(owners, np.log(shares), rows.size)))
 
 
 def _repeats_by_chance(X: Floats, hashes: Bits, rows: Ints, distinct: Ints) -> Floats:
@@ -80,7 +81,9 @@ def copy_units(X: Matrix, labels: Ints) -> Ints | None:
     is_copied = counts > 1
     repeated = firsts[is_copied]
     expected = (
-        _sparse_repeats(X, firsts)[is_copied] if sparse.issparse(X) else _repeats_by_chance(X, hashes, repeated, firsts)
+        _sparse_repeats(X, firsts)[is_copied]
+        if not isinstance(X, np.ndarray)
+        else _repeats_by_chance(X, hashes, repeated, firsts)
     )
     # A repeated row is taken for a copy where copying is the likelier cause.
     chances = -np.expm1(-expected)
