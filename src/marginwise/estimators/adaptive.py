@@ -21,7 +21,7 @@ from marginwise.learning import defaults
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance, measure_performance
 from marginwise.selection.plans import Method, make_plan, warn_of_lone_classes
-from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_columns, require_count, sample_weights
 from marginwise.support.parallel import one_blas_thread
 from marginwise.tables.frames import encode
@@ -183,7 +183,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
                 rule, certificate = policy.certified_rule(held_out.proba, proba, labels[aside])
             else:
                 # The folds show how doubtful new rows are, and the final model shows where its own scores tie.
-                samples = [(held_out.proba, weights[held_out.rows])]
+                samples = [(held_out.proba, held_out.weights)]
                 if self.max_reject_rate is not None:
                     samples.append((formula.proba_of(encode(known, formula.inputs)), weights))
                 rule = policy.rule(*samples)
@@ -193,7 +193,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         for note in self.notes_:
             warnings.warn(note, stacklevel=2)
         self.formula_ = replace(formula, rule=rule)
-        self._adopt(learned, labels[learning], weights)
+        self._adopt(learned)
         return self
 
     def _check_options(self) -> None:
@@ -222,7 +222,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
             random_state=self.random_state,
         )
 
-    def _adopt(self, learned: "Learned", labels: Ints, weights: Floats) -> None:
+    def _adopt(self, learned: "Learned") -> None:
         self.dictionary_, self.multiclass_, self.route_ = learned.dictionary, learned.multiclass, learned.route
         self.alpha_, self.gap_, self.class_shares_ = learned.alpha, learned.gap, learned.class_shares
         self.frontier_: pd.DataFrame | None = learned.frontier
@@ -233,9 +233,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         if rejected is None:
             rejected = rule.decide(held_out.proba, self.classes_).rejected
         majority = int(self.class_shares_.argmax())
-        seen = measure_performance(
-            labels[held_out.rows], held_out.proba, rejected, rule, majority, weights[held_out.rows]
-        )
+        seen = measure_performance(held_out.labels, held_out.proba, rejected, rule, majority, held_out.weights)
         # The corrected cost is that of the Bayes rule, from which a limit on rejections departs.
         has_bayes_rule = self.max_reject_rate is None or rule.costs.reject is None
         self.performance_: Performance = replace(

@@ -123,7 +123,8 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         weights = sample_weights(sample_weight, labels.size)
         policy = Policy.of(self, self.classes_, weights, groups)
         share = float(np.clip(1 - _CALIBRATION_ROWS / labels.size, 0.7, 0.9)) if is_frozen else CERTIFICATION_SHARE
-        learning, aside = policy.set_aside(labels.size, share, self.random_state)
+        copies = None if self.max_error is None else copies_in(X, labels)
+        learning, aside = policy.set_aside(labels.size, share, self.random_state, copies)
         known, weights = take(X, learning) if aside.size else X, weights[learning]
         if is_frozen:
             self.estimator_, rows = self.estimator, np.arange(learning.size)

@@ -14,7 +14,7 @@ from marginwise.estimators.linear_classifier import LinearClassifier
 from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
-from marginwise.selection.plans import Plan, make_plan, warn_of_lone_classes
+from marginwise.selection.plans import Method, Plan, make_plan, warn_of_lone_classes
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Folds, Ints, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_count
 from marginwise.support.parallel import one_blas_thread, sharing
@@ -90,7 +90,7 @@ class SparseSVCCV(LinearClassifier):
     def __init__(
         self,
         alphas: int | ArrayLike = 50,
-        selection: str = "cv",
+        selection: Method = "cv",
         cv: Folds = 5,
         rule: str = "min",
         max_features: int | None = None,

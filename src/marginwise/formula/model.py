@@ -250,7 +250,7 @@ class Formula:
 
     def outcome_of(self, table: Floats) -> Outcome:
         """The probabilities (rows, classes), if there are any, and the decisions for an encoded table."""
-        scores, is_unusual = self.scores_of(table), self.unusual_of(table).any(axis=1)
+        scores, is_unusual = self.scores_of(table), np.asarray(self.unusual_of(table).any(axis=1))
         if self.margin_rule is not None and not self.has_probabilities:
             return Outcome(None, self.margin_rule.decide(scores, self.classes).marked(is_unusual))
         proba = np.exp(self.link.log_proba(scores)).T

@@ -22,7 +22,8 @@ _SAMPLE_ROWS, _AUC_ROWS = 100_000, 20_000
 class HeldOut(NamedTuple):
     """For some rows, the prediction of a model that was fitted, calibrated and shortened without them."""
 
-    rows: Ints
+    labels: Ints
+    weights: Floats
     proba: Floats
     rejected: Mask | None  # only if the models were trained to reject
 
@@ -53,7 +54,8 @@ class Assessment:
     def held_out(self) -> HeldOut:
         chosen = self._frontier.chosen
         rows, log_proba, rejected = self._sample(slice(chosen, chosen + 1), _SAMPLE_ROWS)
-        return HeldOut(rows, np.exp(log_proba[..., 0].T), None if rejected is None else rejected[:, 0])
+        labels, weights = self._search.labels[rows], self._search.plan.weights[rows]
+        return HeldOut(labels, weights, np.exp(log_proba[..., 0].T), None if rejected is None else rejected[:, 0])
 
     def estimates(self) -> dict[str, Estimate]:
         """The chosen model's error and cost, corrected for the choice of its reference.

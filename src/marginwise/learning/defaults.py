@@ -27,6 +27,15 @@ def n_bins(n_rows: float) -> int:
     return int(np.clip(n_rows / 25, 32, 250))
 
 
+#: A tall table is searched on a sample, in which each class has at least this many rows, or all of its own.
+CLASS_ROWS = 4000
+
+
+def search_rows(most_levels: int) -> int:
+    """The size of that sample. More rows would refine the terms by less than brevity gives up."""
+    return max(40_000, 100 * most_levels)
+
+
 # Categories
 
 #: From this many levels on, the reference also gets sets of levels, in the order of their rates.
@@ -65,12 +74,18 @@ def ridge(n_columns: int, n_rows: float) -> float:
 TIE = 0.25
 #: The trained route to rejection needs more, since costs are noisier than log losses.
 ROUTE_TIE = 0.5
-#: Products are harder to read, so they must also lower the held-out loss by this share.
-PRODUCT_GAIN = 0.01
-#: ... and by this many standard errors, and by this many rows' worth of loss, which matters on small tables.
-PRODUCT_TIE, PRODUCT_ROWS = 0.5, 12
+#: So do products, which are harder to read.
+PRODUCT_TIE = 0.5
 #: In standard errors, what the held-out test for signal must reach. It is high because the best candidate takes it.
 SIGNAL = 3.0
+
+
+def product_gain(n_rows: float) -> float:
+    """The share by which products must also lower the held-out loss.
+
+    On a small table a few rows' worth of loss is luck. On a tall one, a small gain is sure and takes few terms.
+    """
+    return float(0.01 * np.clip(12_000 / n_rows, 0.3, 1.0) + 12 / n_rows)
 
 
 def signal_level(n_rows: float) -> float:
@@ -88,22 +103,24 @@ CHOICE_COST = 0.03
 MOST_LOG_WAYS = 25.0
 #: With ``max_terms="auto"``, the most terms for each class after the first.
 MOST_TERMS = 60
-#: The mixed rows of a small table together weigh as much as this many real ones.
-MIXED_WEIGHT = 150
 #: The precision of a prior on each short coefficient: a standard deviation of 10, which only bounds separation.
 SHORT_RIDGE = 0.01
 #: A lower held-out log loss makes terms no cheaper. It comes from a rare class, whose few rows say little.
 LEAST_LOG_LOSS = 0.15
 
 
-def mixed_rows(n_columns: int, n_rows: float) -> tuple[int, float]:
-    """How many rows a small table gets, and the share of each one's cells that come from other rows.
+def mixed_rows(n_coefficients: int, n_rows: float) -> tuple[int, float, float]:
+    """How many rows to add, the share of each one's cells that come from other rows, and their weight in all.
 
-    The more columns the reference reads, the more formulas agree with it on the real rows by chance.
+    ``n_coefficients`` counts one for each score and each column that the reference reads. The more there are, the
+    more formulas agree with the reference on the real rows by chance.
     """
-    if not n_columns or n_rows >= 10 * MIXED_WEIGHT:
-        return 0, 0.0
-    return (2000, 0.35) if n_columns > n_rows / 2 else (600, 0.2)
+    weight = max(150, n_rows / 10)
+    if n_coefficients > n_rows / 2:
+        return 2000, 0.35, weight
+    if n_coefficients > n_rows / 4 and n_rows >= 1500:
+        return 3000, 0.2, weight
+    return (600, 0.2, weight) if n_coefficients and n_rows < 1500 else (0, 0.0, 0.0)
 
 
 def temperature(n_classes: int) -> float:

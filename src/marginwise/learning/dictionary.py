@@ -182,7 +182,7 @@ class Dictionary:
             codes=np.vstack([self.codes, grouping.groups[self.codes[grouping.column]]]),
             starts=np.append(self.starts, self.starts[-1] + n_groups + 1),
             positions=np.r_[self.positions, np.zeros(n_groups + 1)],
-            shapes=Shapes(*map(np.concatenate, zip(self.shapes, new, strict=True))),
+            shapes=Shapes._make(map(np.concatenate, zip(self.shapes, new, strict=True))),
             means=np.r_[self.means, means],
             variances=np.r_[self.variances, means * (1 - means) * counts[:-1].sum() / counts.sum()],
             log_ways=np.r_[self.log_ways, log_ways],

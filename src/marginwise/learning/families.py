@@ -9,9 +9,9 @@ from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary, Fit, term_keys, terms_of_keys
 from marginwise.learning.objectives import LossName, Setting
 from marginwise.learning.path import Rows, follow_path
+from marginwise.learning.tasks import run_on
 from marginwise.selection.plans import Plan
 from marginwise.support.arrays import Floats, Ints
-from marginwise.support.parallel import run_all
 
 #: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
 _CALIBRATION_ROWS = 50_000
@@ -45,7 +45,7 @@ class Family:
     labels: Ints
     plan: Plan
     panels: list[Ints] | None = None  # for each path, the only columns that it may read
-    starts: list[Fit] | None = None  # ... and a fit to start it from
+    starts: list[Fit] = field(default_factory=list)  # ... and a fit to start it from
     alphas: list[float] = field(default_factory=list)
     paths: list[list[Fit]] = field(default_factory=list)
     #: For each alpha, the scale and shift that undo the penalty's shrinkage, and the held-out log loss after them.
@@ -61,11 +61,10 @@ class Family:
 
     def extend(self, alphas: Floats, n_jobs: int | None) -> None:
         """Follow every path over some more alphas."""
-        starts = [path[-1] for path in self.paths] or self.starts or [None] * (1 + len(self.plan.draws))
-        tasks = [
-            (self.dictionary, self.setting_of(at), self.rows(at), alphas, start) for at, start in enumerate(starts)
-        ]
-        stretches = run_all(follow_path, tasks, n_jobs, f"Fitting the {self.rung} dictionary")
+        starts: list[Fit | None] = [path[-1] for path in self.paths] or [*self.starts]
+        starts = starts or [None] * (1 + len(self.plan.draws))
+        tasks = [(self.setting_of(at), self.rows(at), alphas, start) for at, start in enumerate(starts)]
+        stretches = run_on(self.dictionary, follow_path, tasks, n_jobs, f"Fitting the {self.rung} dictionary")
         self.paths = [[*path, *fits] for path, fits in zip(self.paths or [[]] * len(starts), stretches, strict=True)]
         self._calibrate(len(self.alphas))
         self.alphas.extend(alphas.tolist())

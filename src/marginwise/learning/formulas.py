@@ -46,6 +46,16 @@ def _from_the_middle(values: Floats) -> Floats:
     return np.asarray(values - np.quantile(values, 0.5, axis=-1, keepdims=True, method="lower"))
 
 
+def rounded(coefs: Floats, intercepts: Floats, means: Floats, link: Link, decimals: int) -> tuple[Floats, Floats]:
+    """Round coefficients, and intercepts that make up for their rounding. ``means`` are those of the terms."""
+    if isinstance(link, Softmax):
+        coefs, intercepts = _from_the_middle(coefs), _from_the_middle(intercepts)
+    if not len(coefs):  # The intercepts alone give the exact class shares.
+        return coefs, intercepts
+    round_coefs = coefs.round(decimals) + 0.0
+    return round_coefs, (intercepts + means @ (coefs - round_coefs)).round(decimals) + 0.0
+
+
 def _profile(column: Column, x: Floats, weights: Floats, share: Floats, every_x: Floats) -> Profile:
     """``share`` is the column's centred share of the scores, (rows, scores), on a sample ``x`` of ``every_x``."""
     importance = float(np.sqrt((weights @ share**2).sum()))
@@ -86,21 +96,14 @@ def make_formula(
         total.add(factors, own)
     for column, x in zip(inputs, table.T, strict=True):
         tidy(total, column, x, weights)
-    terms, coefs = (
-        [Term(factors) for factors in total.terms],
-        np.reshape(list(total.terms.values()), (-1, intercepts.size)),
-    )
-    intercepts = total.intercepts
-    if isinstance(link, Softmax):
-        coefs, intercepts = _from_the_middle(coefs), _from_the_middle(intercepts)
+    terms = [Term(factors) for factors in total.terms]
+    coefs = np.reshape(list(total.terms.values()), (-1, intercepts.size))
 
     values = term_values(terms, inputs, table)
     means = values @ weights
     deviations = np.sqrt((values - means[:, None]) ** 2 @ weights)
-    rounded = coefs.round(decimals) + 0.0
-    if terms:  # The intercepts make up for the rounding of the rest. With no terms they give the exact class shares.
-        intercepts = (intercepts + means @ (coefs - rounded)).round(decimals) + 0.0
-    kept = np.flatnonzero(rounded.any(axis=1))
+    coefs, intercepts = rounded(coefs, total.intercepts, means, link, decimals)
+    kept = np.flatnonzero(coefs.any(axis=1))
     terms = [Term(terms[at].factors, float(means[at]), float(deviations[at])) for at in kept]
     names = {name for term in terms for name in term.columns}
     places = [at for at, column in enumerate(inputs) if column.name in names]
@@ -108,7 +111,7 @@ def make_formula(
 
     rule = Rule(Costs(1.0 - np.eye(classes.size)))
     formula = Formula(
-        classes, header, tuple(inputs), (), tuple(terms), rounded[kept], intercepts, link, rule, margin_rule
+        classes, header, tuple(inputs), (), tuple(terms), coefs[kept], intercepts, link, rule, margin_rule
     )
     shares = formula.shares_of(table, centered=True)
     if isinstance(link, Softmax):

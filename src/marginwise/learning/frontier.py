@@ -15,8 +15,8 @@ from marginwise.learning.reference import Model
 from marginwise.learning.search import Search
 from marginwise.learning.shortening import Shortening, best_size
 from marginwise.learning.subsets import Limits
+from marginwise.learning.tasks import run_on
 from marginwise.support.arrays import Floats
-from marginwise.support.parallel import run_all
 from marginwise.support.progress import report_progress
 
 #: The draws take longer strides and polish less, so if anything they make the formula look worse than it is.
@@ -74,8 +74,8 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
     tasks = []
     for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
         own = Model([family.paths[draw][at]], scheme, calibration, present, temperature)
-        tasks.append((dictionary, own, family.rows(draw).weights, limits, (chosen, len(models) - 1)))
-    by_draw = run_all(_shorten, tasks, search.options.n_jobs, "Shortening on the folds")
+        tasks.append((own, family.rows(draw).weights, limits, (chosen, len(models) - 1)))
+    by_draw = run_on(dictionary, _shorten, tasks, search.options.n_jobs, "Shortening on the folds")
     return Frontier(dictionary, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
 
 

@@ -34,7 +34,7 @@ class Training(NamedTuple):
 
     def apart(self) -> tuple[Matrix, "Training"]:
         """X and the rest. As an argument of its own, X is not sent again with each task."""
-        return self.X, self._replace(X=None)
+        return self.X, self._replace(X=np.empty((0, 0)))
 
     @property
     def present(self) -> Mask:

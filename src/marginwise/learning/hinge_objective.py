@@ -25,12 +25,14 @@ class HingeObjective:
         """The solver has an intercept of its own, and gives the constant feature no coefficient."""
         labels = self._training.labels
         weights = np.append(1.0, problem.penalties[1:])
-        fits = self._last = fit_alpha(self._training._replace(X=problem.values.T, penalty_weight=weights), 1.0, 1)
+        training = self._training._replace(X=problem.values.T.astype(np.float64), penalty_weight=weights)
+        fits = self._last = fit_alpha(training, 1.0, 1)
         coefs = fits.coef(0).T.copy()
         coefs[0] = fits.intercepts[0]
         pulls = []
         for task, path in zip(self._tasks, fits.paths, strict=True):
             dual = path.at(alpha=1.0).dual
+            assert dual is not None
             # A problem on which no row bears was solved on two rows of its own.
             pulls.append(task.pulls(dual, labels) if len(dual) == labels.size else np.zeros((1, labels.size)))
         return Solution(coefs, -np.concatenate(pulls))

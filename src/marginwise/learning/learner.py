@@ -1,7 +1,8 @@
 """The whole fit: search for a reference, shorten it, and judge the result on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
 from marginwise.formula import Formula
@@ -11,9 +12,11 @@ from marginwise.learning.cautions import cautions
 from marginwise.learning.formulas import L1_DECIMALS, SHORT_DECIMALS, make_formula
 from marginwise.learning.frontier import make_frontier
 from marginwise.learning.search import Options, Search
+from marginwise.learning.tall import Piece, pieces_of, refitted, search_sample
 from marginwise.metrics.estimates import Estimate
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Floats, Ints, Labels, sum_by
+from marginwise.support.parallel import sharing
 from marginwise.tables.columns import Column
 from marginwise.tables.headers import Header
 
@@ -44,9 +47,29 @@ def learn(
     table: Floats, columns: list[Column], header: Header, classes: Labels, labels: Ints, plan: Plan, options: Options
 ) -> Learned:
     """``table`` is encoded, and has just these ``columns``."""
+    sample = search_sample(plan, labels, columns) if options.may_sample else None
+    if sample is None:
+        return _learn(table, columns, header, classes, labels, plan, options)
+    rows, on_sample = sample
+    learned = _learn(table[rows], columns, header, classes, labels[rows], on_sample, options)
+    names = [column.name for column in columns]
+    read = [names.index(name) for name in learned.formula.input_names]
+    whole = Piece(table, labels, plan.weights)
+    searched = Piece(table[np.ix_(rows, read)], labels[rows], on_sample.weights)
+    return replace(
+        learned,
+        formula=refitted(learned.formula, searched, lambda: pieces_of(whole, read)),
+        class_shares=sum_by(labels, plan.weights, classes.size) / plan.weights.sum(),
+    )
+
+
+def _learn(
+    table: Floats, columns: list[Column], header: Header, classes: Labels, labels: Ints, plan: Plan, options: Options
+) -> Learned:
     search = Search(table, columns, labels, plan, options)
-    search.run()
-    frontier = make_frontier(search)
+    with sharing(search.table.codes):
+        search.run()
+        frontier = make_frontier(search)
     decimals = L1_DECIMALS if options.max_terms is None else SHORT_DECIMALS
     model = frontier.models[frontier.chosen]
     formula = make_formula(model, frontier.dictionary, table, plan.weights, classes, header, decimals=decimals)

@@ -79,13 +79,13 @@ def outcomes(models: list[Model], dictionary: Dictionary) -> tuple[Floats, Mask 
     return log_proba, MarginRule(scheme, models[0].present).rejected(scores) if scheme.rejects else None
 
 
-def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints) -> tuple[Codes, Floats]:
+def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints, n_scores: int) -> tuple[Codes, Floats]:
     """The rows of positive weight, and on a small table some more, which have a few cells from other rows.
 
     On a few rows, many formulas agree with the reference by chance. The reference can be asked about any row.
     """
     rows, n_rows = np.flatnonzero(weights > 0), effective_count(weights)
-    n_mixed, mixed_share = defaults.mixed_rows(columns.size, n_rows)
+    n_mixed, mixed_share, mixed_weight = defaults.mixed_rows(columns.size * n_scores, n_rows)
     if n_mixed:
         # Drawn in the order of their content, a row of weight 2 gives the same rows as two of weight 1.
         rows = rows[np.lexsort(dictionary.table.codes[columns][:, rows])]
@@ -99,7 +99,7 @@ def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints) -> t
     codes = np.zeros((len(dictionary.table.codes), rows.size + n_mixed), dtype=np.uint16)
     codes[columns, : rows.size] = dictionary.table.codes[columns][:, rows]
     codes[columns, rows.size :] = dictionary.table.codes[columns[:, None], mixed]
-    counts = np.r_[n_rows * shares, np.full(n_mixed, defaults.MIXED_WEIGHT / max(n_mixed, 1))]
+    counts = np.r_[n_rows * shares, np.full(n_mixed, mixed_weight / max(n_mixed, 1))]
     return codes, counts / counts.sum()
 
 

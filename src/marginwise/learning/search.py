@@ -51,6 +51,16 @@ class Options:
     n_jobs: int | None
     random_state: Seed
 
+    @property
+    def tries_trained_rejection(self) -> bool:
+        is_useful = self.costs.reject is not None and self.costs.reject_note() is None
+        return self.loss == "hinge" and self.may_train_rejection and is_useful
+
+    @property
+    def may_sample(self) -> bool:
+        """An l1 fit as it is, and margins that were trained to reject, cannot be refitted on other rows."""
+        return self.max_terms is not None and not self.tries_trained_rejection
+
 
 def row_losses(log_proba: Floats, labels: Ints, costs: Costs, rejected: Mask | None = None) -> dict[str, Floats]:
     """Losses (rows, candidates) for log probabilities (classes, rows, candidates) under the Bayes rule.
@@ -154,9 +164,7 @@ class Search:
     def _rejecting_scheme(self, scheme: Scheme) -> Scheme | None:
         """The hinge that is trained to reject, if one applies."""
         options = self.options
-        if options.loss != "hinge" or not options.may_train_rejection:
-            return None
-        if options.costs.reject is None or options.costs.reject_note() is not None:
+        if not options.tries_trained_rejection:
             return None
         trained = Scheme("ovr" if scheme.kind == "ovo" and options.multiclass == "auto" else scheme.kind, options.costs)
         return trained if trained.refusal() is None else None
@@ -193,12 +201,8 @@ class Search:
         family.starts = [path[first] for path in additive.paths]
         family.extend(alphas[first : first + _TRIAL_ALPHAS], self.options.n_jobs)
         gains = 1 - np.array(family.log_losses) / additive.log_losses[first : first + _TRIAL_ALPHAS]
-        if gains.max() > _TRIAL_GAIN * self._needed_of_products():
+        if gains.max() > _TRIAL_GAIN * defaults.product_gain(self.n_rows):
             family.grow(alphas[first:], _PAIRWISE_ALPHAS, self.options.n_jobs)
-
-    def _needed_of_products(self) -> float:
-        """The share by which they must lower the held-out loss."""
-        return defaults.PRODUCT_GAIN + defaults.PRODUCT_ROWS / self.n_rows
 
     def _lead(self, family: Family, challenger: int) -> float:
         """By how much a later family's best beats the best so far, beyond what would be a tie."""
@@ -209,7 +213,7 @@ class Search:
             values, error = ledger.criterion, ledger.standard_error("loss", holder)[challenger]
             tie = defaults.TIE * error
             if family.rung == "pairwise":
-                tie = max(defaults.PRODUCT_TIE * error, self._needed_of_products() * values[holder])
+                tie = max(defaults.PRODUCT_TIE * error, defaults.product_gain(self.n_rows) * values[holder])
         return float(values[holder] - values[challenger] - tie)
 
     def _test_for_signal(self) -> None:

@@ -49,7 +49,7 @@ class Shortening:
 
     def __init__(self, dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits) -> None:
         columns = reference.columns(dictionary)
-        codes, self.weights = with_mixed_rows(dictionary, weights, columns)
+        codes, self.weights = with_mixed_rows(dictionary, weights, columns, reference.present.size - 1)
         on_rows = dictionary.on(codes)
         self.loss, self._scores = reference.target(on_rows, self.weights)
         self._ideal = self.loss.expand(self._scores)

@@ -111,7 +111,12 @@ def _whole_effect_of_a_gap(total: Sum, column: Column) -> None:
     in_products = (factor.column for factors in total.terms if len(factors) > 1 for factor in factors)
     if not total.singles(column, Missing) or any(other is column for other in in_products):
         return
-    for factor in (*total.singles(column, Ramp), *total.singles(column, Interval), *total.singles(column, Numbers)):
+    factors: list[Ramp | Interval | Numbers] = [
+        *total.singles(column, Ramp),
+        *total.singles(column, Interval),
+        *total.singles(column, Numbers),
+    ]
+    for factor in factors:
         coefs = total.terms.pop((factor,))
         total.add((replace(factor, fallback=0.0),), coefs)
         total.add((Missing(column),), factor.fallback * coefs)

@@ -68,7 +68,7 @@ class WorkingSet:
 
     def drop_zeros(self) -> Ints:
         """Returns the features that stay. The last move into the places of those that go, so that few are copied."""
-        is_used = self.coefs.any(axis=1)
+        is_used = np.asarray(self.coefs.any(axis=1))
         is_used[0] = True
         kept = np.arange(np.count_nonzero(is_used))
         holes = np.flatnonzero(~is_used[: kept.size])

@@ -49,6 +49,14 @@ class Plan:
         """For NumPy work on the rows. On small arrays, threads would only fight over the interpreter."""
         return n_jobs if self.weights.size >= _ROWS_FOR_THREADS else 1
 
+    def on(self, rows: Ints, weights: Floats) -> "Plan":
+        """The same draws among some of the rows, which get new weights."""
+        places = np.full(self.weights.size, -1)
+        places[rows] = np.arange(rows.size)
+        sides = [(places[draw.train], places[draw.test], draw.factor) for draw in self.draws]
+        draws = [Draw(train[train >= 0], test[test >= 0], factor) for train, test, factor in sides]
+        return Plan(self.method, [one for one in draws if one.train.size and one.test.size], weights, self.blocks[rows])
+
     def tested(self) -> Ints:
         """The rows of positive weight that some draw holds out."""
         times = np.bincount(np.concatenate([draw.test for draw in self.draws]), minlength=self.weights.size)
@@ -89,7 +97,7 @@ def make_plan(
     if copies is not None:
         joined = joined_units(units, copies)
         units = joined if np.ptp(joined[weights > 0]) else units
-    used = np.unique(units[weights > 0])
+    used = np.flatnonzero(np.bincount(units[weights > 0]))
     if used.size < 2:
         kind = "rows (n_samples = 1)" if groups is None else "groups"
         raise ValueError(f"Tuning needs at least two {kind} with a positive weight.")
@@ -134,7 +142,11 @@ def _kept_together(draws: list[Draw], units: Ints) -> list[Draw]:
     if np.bincount(np.concatenate([draw.test for draw in draws]), minlength=units.size).all():
         # These are folds, so a unit can follow its first row.
         _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
-        return [Draw(*(np.flatnonzero(np.isin(firsts[numbers], side)) for side in draw[:2])) for draw in draws]
+        leaders = firsts[numbers]
+        return [
+            Draw(np.flatnonzero(np.isin(leaders, draw.train)), np.flatnonzero(np.isin(leaders, draw.test)))
+            for draw in draws
+        ]
     # They may be in order of time, so no row may change sides.
     return [Draw(draw.train[~np.isin(units[draw.train], units[draw.test])], draw.test) for draw in draws]
 

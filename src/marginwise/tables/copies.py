@@ -79,12 +79,10 @@ def copy_units(X: Matrix, labels: Ints) -> Ints | None:
         return None
     _, firsts, pattern, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     is_copied = counts > 1
-    repeated = firsts[is_copied]
-    expected = (
-        _sparse_repeats(X, firsts)[is_copied]
-        if not isinstance(X, np.ndarray)
-        else _repeats_by_chance(X, hashes, repeated, firsts)
-    )
+    if isinstance(X, np.ndarray):
+        expected = _repeats_by_chance(X, hashes, firsts[is_copied], firsts)
+    else:
+        expected = _sparse_repeats(X, firsts)[is_copied]
     # A repeated row is taken for a copy where copying is the likelier cause.
     chances = -np.expm1(-expected)
     share_copied = np.count_nonzero(chances < _UNLIKELY) / counts.size

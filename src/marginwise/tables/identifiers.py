@@ -47,7 +47,7 @@ def is_named_as_subject(name: str) -> bool:
 def suspect_numbers(table: Floats, columns: list[Column]) -> list[int]:
     """The columns that begin with whole numbers. Among thousands, only those at either end or with a telling name."""
     head = table[:1000]
-    has_fractions = (np.abs(head - head.round()) > 0).any(axis=0)
+    has_fractions = np.asarray((np.abs(head - head.round()) > 0).any(axis=0))
     whole = [at for at, column in enumerate(columns) if column.kind == "number" and not has_fractions[at]]
     return [at for at in whole if min(at, len(columns) - at) < _NEAR_AN_END or is_named_as_id(columns[at].name)]
 
@@ -104,7 +104,7 @@ def _likeness(values: Floats, subjects: Ints) -> float:
 
 def _rows_are_alike(table: Floats, at: int, subjects: Ints) -> bool:
     others = np.delete(np.arange(table.shape[1]), at)[:_MOST_COMPARED]
-    ranks = (pd.Series(table[:, other]).rank(na_option="top").to_numpy() for other in others)
+    ranks = (pd.Series(table[:, other]).rank(na_option="top").to_numpy(np.float64) for other in others)
     is_alike = [_likeness(own[None], subjects) > 0.5 for own in ranks]
     return sum(is_alike) >= max(2, len(others) / 2)
 

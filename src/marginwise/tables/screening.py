@@ -31,7 +31,8 @@ class Screened:
     @classmethod
     def of(cls, frame: pd.DataFrame, allowed: Collection[str] = ()) -> "Screened":
         """Without free text and row identifiers."""
-        columns, left_out = describe(frame), {}
+        columns = describe(frame)
+        left_out: dict[str, str] = {}
         for column in columns:
             if column.kind == "category" and column.name not in allowed:
                 reason = identifiers.why_text_is_no_input(column, int(frame[column.name].count()))

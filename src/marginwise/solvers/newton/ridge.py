@@ -24,12 +24,17 @@ def _inverse_blocks(values: Values, ridge: Floats, expansion: Expansion) -> Floa
         blocks = [gram(values, own) for own in expansion.curvature]
     else:
         blocks = [own_gram(values, np.arange(len(values)), own) for own in expansion.own_curvature]
-    return np.linalg.inv(np.array(blocks) + np.diag(ridge + 1e-12))
+    return np.asarray(np.linalg.inv(np.array(blocks) + np.diag(ridge + 1e-12)), dtype=np.float64)
 
 
-def _newton_step(values: Values, ridge: Floats, expansion: Expansion, slopes: Floats, inverses: Floats) -> Floats:
+def newton_step(
+    values: Values, ridge: Floats, expansion: Expansion, slopes: Floats, inverses: Floats | None = None
+) -> Floats:
+    """Minus the inverse Hessian times the slopes. ``inverses`` may come from an earlier expansion."""
+    blocks = _inverse_blocks(values, ridge, expansion) if inverses is None else inverses
+
     def precondition(vector: Floats) -> Floats:
-        return np.asarray((inverses @ vector.T[:, :, None])[:, :, 0].T)
+        return np.asarray((blocks @ vector.T[:, :, None])[:, :, 0].T)
 
     residual = -slopes
     direction = precondition(residual)
@@ -61,7 +66,7 @@ def minimise_with_ridge(loss: SmoothLoss, values: Values, ridge: Floats, iterate
         if iterate.expansion.coupling is None or n_steps % 4 == 0:
             inverses = _inverse_blocks(values, ridge, iterate.expansion)
         slopes = correlate(values, iterate.expansion.gradient) + ridge[:, None] * iterate.coefs
-        step = _newton_step(values, ridge, iterate.expansion, slopes, inverses)
+        step = newton_step(values, ridge, iterate.expansion, slopes, inverses)
         slope = float(np.vdot(slopes, step))
         previous, iterate = iterate, line_search(loss, values, penalty, iterate, step, slope)
         if -slope / 2 <= tolerance or iterate is previous:

@@ -1,0 +1,116 @@
+"""Tall tables: a sample is enough to choose the terms, and all rows then fix their coefficients."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.formula import Formula
+from marginwise.formula.terms import term_values
+from marginwise.learning import defaults
+from marginwise.learning.formulas import SHORT_DECIMALS, rounded
+from marginwise.learning.objectives import indicators
+from marginwise.selection.plans import Plan
+from marginwise.solvers.newton.hessians import correlate
+from marginwise.solvers.newton.losses import Expansion, cross_entropy
+from marginwise.solvers.newton.ridge import newton_step
+from marginwise.support.arrays import Floats, Ints, Singles, sum_by
+from marginwise.support.parallel import checkpoint
+from marginwise.support.progress import report_progress
+from marginwise.tables.columns import Column
+
+_ROWS_AT_ONCE = 1 << 14
+#: The sample's coefficients are near the optimum, so this many passes over all rows reach it.
+_MOST_PASSES = 4
+#: A step that promises less than this share of the loss is not taken.
+_NO_GAIN = 2e-5
+
+
+class Piece(NamedTuple):
+    """Some labelled rows of the encoded table of a formula's inputs."""
+
+    table: Floats
+    labels: Ints
+    weights: Floats
+
+
+def search_sample(plan: Plan, labels: Ints, columns: list[Column]) -> tuple[Ints, Plan] | None:
+    """The rows to search on and the plan for them, or None if the table is not tall.
+
+    A rare class keeps more of its rows, and the weights of the others make up for that.
+    """
+    size = defaults.search_rows(max(len(column.levels) for column in columns))
+    counts = sum_by(labels, plan.weights > 0)
+    rates = np.minimum(np.maximum(size / counts.sum(), defaults.CLASS_ROWS / np.maximum(counts, 1)), 1.0)
+    if rates @ counts > 0.8 * counts.sum():
+        return None
+    is_drawn = np.random.default_rng(0).random(labels.size) < rates[labels]
+    rows = np.flatnonzero(is_drawn & (plan.weights > 0))
+    factors = (rates[counts > 0].max() / rates)[labels[rows]]
+    on_sample = plan.on(rows, plan.weights[rows] * factors)
+    return (rows, on_sample) if len(on_sample.draws) == len(plan.draws) else None
+
+
+def pieces_of(whole: Piece, places: list[int]) -> Iterator[Piece]:
+    """A table in pieces, with just the columns at these places."""
+    for start in range(0, whole.labels.size, _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        yield Piece(whole.table[rows][:, places], whole.labels[rows], whole.weights[rows])
+
+
+def _expanded(formula: Formula, coefs: Floats, piece: Piece) -> tuple[Singles, Expansion]:
+    """The features, of which the first is the constant, and the weighted sum of the log losses."""
+    values = np.ones((len(coefs), piece.labels.size), dtype=np.float32)
+    values[1:] = term_values(formula.terms, formula.inputs, piece.table)
+    loss = cross_entropy(indicators(piece.labels, formula.classes.size), piece.weights)
+    return values, loss.expand(coefs.T @ values)
+
+
+def _one_pass(formula: Formula, coefs: Floats, pieces: Iterable[Piece]) -> tuple[float, Floats]:
+    """The mean log loss, and its slopes in the coefficients."""
+    total, weight, slopes = 0.0, 0.0, np.zeros(coefs.shape)
+    for piece in pieces:
+        checkpoint()
+        values, expansion = _expanded(formula, coefs, piece)
+        total += expansion.value
+        weight += piece.weights.sum()
+        slopes += correlate(values, expansion.gradient)
+    return total / weight, slopes / weight
+
+
+def _with_whole_ranges(formula: Formula, pieces: Iterable[Piece]) -> Formula:
+    least, most = np.reshape([(profile.least, profile.most) for profile in formula.profiles], (-1, 2)).T
+    for piece in pieces:
+        known = piece.table[piece.weights > 0]
+        least = np.fmin(least, np.fmin.reduce(known, initial=np.nan))
+        most = np.fmax(most, np.fmax.reduce(known, initial=np.nan))
+    profiles = [
+        profile if column.kind == "category" else profile._replace(least=float(low), most=float(high))
+        for column, profile, low, high in zip(formula.inputs, formula.profiles, least, most, strict=True)
+    ]
+    return replace(formula, profiles=tuple(profiles))
+
+
+def refitted(formula: Formula, sample: Piece, pieces: Callable[[], Iterable[Piece]]) -> Formula:
+    """The same terms, with the coefficients that suit all the rows. Each call of ``pieces`` gives those once.
+
+    These are Newton's steps with the slopes of all rows and the Hessian of the sample.
+    """
+    coefs = np.vstack([formula.intercepts, formula.coefficients])
+    ridge = np.full(len(coefs), 1 / sample.labels.size)  # It damps the step of a term that the sample hardly has.
+    values, curved = _expanded(formula, coefs, sample._replace(weights=sample.weights / sample.weights.sum()))
+    least_loss, step = np.inf, np.zeros(coefs.shape)
+    for n_passes in range(_MOST_PASSES):
+        report_progress("Refitting on all rows", n_passes, _MOST_PASSES)
+        loss, slopes = _one_pass(formula, coefs + step, pieces())
+        if loss > least_loss:
+            step /= 2
+            continue
+        coefs, least_loss = coefs + step, loss
+        step = newton_step(values, ridge, curved, slopes)
+        if -np.vdot(slopes, step) / 2 < _NO_GAIN * loss:
+            break
+    means = np.array([term.mean for term in formula.terms])
+    coefficients, intercepts = rounded(coefs[1:], coefs[0], means, formula.link, SHORT_DECIMALS)
+    return _with_whole_ranges(replace(formula, coefficients=coefficients, intercepts=intercepts), pieces())
