@@ -79,7 +79,7 @@ def main():
         with warnings.catch_warnings(action="ignore"):
             model.fit(X[columns], y)
         if name == "adaptive":
-            set_source(model.formula_, schema)
+            set_source(model.formula_, schema.for_inputs(model.formula_.inputs))
         mw.save(model, folder / f"{name}.json", allow_training_rows=True)
         expected[name] = {"columns": columns, "answers": answers(model, X[columns][:12])}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

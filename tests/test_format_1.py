@@ -1,5 +1,6 @@
 """Files that the first release wrote give the answers that it gave, also after they are saved again."""
 
+import csv
 import json
 from dataclasses import asdict
 
@@ -81,6 +82,18 @@ def test_its_text_is_still_the_model(name):
     assert_text_is_the_model(load(FOLDER / f"{name}.json").formula_, ROWS)
 
 
+def assert_same_predictions(output, released):
+    """But for a last column of notes, and for reasons that the note calls unusual, whose places others move up to."""
+    (header, *rows), (old_header, *old_rows) = csv.reader(output.splitlines()), csv.reader(released.splitlines())
+    assert header == [*old_header, "note"]
+    assert any(row[-1] for row in rows)
+    for (*row, note), old in zip(rows, old_rows, strict=True):
+        unusual = {phrase.split()[0] for phrase in note.split("; ") if phrase}
+        kept = [reason for reason in old[-3:] if reason.partition(" ")[0] not in unusual]
+        assert row[: len(row) - 3 + len(kept)] == old[:-3] + kept
+        assert not unusual & {reason.partition(" ")[0] for reason in row[-3:]}
+
+
 def test_the_command_line_reads_files_as_it_did(path_of):
     expected, model = json.loads((FOLDER / "expected_commands.json").read_text()), str(path_of("command_line"))
 
@@ -88,7 +101,7 @@ def test_the_command_line_reads_files_as_it_did(path_of):
         return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
     rows = DATA / "typed_loans.csv"
-    assert output("predict", model, rows, "--id", "case", "--explain") == expected["predict"]
+    assert_same_predictions(output("predict", model, rows, "--id", "case", "--explain"), expected["predict"])
     assert_same(json.loads(output("evaluate", model, rows, "--json")), expected["evaluate"])
     shown = output("show", model)
     reading, _, columns, *_, promises, estimates = expected["show"].split("\n\n")

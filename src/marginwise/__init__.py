@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from marginwise.solvers.simplex import CertificateError, HingePath, Solution
     from marginwise.solvers.simplex.hinge import hinge_path
     from marginwise.storage.files import load, load_formula, save
+    from marginwise.tables.frames import read_columns
 
 __all__ = [
     "AdaptiveClassifier",
@@ -35,6 +36,7 @@ __all__ = [
     "hinge_path",
     "load",
     "load_formula",
+    "read_columns",
     "save",
 ]
 __version__ = "0.1.0"
@@ -57,6 +59,7 @@ _HOMES = {
     "hinge_path": "solvers.simplex.hinge",
     "load": "storage.files",
     "load_formula": "storage.files",
+    "read_columns": "tables.frames",
     "save": "storage.files",
 }
 _MODULES = ("dictionaries", "formula", "metrics", "plots", "report", "selection", "theory")

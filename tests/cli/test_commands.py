@@ -30,7 +30,7 @@ def test_fit_predict_and_evaluate_agree_with_the_library(run, loans):
     run("predict m.json test.csv -o out.csv")
     predicted, measured = pd.read_csv("out.csv"), json.loads(run("evaluate m.json test.csv --json").stdout)
     wrong = decision.label != test["status"]
-    assert predicted.columns.tolist() == ["prediction", "rejected", "probability_bad", "probability_good"]
+    assert predicted.columns.tolist() == ["prediction", "rejected", "probability_bad", "probability_good", "note"]
     assert predicted["prediction"].tolist() == decision.label.tolist()
     assert predicted["rejected"].tolist() == decision.rejected.tolist()
     assert measured == fitted["test"]
@@ -101,7 +101,7 @@ def test_models_saved_from_python(model, run):
     save(model.fit(table[["rate", "age"]], table["status"]), "m.json")
     error = json.loads(run("evaluate m.json test.csv --target status --json").stdout)["error"]
     assert error == pytest.approx(1 - model.score(table[["rate", "age"]], table["status"]))
-    assert run("predict m.json test.csv").stdout.startswith("prediction,rejected\n")
+    assert run("predict m.json test.csv").stdout.startswith("prediction,rejected,note\n")
     assert "rate" in run("show m.json").stdout
 
 

@@ -10,7 +10,8 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from marginwise import load
-from marginwise.readers import sheets, spellings, streams
+from marginwise.readers import sheets, streams
+from marginwise.tables import spellings
 from tests.cli.conftest import FIT
 from tests.conftest import loan_table
 
@@ -192,7 +193,7 @@ def test_the_opening_may_end_inside_a_character(encoding, tmp_path, monkeypatch)
     for size in range(40, 56):
         monkeypatch.setattr(streams, "_OPENING", size)
         with streams.open_bytes(str(tmp_path / "text")) as opened:
-            assert "".join(streams.text_lines(opened, "text", None)) == text
+            assert "".join(streams.TextLines(opened, "text", None)) == text
 
 
 def test_pieces_keep_the_order_and_the_identifiers(run, monkeypatch):
@@ -221,7 +222,7 @@ def test_rarer_spellings_of_numbers(text, value):
         (gzip.compress(CLEAN.encode())[:900], ["incomplete gzip"]),
         (b"PK\x03\x04 and no more", ["not a workbook"]),
         (b"PAR1\0\0\0", ["Parquet"]),
-        (b"x,x,status\n1,2,a\n", ["more than one column named 'x'"]),
+        (b"x,status,status\n1,a,a\n", ["more than one column named 'status'"]),
         (b"x,y,status\n1,2,a\n3,b\n4,5,b\n", ["Line 3", "2 fields"]),
         (b"x,y,status\n1,2,a\n3,4,5,b\n4,5,b\n", ["Line 3", "4 fields"]),
         (b'x,status\n1,a\n2,"b\n3,a\n', ["line 3", "never closed"]),

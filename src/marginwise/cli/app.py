@@ -9,7 +9,8 @@ import typer
 
 from marginwise import __version__
 from marginwise.cli.terminal import Stopped, plain_failures, show
-from marginwise.readers.options import DateOrder, Decimal, ReadOptions
+from marginwise.readers.options import ReadOptions
+from marginwise.tables.columns import DateOrder, Decimal
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -19,14 +20,25 @@ def _option(metavar: str | None, text: str, *names: str) -> Any:
 
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]
-Table = Annotated[str, typer.Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet or LIBSVM; - for standard input.")]
+Table = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="Text, a workbook, Parquet, ARFF, Stata, SAS, SPSS or LIBSVM; - for standard input."
+    ),
+]
 Json = Annotated[bool, _option(None, "Print the result as JSON.", "--json")]
 ReportFile = Annotated[str | None, _option("FILE", "Write a report as one web page.")]
 Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
 Encoding = Annotated[str | None, _option("NAME", "The text encoding, such as cp1252.")]
-Delimiter = Annotated[str | None, _option("CHAR", "What separates the fields.")]
+Delimiter = Annotated[str | None, _option("CHAR", "What separates the fields; 'space' for any run of spaces.")]
+NoHeader = Annotated[
+    bool, _option(None, "The first row holds values. The columns are column1, column2, ...", "--no-header")
+]
+HeaderRows = Annotated[
+    int | None, typer.Option(metavar="N", min=0, help="How many rows the header has.", show_default=False)
+]
 DecimalMark = Annotated[Decimal | None, _option(None, "The decimal mark, if the file does not show it.")]
-Dates = Annotated[DateOrder | None, _option(None, "Day or month first, if the file does not show it.")]
+Dates = Annotated[DateOrder | None, _option(None, "Day, month or year first, if the file does not show it.")]
 LetterCase = Annotated[Literal["keep", "ignore"] | None, _option(None, "Whether Aa and AA are different values.")]
 Missing = Annotated[list[str] | None, _option("WORD", "Another way to write a gap. May be repeated.")]
 Transpose = Annotated[
@@ -38,7 +50,12 @@ Labels = Annotated[str | None, _option("FILE", "Take the target from this table 
 def _reading(arguments: dict[str, Any]) -> ReadOptions:
     """The reading options among a command's arguments."""
     given = {name: arguments[name] for name in ReadOptions.__dataclass_fields__ if name in arguments}
-    return ReadOptions(**{**given, "missing": tuple(arguments["missing"] or ())})
+    given["missing"] = tuple(given["missing"] or ())
+    if arguments["no_header"]:
+        if given["header_rows"]:
+            raise typer.BadParameter("--no-header cannot be combined with --header-rows.")
+        given["header_rows"] = 0
+    return ReadOptions(**given)
 
 
 def _size(text: str) -> int | str | None:
@@ -107,6 +124,8 @@ def fit(
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
+    no_header: NoHeader = False,
+    header_rows: HeaderRows = None,
     decimal: DecimalMark = None,
     dates: Dates = None,
     letter_case: LetterCase = None,
@@ -117,7 +136,7 @@ def fit(
     """Learn a formula from a table, and say how good it is."""
     reading = _reading(locals())
     with plain_failures():
-        from marginwise.cli.training import Files, run_fit
+        from marginwise.cli.training import Files, Roles, run_fit
         from marginwise.estimators.adaptive import AdaptiveClassifier
 
         model = AdaptiveClassifier(dictionary, selection, 5, max_features, multiclass, n_jobs=jobs, random_state=seed)
@@ -125,7 +144,7 @@ def fit(
             reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
         )
         model.set_params(max_terms=_size(max_terms), loss=loss)
-        roles = {"classes": classes, "drop": drop or (), "categorical": categorical or (), "groups": groups}
+        roles = Roles(classes, drop or (), categorical or (), groups)
         run_fit(model, Files(train, test, costs, output, report), reading, target, roles, scheduler, as_json)
 
 
@@ -139,12 +158,14 @@ def predict(
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
+    no_header: NoHeader = False,
+    header_rows: HeaderRows = None,
     decimal: DecimalMark = None,
     dates: Dates = None,
     missing: Missing = None,
     transpose: Transpose = False,
 ) -> None:
-    """Write each row's prediction, whether it is rejected, and its probabilities, as CSV."""
+    """Write each row's prediction, whether it is rejected, its probabilities and a note on unusual values, as CSV."""
     reading = _reading(locals())
     with plain_failures():
         from marginwise.cli.applying import run_predict
@@ -161,6 +182,8 @@ def evaluate(
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
+    no_header: NoHeader = False,
+    header_rows: HeaderRows = None,
     decimal: DecimalMark = None,
     dates: Dates = None,
     missing: Missing = None,

@@ -4,9 +4,10 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
+from marginwise.support.progress import watching
 from marginwise.support.text import printable
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
@@ -14,6 +15,10 @@ BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
 
 class Stopped(SystemExit):
     """A command failed, and has said why."""
+
+
+class Unfinished(Exception):
+    """A step failed through no fault of the input."""
 
 
 def show(text: str) -> None:
@@ -52,7 +57,7 @@ def plain_failures() -> Iterator[None]:
         _stop(f"Error: {place}{error.strerror or error}.", BAD_INPUT if is_path else FAILURE)
     except ValueError as error:
         _stop(f"Error: {error}", BAD_INPUT)
-    except (ArithmeticError, MemoryError) as error:
+    except (ArithmeticError, MemoryError, Unfinished) as error:
         _stop(f"Error: {str(error) or 'there is not enough memory.'}", FAILURE)
 
 
@@ -93,23 +98,20 @@ def announcing_compilation() -> Iterator[None]:
 @contextmanager
 def progress() -> Iterator[None]:
     """On a terminal, show a bar for each stage of the work."""
+    if not sys.stderr.isatty():
+        yield
+        return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    from marginwise.support.progress import watching
+    columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=None)
 
-    with ExitStack() as stack:
-        if sys.stderr.isatty():
-            columns = SpinnerColumn(), TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn()
-            console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-            bar = stack.enter_context(
-                Progress(*columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False)
-            )
-            task = bar.add_task("Reading", total=None)
+        def update(stage: str, done: int, total: int | None) -> None:
+            # One more step stands for judging the fits, and keeps the clock running until the next stage.
+            bar.update(task, description=stage, completed=done, total=total and total + 1)
 
-            def update(stage: str, done: int, total: int | None) -> None:
-                # One more step stands for judging the fits, and keeps the clock running until the next stage.
-                bar.update(task, description=stage, completed=done, total=total and total + 1)
-
-            stack.enter_context(watching(update))
-        yield
+        with watching(update):
+            yield

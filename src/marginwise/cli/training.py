@@ -2,21 +2,24 @@
 
 import json
 import warnings
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from marginwise.cli.cluster import on_cluster
-from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes
+from marginwise.cli.terminal import Unfinished, announcing_compilation, progress, show, tell, warnings_as_notes
 from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.readers.new_rows import read_labelled
 from marginwise.readers.options import ReadOptions
-from marginwise.readers.tables import read_cost_matrix, read_labelled, read_training
+from marginwise.readers.tables import read_cost_matrix, read_training
 from marginwise.report import Report
 from marginwise.report.summary import summary
 from marginwise.report.text import model_text
 from marginwise.storage.files import save
 from marginwise.storage.sources import set_source
 from marginwise.support.output import check_outputs
+from marginwise.support.progress import report_progress
 from marginwise.support.text import counted
 
 
@@ -28,12 +31,31 @@ class Files(NamedTuple):
     report: str | None
 
 
+class Roles(NamedTuple):
+    """What the options say of particular classes and columns."""
+
+    classes: str | None
+    drop: Sequence[str]
+    categorical: Sequence[str]
+    groups: str | None
+
+
+def _write_report(report: Report, path: str) -> None:
+    try:
+        report.save(path)
+    except OSError:
+        raise
+    except Exception as error:  # Drawing can fail in as many ways as the plotting library has.
+        raise Unfinished(f"the report could not be drawn ({type(error).__name__}: {error}).") from error
+    tell(f"Wrote the report to {path}.")
+
+
 def run_fit(
     model: AdaptiveClassifier,
     files: Files,
     options: ReadOptions,
     target: str,
-    roles: dict[str, Any],
+    roles: Roles,
     scheduler: str | None,
     as_json: bool,
 ) -> None:
@@ -41,30 +63,38 @@ def run_fit(
     if "-" in (files.model, files.report):
         raise ValueError("The model and the report need the name of a file, not -.")
     with warnings_as_notes() as notes, on_cluster(scheduler), announcing_compilation(), progress():
-        train, schema = read_training(files.train, options, target, **roles)
+        train, schema = read_training(files.train, options, target, **roles._asdict())
         classes, test = np.unique(train.y), None
         if files.costs:
             model.set_params(cost_matrix=read_cost_matrix(files.costs, options, classes))
         if files.test:  # Read it first, so that a fault in it does not waste the fit.
-            test = read_labelled(files.test, options, schema, None, classes, train.y.name)
+            test = read_labelled(
+                files.test, options, schema, train.columns, classes, str(train.y.name), may_lack_columns=True
+            )
         for note in train.notes + (test.notes if test else []):
             warnings.warn(note, stacklevel=1)
         if test and test.X.equals(train.X):
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
         model.fit(train.X, train.y, groups=train.groups)
-        set_source(model.formula_, schema.for_columns(model.selected_features_))
-        report = Report(model, test and test.X, test and test.y, notes=notes)
-        if files.report:
-            report.save(files.report)
-        if files.model:
+        formula = model.formula_
+        set_source(formula, schema.for_inputs(formula.inputs))
+        if files.model:  # Before anything else can fail.
             save(model, files.model)
+            tell(f"Wrote the model to {files.model}.")
+        measured = test and model.evaluate(test.X, test.y)
+    # A column that was misread is seldom chosen. So the summary, which is not kept, gives the kind of every column.
+    set_source(formula, schema.with_levels_of(formula.inputs))
     if as_json:
-        show(json.dumps(summary(model, report.test, notes), indent=2, allow_nan=False))
+        show(json.dumps(summary(model, measured, notes), indent=2, allow_nan=False))
     else:
-        show(f"Trained on {counted(len(train.y), 'row')}. {model_text(model, report.test)}")
-    for what, path in (("model", files.model), ("report", files.report)):
-        if path:
-            tell(f"Wrote the {what} to {path}.")
+        show(f"Trained on {counted(len(train.y), 'row')}. {model_text(model, measured)}")
+    set_source(formula, schema.for_inputs(formula.inputs))
+    if files.report:
+        report = Report(model, notes=notes)
+        report.test = measured
+        with warnings_as_notes(), progress():
+            report_progress("Drawing the report")
+            _write_report(report, files.report)
 
 
 def run_demo(report_path: str | None) -> None:

@@ -14,9 +14,11 @@ from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import effective_count, require_count, sample_weights
 from marginwise.support.memory import require_memory
-from marginwise.tables.frames import encode, warn_of_surprises
+from marginwise.tables.alignment import require_aligned
+from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header, feature_names, header_of, record_header
 from marginwise.tables.screening import usable_columns
+from marginwise.tables.surprises import warn_of_surprises
 
 
 class Additive(TransformerMixin, BaseEstimator):
@@ -53,6 +55,7 @@ class Additive(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Table, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the knots and the levels."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         header, frame = Header.of(X)
         record_header(self, header)
         weights = sample_weights(sample_weight, len(frame))

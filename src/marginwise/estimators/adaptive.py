@@ -22,6 +22,7 @@ from marginwise.selection.plans import Method, make_plan, warn_of_lone_classes
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_count, sample_weights
 from marginwise.support.parallel import one_blas_thread
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.copies import copy_units
 from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header, record_header
@@ -147,6 +148,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         from marginwise.learning.learner import learn
 
         self._check_options()
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         header, frame = Header.of(X)
         classes, labels = encode_labels(y, len(frame))
         weights = sample_weights(sample_weight, len(frame))
@@ -295,6 +297,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
     def evaluate(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Performance:
         """Measure the model on labelled rows. A class that training never saw counts as an error."""
         formula = self._fitted_formula()
+        require_aligned(X, y=y, sample_weight=sample_weight)
         table = formula.read(X)
         truth = pd.Index(self.classes_).get_indexer(np.asarray(y)) % (self.classes_.size + 1)
         if truth.shape != (len(table),) or (truth == self.classes_.size).all():

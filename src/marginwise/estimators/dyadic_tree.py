@@ -17,6 +17,7 @@ from marginwise.selection.penalties import PENALTIES, Settings, choose
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import effective_count, require_choice, require_count, sample_weights
 from marginwise.support.text import number_text
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.headers import feature_names
 from marginwise.tables.labels import encode_labels
 from marginwise.tables.matrices import numeric_matrix
@@ -120,6 +121,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
 
         if self.selection is not None:
             require_choice("selection", self.selection, PENALTIES)
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         X = numeric_matrix(self, X, reset=True, accept_sparse=False)
         self.classes_, labels = encode_labels(y, len(X))
         weights, costs = sample_weights(sample_weight, len(X)), Costs.of(self, self.classes_)

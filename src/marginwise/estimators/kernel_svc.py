@@ -16,6 +16,7 @@ from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Ints, Rej
 from marginwise.support.checks import require_choice, require_number
 from marginwise.support.memory import require_memory
 from marginwise.support.parallel import one_blas_thread, run_all
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import class_weights
 from marginwise.tables.matrices import numeric_matrix
 
@@ -101,6 +102,7 @@ class KernelSVC(MarginClassifier):
         from marginwise.solvers.simplex.samples import as_matrix, distinct_samples
 
         self._check_options()
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = as_matrix(numeric_matrix(self, X, reset=True, accept_sparse=False))
         labels, weights, scheme = self._read_target(y, sample_weight, len(X))
         weights = weights * class_weights(self.class_weight, self.classes_, labels, weights)[labels]

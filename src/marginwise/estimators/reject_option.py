@@ -17,6 +17,7 @@ from marginwise.selection.refitting import count_rows, fit_on, take
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import run_all
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import encode_labels
 
 #: Under ``max_error``, a frozen estimator keeps about this many rows for its calibration.
@@ -110,6 +111,7 @@ class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator)
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Fit, calibrate, and set the threshold for rejection."""
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         (X,) = indexable(X)
         is_frozen = isinstance(self.estimator, FrozenEstimator)
         self.classes_, labels = encode_labels(y, count_rows(X), self.estimator.classes_ if is_frozen else None)

@@ -10,6 +10,7 @@ from marginwise.estimators.linear_classifier import LinearClassifier
 from marginwise.support.arrays import ClassWeight, CostMatrix, RejectCost, Table
 from marginwise.support.checks import require_count, require_number
 from marginwise.support.parallel import one_blas_thread
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.matrices import numeric_matrix
 
 
@@ -97,6 +98,7 @@ class SparseSVC(LinearClassifier):
         require_count("max_features", self.max_features, optional=True)
         if self.budget is not None and self.max_features is not None:
             raise ValueError("Give budget or max_features, not both: each picks a point of the path.")
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = as_matrix(numeric_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
         training = self._training(X, labels, weights, scheme)

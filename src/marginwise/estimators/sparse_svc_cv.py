@@ -16,6 +16,7 @@ from marginwise.selection.plans import make_plan, warn_of_lone_classes
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Folds, Ints, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_count
 from marginwise.support.parallel import one_blas_thread, sharing
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import class_weights
 from marginwise.tables.matrices import numeric_matrix
 
@@ -107,6 +108,7 @@ class SparseSVCCV(LinearClassifier):
 
         require_choice("rule", self.rule, ("min", "1se"))
         require_count("max_features", self.max_features, optional=True)
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         X = as_matrix(numeric_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
         warn_of_lone_classes(self.classes_, labels, weights)

@@ -15,8 +15,9 @@ from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, Table, read_only
 from marginwise.support.checks import require_count
 from marginwise.tables.columns import SECONDS_PER_DAY, UNKNOWN, Column
-from marginwise.tables.frames import encode, warn_of_surprises
+from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header
+from marginwise.tables.surprises import warn_of_surprises
 
 #: Rows are evaluated in pieces of about this many values, which stay in the processor's cache.
 _VALUES_AT_ONCE = 1 << 18

@@ -122,6 +122,7 @@ def _legend_lines(formula: Formula) -> list[str]:
     in_days = (one.column for one in factors if isinstance(one, Line) or (isinstance(one, Interval) and one.in_days))
     dates = dict.fromkeys(column.name for column in in_days if column.kind == "date")
     lines += [f"{name} is in days since 1970-01-01." for name in dates]
+    lines += [f"{column.name} is in {column.notation.unit}." for column in formula.inputs if column.is_duration]
     for factor in factors:
         if isinstance(factor, Levels) and not factor.listed[1]:
             lines += _wrapped(f"{factor.name} unless it is: ", [level_list([one]) for one in factor.column.levels])

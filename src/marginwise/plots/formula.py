@@ -72,6 +72,8 @@ class EffectsDisplay(Display):
             if effects.index.dtype.kind == "M":
                 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
+                # A margin around a date such as 9999-12-31, which stands for "never", would leave the calendar.
+                ax.set_xlim(effects.index.to_numpy()[[0, -1]].clip(np.datetime64("0002"), np.datetime64("9998")))
                 ax.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
                 ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
             else:

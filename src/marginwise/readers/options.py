@@ -1,10 +1,8 @@
 """What a user can say about how a file is to be read."""
 
 from dataclasses import dataclass
-from typing import Literal
 
-Decimal = Literal["point", "comma"]
-DateOrder = Literal["dmy", "mdy"]
+from marginwise.tables.columns import DateOrder, Decimal, LetterCase, Notation
 
 
 @dataclass(frozen=True)
@@ -16,7 +14,36 @@ class ReadOptions:
     sheet: str | None = None
     decimal: Decimal | None = None
     dates: DateOrder | None = None
-    letter_case: Literal["keep", "ignore"] | None = None
+    letter_case: LetterCase | None = None
     missing: tuple[str, ...] = ()
     transpose: bool = False
     labels: str | None = None
+    header_rows: int | None = None
+
+    @property
+    def notation(self) -> Notation:
+        """What they say of how values are written."""
+        return Notation("", self.decimal, self.dates, self.letter_case, self.missing)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known of a file beforehand. It helps to find the table, and gives way to what the file shows.
+
+    Attributes
+    ----------
+    names : tuple of str
+        Columns that the header is likely to have.
+    delimiter, header_rows
+        As they were given for the training file.
+    header : tuple of str
+        The names that were made up for the training file's columns, if it had none.
+    target : str or None
+        The one of those that a new file may lack.
+    """
+
+    names: tuple[str, ...] = ()
+    delimiter: str | None = None
+    header_rows: int | None = None
+    header: tuple[str, ...] = ()
+    target: str | None = None

@@ -1,60 +1,111 @@
-"""A header and pieces of raw cells, found among rows that may begin with titles and have empty ones between."""
+"""An open table of any format: its header, and its columns of cells a piece at a time."""
 
-import csv
-import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from marginwise.readers.options import Decimal
-from marginwise.support.arrays import Ints, Labels
-from marginwise.tables.columns import MAX_COLUMNS
-from marginwise.tables.frames import level_text
+from marginwise.support.arrays import Ints, Labels, Mask
+from marginwise.support.progress import report_progress
+from marginwise.support.text import listing
+from marginwise.tables.backends import plain_values
+from marginwise.tables.cells import Cells, Factorized, Values
+from marginwise.tables.columns import MAX_COLUMNS, Notation
+from marginwise.tables.conventions import Conventions
+from marginwise.tables.kinds import decide_kind
+from marginwise.tables.spellings import fold, level_text, tidy
 
-CELLS_AT_ONCE = 200_000
-#: Titles and the delimiter are looked for in this many opening rows.
-_OPENING_ROWS = 60
-_DELIMITERS = "\t;|,"
-#: Full-width forms become plain ones, and the space of no width goes.
-_PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x200B: None}
+#: A piece has about this many cells, and at least this many rows.
+CELLS_AT_ONCE, _LEAST_ROWS = 1_000_000, 200
+#: The opening rows of at most this many columns are asked for the file's conventions.
+_MOST_WITNESSES = 200
 
-Row = tuple[int, list[Any]]
+
+def rows_at_once(n_columns: int) -> int:
+    return max(CELLS_AT_ONCE // n_columns, _LEAST_ROWS)
+
+
+class Request(NamedTuple):
+    """The ``places`` of the columns to read.
+
+    In those that ``may_be_numbers``, text that is plainly numbers with this ``decimal_mark`` may come as floats, with
+    NaN for the usual words for a gap and the ``missing`` ones. Without a mark, only whole numbers may.
+    """
+
+    places: Sequence[int]
+    may_be_numbers: Collection[int] = ()
+    decimal_mark: str | None = None
+    missing: tuple[str, ...] = ()
 
 
 class Piece(NamedTuple):
-    """Some consecutive rows. A cell is text, or a number or a date if the file's format has those."""
+    """Some consecutive rows of the requested columns, by their places."""
 
-    columns: list[Labels]
+    columns: dict[int, Values]
     lines: Ints
 
-    def take(self, rows: Any) -> "Piece":
-        return Piece([column[rows] for column in self.columns], self.lines[rows])
+    def keep(self, rows: Mask) -> "Piece":
+        """Only these rows. This piece is emptied, so that a large table is never held twice."""
+        return Piece({at: self.columns.pop(at)[rows] for at in list(self.columns)}, self.lines[rows])
 
 
 @dataclass
 class Sheet:
     name: str
     header: list[str]
-    pieces: Iterator[Piece]
+    read: Callable[[Request], Iterator[Piece]]
     description: str
-    #: The decimal mark to assume if no number in the file shows it.
-    usual_decimal: Decimal | None = None
+    #: Whether 1.234 is a fraction if no number in the file shows the decimal mark.
+    point_is_usual: bool = True
+    #: For a format that holds text, the first rows' cells, by column.
+    opening: Sequence[Labels] = ()
+    #: The places of the columns that the format declares to be categories.
+    coded: frozenset[int] = frozenset()
+    #: The names that more than one column had.
+    repeated: frozenset[str] = frozenset()
+    #: Why a column might not be found, beside a mistake in its name.
+    header_doubt: str = ""
+    #: What was passed over or changed, so far. They hold no cell's text.
+    notes: list[str] = field(default_factory=list)
     #: The lines of the empty rows that were passed over among the others, so far.
-    skipped: list[int] = field(default_factory=list)
+    empty_lines: list[int] = field(default_factory=list)
 
-    def whole(self) -> Piece:
-        pieces = list(self.pieces)
-        if not pieces:
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        n_rows = last_line = 0
+        for piece in self.read(request):
+            n_rows, last_line = n_rows + piece.lines.size, int(piece.lines[-1])
+            report_progress(f"Read {n_rows:,} rows")
+            yield piece
+        if not n_rows:
             raise ValueError(f"{self.name} has a header but no rows.")
-        if len(pieces) == 1:
-            return pieces[0]
-        columns = [np.concatenate(parts) for parts in zip(*(piece.columns for piece in pieces), strict=True)]
+        self.empty_lines[:] = [line for line in self.empty_lines if line < last_line]
+
+    def whole(self, request: Request) -> Piece:
+        pieces = list(self.pieces(request))
+        columns = {
+            at: _joined([piece.columns.pop(at) for piece in pieces], request.decimal_mark)
+            for at in list(pieces[0].columns)
+        }
         return Piece(columns, np.concatenate([piece.lines for piece in pieces]))
+
+    def cells(self, piece: Piece, at: int, missing: tuple[str, ...] = (), *, is_coded: bool = False) -> Cells:
+        is_coded = is_coded or at in self.coded
+        return Cells(self.header[at], piece.columns[at], missing, is_coded=is_coded, file=self.name, lines=piece.lines)
+
+    def conventions(
+        self, given: Notation, places: Sequence[int], training: dict[str, str] | None = None
+    ) -> Conventions:
+        """What the user says of the file's style, and what the opening rows of these columns show of it."""
+        conventions = Conventions(given, point_is_usual=self.point_is_usual, training=training)
+        for at in [at for at in places if at < len(self.opening)][:_MOST_WITNESSES]:
+            cells = Cells(self.header[at], self.opening[at], given.missing)
+            kind = decide_kind(cells)
+            if kind != "category":
+                conventions.observe([(cells, kind)])
+        return conventions
 
     def locate(self, names: Iterable[str], role: str = "column") -> list[int]:
         """Where these columns are, by their exact name or else apart from letter case and spaces."""
@@ -69,156 +120,68 @@ class Sheet:
                 near = [self.header[loose[key][0]] for key in get_close_matches(fold(name), loose, 5, 0.5)]
                 shown = [self.header[at] for at in matches] or near
                 hint = f"Near matches: {listing(shown)}." if shown else f"It has: {listing(self.header)}."
-                raise ValueError(f"{self.name} has no {role} {name!r}. {hint}")
+                raise ValueError(f"{self.name} has no {role} {name!r}. {hint} {self.header_doubt}".rstrip())
             places += matches
         return places
 
-
-def as_text(cell: Any) -> str:
-    return "" if cell is None or cell != cell else level_text(cell).strip()
-
-
-def tidy(cell: Any) -> str:
-    """A cell as text, without stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", as_text(cell)).translate(_PLAIN).split())
+    def require_single(self, at: int) -> None:
+        if self.header[at] in self.repeated:
+            raise ValueError(
+                f"{self.name} has more than one column named {self.header[at]!r}, and either could be meant. Give "
+                "each its own name."
+            )
 
 
-def fold(text: str) -> str:
-    return tidy(text).casefold()
+def _joined(parts: list[Values], decimal_mark: str | None) -> Values:
+    """One column from its pieces."""
+    if len(parts) == 1:
+        return parts[0]
+    arrays = [part for part in parts if not isinstance(part, Factorized | pd.Categorical)]
+    if len(arrays) == len(parts):
+        plain = [part for part in arrays if isinstance(part, np.ndarray)]
+        if len(plain) == len(parts):
+            return np.concatenate(plain)
+        return plain_values(pd.concat([pd.Series(part) for part in arrays]))
+    # Where some pieces had words, the numbers of the others become text again, to be judged with them.
+    pieces = [_as_text(part, decimal_mark) if isinstance(part, np.ndarray) else Factorized.of(part) for part in parts]
+    new_codes, distinct = pd.factorize(np.concatenate([piece.distinct for piece in pieces]))
+    own_codes = np.split(new_codes.astype(np.int32), np.cumsum([piece.distinct.size for piece in pieces[:-1]]))
+    codes = [np.append(own, np.int32(-1))[piece.codes] for own, piece in zip(own_codes, pieces, strict=True)]
+    return Factorized(np.concatenate(codes), distinct)
 
 
-def listing(names: Collection[Any], most: int = 10) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(repr(str(name)[:60]) for name in islice(names, most)) + more
+def _as_text(numbers: Values, decimal_mark: str | None) -> Factorized:
+    column = Factorized.of(numbers)
+    texts = [level_text(number).replace(".", decimal_mark or ".") for number in column.distinct.tolist()]
+    return Factorized(column.codes, np.array(texts, dtype=object))
 
 
-def _require_few_columns(count: int, name: str) -> None:
+def require_few_columns(count: int, name: str) -> None:
     if count > MAX_COLUMNS:
         raise ValueError(f"{name} has {count:,} columns, above the limit of {MAX_COLUMNS:,}.")
 
 
-def checked_header(cells: Iterable[Any], name: str) -> list[str]:
-    """A first column with no name holds row names, as pandas and R write them."""
-    header = [tidy(cell) or (f"(column {at + 1})" if at else "(row)") for at, cell in enumerate(cells)]
-    _require_few_columns(len(header), name)
-    repeated = [column for column, count in Counter(header).items() if count > 1]
-    if repeated:
-        raise ValueError(f"{name} has more than one column named {listing(repeated)}. Give each its own name.")
-    return header
+def new_sheet(
+    name: str, header_cells: Iterable[object], read: Callable[[Request], Iterator[Piece]], description: str
+) -> Sheet:
+    """A sheet whose columns all have names of their own.
 
-
-def _filled(cells: list[Any]) -> int:
-    return sum(not isinstance(cell, str) or bool(cell.strip()) for cell in cells)
-
-
-def _is_empty(cells: list[Any]) -> bool:
-    return not any(not isinstance(cell, str) or cell.strip() for cell in cells)
-
-
-def _without_empty(rows: Iterator[Row], skipped: list[int]) -> Iterator[Row]:
-    """Empty rows are noted in ``skipped``, unless they end the file."""
-    waiting = []
-    for row in rows:
-        if _is_empty(row[1]) or row[1] == ["```"]:
-            waiting.append(row[0])
-            continue
-        if waiting:
-            skipped += waiting
-            waiting.clear()
-        yield row
-
-
-def _header_position(rows: list[Row], expected: Collection[str]) -> int:
-    """The first row that is about as full as the others and, if any does, names an expected column."""
-    counts = [_filled(cells) for _, cells in rows]
-    usual = sorted(counts)[len(counts) * 3 // 4]
-    candidates = [at for at, count in enumerate(counts) if count > usual / 2 or (count == 1 and not rows[at][1][0])]
-    wanted = {fold(name) for name in expected}
-    matches = [len(wanted & {fold(cell) for cell in rows[at][1]}) for at in candidates[:10] if wanted]
-    return candidates[matches.index(max(matches)) if matches else 0]
-
-
-def _has_row_names(width: int, rows: list[list[Any]]) -> bool:
-    """R starts each row with its name, and leaves that column out of the header."""
-    is_wider = all(len(row) == width + 1 for row in rows) and any(row[-1] for row in rows)
-    return is_wider and len({row[0] for row in rows}) == len(rows)
-
-
-def sheet_from_rows(rows: Iterator[Row], name: str, expected: Collection[str], description: str, dtype: Any) -> Sheet:
-    """``rows`` are numbered lists of cells. ``expected`` are names that the header is likely to have."""
-    skipped: list[int] = []
-    rows = _without_empty(rows, skipped)
-    opening = list(islice(rows, _OPENING_ROWS))
-    if not opening:
-        raise ValueError(f"{name} is empty.")
-    at = _header_position(opening, expected)
-    (header_line, cells), body = opening[at], opening[at + 1 :]
-    if len(cells) > 1 and _has_row_names(len(cells), [row for _, row in body]):
-        cells = ["", *cells]
-    while not tidy(cells[-1]) and not any(_filled(row[len(cells) - 1 :]) for _, row in body):
-        cells = cells[:-1]
-    header = checked_header(cells, name)
-    skipped[:] = [line for line in skipped if line > header_line]
-
-    def fitted(line: int, row: list[Any]) -> list[Any]:
-        if len(row) < len(header) or _filled(row[len(header) :]):
-            raise ValueError(
-                f"Line {line} of {name} has {len(row)} fields, but the header on line {header_line} has {len(header)}."
-            )
-        return row[: len(header)]
-
-    def pieces() -> Iterator[Piece]:
-        remaining = chain(body, rows)
-        while batch := list(islice(remaining, max(CELLS_AT_ONCE // len(header), 200))):
-            table = np.array([row if len(row) == len(header) else fitted(line, row) for line, row in batch], dtype)
-            yield Piece(list(table.T), np.array([line for line, _ in batch]))
-
-    description += f", header on line {header_line}" if header_line > 1 else ""
-    return Sheet(name, header, pieces(), description, skipped=skipped)
-
-
-def _likely_delimiter(lines: list[str], expected: Collection[str]) -> str:
-    """The one that splits the most lines into the same number of fields."""
-
-    def agreement(delimiter: str) -> float:
-        widths = [len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if row]
-        split = Counter(width for width in widths if width > 1)
-        return max(split.values(), default=0) / max(len(widths), 1)
-
-    best = max(_DELIMITERS, key=agreement)
-    # A single column has no delimiter, and its commas belong to its numbers.
-    is_single = best == "," and len(expected) == 1 and any(fold(line) in map(fold, expected) for line in lines[:1])
-    return ";" if is_single else best if agreement(best) else ","
-
-
-def delimited_sheet(lines: Iterator[str], name: str, expected: Collection[str], delimiter: str | None) -> Sheet:
-    opening = []
-    for line in islice(lines, _OPENING_ROWS):
-        _require_few_columns(1 + max(map(line.count, _DELIMITERS)), name)
-        opening.append(line)
-    if opening and opening[0].strip().lower()[:-1] == "sep=":
-        delimiter, opening[0] = delimiter or opening[0].strip()[-1], "\n"
-    if delimiter is not None and len(delimiter := delimiter.replace("\\t", "\t")) != 1:
-        raise ValueError(f"--delimiter must be one character; got {delimiter!r}.")
-    csv.field_size_limit(1 << 24)
-    delimiter = delimiter or _likely_delimiter(opening, expected)
-    reader = csv.reader(chain(opening, lines, ["\n", "\0"]), delimiter=delimiter, skipinitialspace=True)
-
-    def rows() -> Iterator[Row]:
-        start = 1
-        try:
-            for row in reader:
-                # The NUL after the last line is a row of its own, unless an open quote swallowed it.
-                if row and row[-1].endswith("\0"):
-                    if row != ["\0"]:
-                        raise csv.Error
-                    return
-                yield start, row
-                start = reader.line_num + 1
-        except csv.Error:
-            raise ValueError(f"A quotation mark on line {start} of {name} is never closed.") from None
-
-    word = {",": "commas", ";": "semicolons", "\t": "tabs"}.get(delimiter, repr(delimiter))
-    sheet = sheet_from_rows(rows(), name, expected, f"text separated by {word}", np.dtypes.StringDType())
-    sheet.usual_decimal = "point" if delimiter == "," else None
+    A first column with no name holds row names, as pandas and R write them. A second ``x`` is ``x.1``, as in pandas.
+    """
+    header = [tidy(cell) or (f"(column {at + 1})" if at else "(row)") for at, cell in enumerate(header_cells)]
+    require_few_columns(len(header), name)
+    taken, renamed = set(header), []
+    repeats: dict[str, int] = {}
+    for at in np.flatnonzero(pd.Index(header).duplicated()):
+        column = header[at]
+        while header[at] in taken:
+            repeats[column] = repeats.get(column, 0) + 1
+            header[at] = f"{column}.{repeats[column]}"
+        taken.add(header[at])
+        renamed.append(header[at])
+    sheet = Sheet(name, header, read, description, repeated=frozenset(repeats))
+    if repeats:
+        sheet.notes.append(
+            f"{name} has more than one column named {listing(repeats)}. The later ones are read as {listing(renamed)}."
+        )
     return sheet

@@ -5,11 +5,14 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import TYPE_CHECKING, BinaryIO, Self, cast
 
-from bs4 import UnicodeDammit
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 #: The opening of a file, from which its format and encoding are told.
 _OPENING = 1 << 20
@@ -20,21 +23,21 @@ MAX_LINE = 1 << 26
 class Opened(io.RawIOBase):
     """A stream whose ``opening`` can be looked at first, even if it is a pipe."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: io.BufferedIOBase) -> None:
         self.opening: bytes = stream.read(_OPENING)
         self._again, self._stream = io.BytesIO(self.opening), stream
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: "WriteableBuffer") -> int:
         return self._again.readinto(buffer) or int(self._stream.readinto(buffer))
 
     def seekable_copy(self) -> BinaryIO:
         """The whole content from its start, in memory only if it cannot be read again."""
         if self._stream.seekable():
             self._stream.seek(0)
-            return self._stream
+            return cast(BinaryIO, self._stream)
         return io.BytesIO(self.readall())
 
 
@@ -46,7 +49,8 @@ def display_name(path: str) -> str:
 def open_bytes(path: str) -> Iterator[Opened]:
     with ExitStack() as stack:
         try:
-            opened = Opened(sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb")))
+            stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            opened = Opened(cast(io.BufferedIOBase, stream))
             if opened.opening.startswith(b"\x1f\x8b"):
                 opened = Opened(io.BufferedReader(Opened(gzip.GzipFile(fileobj=io.BufferedReader(opened)))))
             yield opened
@@ -54,30 +58,67 @@ def open_bytes(path: str) -> Iterator[Opened]:
             raise ValueError(f"{display_name(path)} is a damaged or incomplete gzip file.") from error
 
 
-def text_lines(opened: Opened, name: str, encoding: str | None) -> Iterator[str]:
-    """The encoding is told from the opening. The rest must agree with it."""
-    if encoding is None:
-        sample = opened.opening
-        if len(sample) == _OPENING:
-            # End on a whole character: before a line break, and on an even length for UTF-16.
-            sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"), 0)]
-            sample += b"\n" * (len(sample) % 2)
-        encoding = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
-    try:
-        text = io.TextIOWrapper(io.BufferedReader(opened), codecs.lookup(encoding).name, newline="")
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known text encoding.") from None
-    binary = ValueError(f"{name} is binary, not a table. If it is text, name its encoding with --encoding.")
-    try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-            if "\0" in line:
-                raise binary
-            if len(line) == MAX_LINE:
-                raise ValueError(f"Line {number} of {name} is longer than the limit of {MAX_LINE:,} characters.")
-            yield line.removeprefix("\ufeff") if number == 1 else line
-    except UnicodeError:
-        if b"\0" in opened.opening and not encoding.lower().startswith(("utf-16", "utf-32")):
-            raise binary from None
-        raise ValueError(
-            f"{name} has a byte that is not valid {encoding}. Name its encoding with --encoding."
-        ) from None
+def _encoding_of(opening: bytes) -> str:
+    from bs4 import UnicodeDammit
+
+    if len(opening) == _OPENING:
+        # End on a whole character: before a line break, and on an even length for UTF-16.
+        opening = opening[: max(opening.rfind(b"\n"), opening.rfind(b"\r"), 0)]
+        opening += b"\n" * (len(opening) % 2)
+    return UnicodeDammit(opening, user_encodings=["utf-8", "cp1252"]).original_encoding or "utf-8"
+
+
+class TextLines:
+    """A file's text, a line or a block of lines at a time. Its encoding is told from its opening."""
+
+    def __init__(self, opened: Opened, name: str, encoding: str | None) -> None:
+        self.name, self._opening = name, opened.opening
+        self._encoding = encoding or _encoding_of(opened.opening)
+        try:
+            self._text = io.TextIOWrapper(io.BufferedReader(opened), codecs.lookup(self._encoding).name, newline="")
+        except LookupError:
+            raise ValueError(f"--encoding {encoding} is not a known text encoding.") from None
+        #: Lines that come before the rest of the file.
+        self.waiting = deque([self._read(0).removeprefix("\ufeff")])
+
+    def _read(self, size: int) -> str:
+        """That many characters, and the rest of the line."""
+        binary = ValueError(f"{self.name} is binary, not a table. If it is text, name its encoding with --encoding.")
+        try:
+            start = self._text.read(size)
+            rest = self._text.readline(MAX_LINE)
+        except UnicodeError:
+            if b"\0" in self._opening and not self._encoding.lower().startswith(("utf-16", "utf-32")):
+                raise binary from None
+            raise ValueError(
+                f"{self.name} has a byte that is not valid {self._encoding}. Name its encoding with --encoding."
+            ) from None
+        if "\0" in start or "\0" in rest:
+            raise binary
+        if len(rest) == MAX_LINE:
+            raise ValueError(f"{self.name} has a line that is longer than the limit of {MAX_LINE:,} characters.")
+        return start + rest
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        line = self.waiting.popleft() if self.waiting else self._read(0)
+        if not line:
+            raise StopIteration
+        return line
+
+    def give_back(self, lines: Sequence[str]) -> None:
+        """Have these lines read again."""
+        self.waiting.extendleft(reversed(lines))
+
+    def peek(self, count: int) -> list[str]:
+        lines = list(islice(self, count))
+        self.give_back(lines)
+        return lines
+
+    def block(self, size: int) -> str:
+        """Whole lines of about this many characters, or "" at the end of the file."""
+        waiting = "".join(self.waiting)
+        self.waiting.clear()
+        return waiting + self._read(max(size - len(waiting), 0))

@@ -11,10 +11,10 @@ from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.formula import Formula
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance
-from marginwise.readers.cells import Field
-from marginwise.readers.tables import Schema
+from marginwise.readers.schema import Field, Schema
 from marginwise.storage.sources import source_of
 from marginwise.support.text import counted, percent
+from marginwise.tables.columns import SECONDS_PER_UNIT
 
 
 def measures(performance: Performance) -> dict[str, Any]:
@@ -143,8 +143,13 @@ def promises(model: AdaptiveClassifier) -> list[str]:
 
 
 def _reading(field: Field) -> str:
+    if field.kind is None:
+        return "not used by the model"
+    if field.unit in SECONDS_PER_UNIT:
+        return f"durations in {field.unit}"
     if field.kind == "category":
-        shown = ", ".join(level[:30] for level in field.levels[:6]) + (", ..." if len(field.levels) > 6 else "")
+        shown = ", ".join(level[:30] for level in field.levels[:6])
+        shown += ", ..." if shown and field.n_levels > min(len(field.levels), 6) else ""
         return f"categories ({field.n_levels:,}{shown and ': '}{shown})"
     unit = {"": "", "%": ", with per cents as fractions"}.get(field.unit, f" in {field.unit}")
     return f"{field.kind}s{unit}"
@@ -180,6 +185,6 @@ def grouped_readings(model: AdaptiveClassifier, most: int) -> list[tuple[str, st
 
 
 def file_description(schema: Schema) -> str:
-    styles = {"comma": "decimal commas", "dmy": "the day first", "mdy": "the month first"}
-    used = dict.fromkeys(styles[style] for style in (schema.conventions or {}).values() if style in styles)
+    styles = {"comma": "decimal commas", "dmy": "the day first", "mdy": "the month first", "ymd": "the year first"}
+    used = dict.fromkeys(styles[style] for style in schema.conventions.values() if style in styles)
     return schema.description + (f", with {' and '.join(used)}" if used else "")

@@ -12,6 +12,7 @@ from marginwise.dictionaries.unit_cube import bounding_box, cells, edges
 from marginwise.selection.exact import ExactClassifier, ExactRegressor, bounded_target
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import require_count, sample_weights
+from marginwise.tables.alignment import require_aligned
 
 MAX_CELLS = 10_000_000
 
@@ -127,6 +128,7 @@ class _Finite(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Pick the function with the least loss on these rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         self.index_ = int((sample_weights(sample_weight, len(X)) @ self.action_losses(X, y)).argmin())
         self.dimension_ = float(np.log(len(self.functions)))
         return self

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from marginwise.decisions.costs import Costs
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import require_count, sample_weights
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import encode_labels
 from marginwise.tables.matrices import numeric_matrix
 
@@ -75,6 +76,7 @@ class ExactClassifier(ClassifierMixin, _Exact):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the member with the least cost on these rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = numeric_matrix(self, X, reset=True, accept_sparse=False)
         self.classes_, losses = self._losses(y, len(X))
         return self._fit(X, losses, sample_weight)
@@ -103,6 +105,7 @@ class ExactRegressor(RegressorMixin, _Exact):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the member with the least squared error on these rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = numeric_matrix(self, X, reset=True, accept_sparse=False)
         self.values_, losses = self._losses(y, len(X))
         return self._fit(X, losses, sample_weight)

@@ -23,6 +23,7 @@ from marginwise.selection.refitting import count_rows, fit_on
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import run_all
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import encode_labels
 
 
@@ -196,6 +197,7 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Judge every candidate, and fit the winner on all rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         grid = _Grid(self, indexable(X)[0], y, sample_weight)
         choice = choose(grid, Settings(**{name: getattr(self, name) for name in Settings.__dataclass_fields__}), groups)
         self.nested_ = None

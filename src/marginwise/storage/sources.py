@@ -1,14 +1,17 @@
 """How a model's training file was read. That is no part of the model, and travels beside it."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, cast
 from weakref import WeakKeyDictionary
 
+import msgspec
+
 from marginwise.formula import Formula
-from marginwise.readers.cells import Field
 from marginwise.readers.options import ReadOptions
-from marginwise.readers.tables import Schema
+from marginwise.readers.schema import Field, Schema
 from marginwise.storage.entries import Count, Plain
-from marginwise.tables.columns import Kind
+from marginwise.tables.columns import Kind, LetterCase
+
+Style = Literal["point", "comma", "dmy", "mdy", "ymd"]
 
 # A new fit makes a new formula, so what is known of the last one's file cannot outlive it.
 _SOURCES: WeakKeyDictionary[Formula, Schema] = WeakKeyDictionary()
@@ -26,7 +29,7 @@ def set_source(formula: Formula, source: Schema) -> None:
 
 class FieldEntry(Plain):
     name: str
-    kind: Kind
+    kind: Kind | None
     unit: str
     levels: list[str]
     n_gaps: Count
@@ -38,25 +41,35 @@ class SourceEntry(Plain):
     target: str | None
     is_subset: bool
     description: str
-    conventions: dict[str, Literal["point", "comma", "dmy", "mdy"]]
+    conventions: dict[str, Style]
     missing: list[str]
-    letter_case: Literal["keep", "ignore"] | None
+    letter_case: LetterCase | None
+    delimiter: Annotated[str, msgspec.Meta(pattern=r'^[^"\r\n]$', max_length=1)] | None
+    header_rows: Count | None
+    header: list[str]
 
     @classmethod
     def of(cls, source: Schema) -> Self:
-        fields = [FieldEntry(f.name, f.kind, f.unit, list(f.levels), f.n_gaps, f.n_levels) for f in source.fields]
-        conventions, options = source.conventions or {}, source.options
         return cls(
-            fields,
-            source.target,
-            source.is_subset,
-            source.description,
-            conventions,
-            list(options.missing),
-            options.letter_case,
-        )  # type: ignore[arg-type]
+            fields=[FieldEntry(f.name, f.kind, f.unit, list(f.levels), f.n_gaps, f.n_levels) for f in source.fields],
+            target=source.target,
+            is_subset=source.is_subset,
+            description=source.description,
+            conventions=cast(dict[str, Style], source.conventions),
+            missing=list(source.options.missing),
+            letter_case=source.options.letter_case,
+            delimiter=source.options.delimiter,
+            header_rows=source.options.header_rows,
+            header=list(source.header),
+        )
 
     def build(self) -> Schema:
         fields = [Field(f.name, f.kind, f.unit, tuple(f.levels), f.n_gaps, f.n_levels) for f in self.fields]
-        options = ReadOptions(missing=tuple(self.missing), letter_case=self.letter_case)
-        return Schema(fields, self.target, self.is_subset, self.description, dict(self.conventions), options)
+        options = ReadOptions(
+            missing=tuple(self.missing),
+            letter_case=self.letter_case,
+            delimiter=self.delimiter,
+            header_rows=self.header_rows,
+        )
+        conventions: dict[str, str] = dict(self.conventions)
+        return Schema(fields, self.target, self.is_subset, self.description, conventions, options, tuple(self.header))

@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeAlias
 
 from marginwise.formula.factors import Factor, Interval, Levels, Line, Missing, Numbers, Ramp
 from marginwise.storage.entries import Count, Entry, Finite, Number, Plain, number, require_distinct, require_places
-from marginwise.tables.columns import Column, Kind
+from marginwise.tables.columns import Column, DateOrder, Decimal, Kind, LetterCase, Notation
 from marginwise.tables.headers import Header
 
 
@@ -24,22 +24,43 @@ class HeaderEntry(Plain):
         return Header(tuple(self.names), self.is_named)
 
 
+class NotationEntry(Plain):
+    unit: str | None
+    decimal: Decimal | None
+    dates: DateOrder | None
+    letter_case: LetterCase | None
+    missing: list[str]
+
+    @classmethod
+    def of(cls, notation: Notation) -> Self:
+        return cls(notation.unit, notation.decimal, notation.dates, notation.letter_case, list(notation.missing))
+
+    def build(self) -> Notation:
+        return Notation(self.unit, self.decimal, self.dates, self.letter_case, tuple(self.missing))
+
+
 class ColumnEntry(Plain):
     name: str
     kind: Kind
     levels: list[str]
     has_gaps: bool
     has_rare_levels: bool
+    notation: NotationEntry
 
     @classmethod
     def of(cls, column: Column) -> Self:
-        return cls(str(column.name), column.kind, list(column.levels), column.has_gaps, column.has_rare_levels)
+        notation = NotationEntry.of(column.notation)
+        return cls(
+            str(column.name), column.kind, list(column.levels), column.has_gaps, column.has_rare_levels, notation
+        )
 
     def __post_init__(self) -> None:
         require_distinct("levels", self.levels)
 
     def build(self) -> Column:
-        return Column(self.name, self.kind, tuple(self.levels), self.has_gaps, self.has_rare_levels)
+        return Column(
+            self.name, self.kind, tuple(self.levels), self.has_gaps, self.has_rare_levels, self.notation.build()
+        )
 
 
 class RampEntry(Entry, tag="ramp"):

@@ -1,6 +1,8 @@
 """Numbers and users' text as they are shown to a person."""
 
 import re
+from collections.abc import Collection
+from itertools import islice
 
 # Control characters can move the cursor or retitle a terminal, and the others reorder the text around them.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -22,3 +24,8 @@ def counted(count: int, noun: str) -> str:
 def number_text(value: float) -> str:
     """The shortest text that reads back as exactly this number."""
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def listing(names: Collection[object], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(repr(str(name)[:60]) for name in islice(names, most)) + more

@@ -1,18 +1,48 @@
 """How a column is read, and the numbers that stand for its values.
 
-An *encoded table* is one float matrix: numbers as they are, dates as days since 1970, levels as their
-positions in `Column.levels`, and gaps as NaN.
+An *encoded table* is one float matrix: numbers as they are, dates as days since 1970, durations in their
+unit, levels as their positions in `Column.levels`, and gaps as NaN.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["number", "date", "category"]
+Decimal = Literal["point", "comma"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+LetterCase = Literal["keep", "ignore"]
 
 #: The code of a level that is not among the column's.
 UNKNOWN = -1.0
 MAX_COLUMNS = 1_000_000
 SECONDS_PER_DAY = 86_400
+#: The units that a duration may be counted in, the largest first.
+SECONDS_PER_UNIT = {"days": SECONDS_PER_DAY, "hours": 3_600, "minutes": 60, "seconds": 1}
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column's values are written. None means that nothing has shown or said it.
+
+    Attributes
+    ----------
+    unit : str or None
+        "%", a currency sign, the unit that a duration is counted in, or "" for a bare number. A model file of
+        format 1 may not have recorded it.
+    decimal : {"point", "comma"} or None
+    dates : {"dmy", "mdy", "ymd"} or None
+        The order of day, month and year.
+    letter_case : {"keep", "ignore"} or None
+        Whether ``Aa`` and ``AA`` are two levels. With None they are one.
+    missing : tuple of str
+        Words for a gap, beside the usual ones.
+    """
+
+    unit: str | None = ""
+    decimal: Decimal | None = None
+    dates: DateOrder | None = None
+    letter_case: LetterCase | None = None
+    missing: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,6 +59,8 @@ class Column:
         Whether it had gaps in training.
     has_rare_levels : bool
         Whether training had more levels, each with too few rows to be kept.
+    notation : Notation
+        How its values were written in training. New values are read in the same way.
     """
 
     name: str
@@ -36,3 +68,9 @@ class Column:
     levels: tuple[str, ...] = ()
     has_gaps: bool = False
     has_rare_levels: bool = False
+    notation: Notation = Notation()
+
+    @property
+    def is_duration(self) -> bool:
+        """A duration is a number of days, hours, minutes or seconds."""
+        return self.notation.unit in SECONDS_PER_UNIT

@@ -1,18 +1,26 @@
-"""A raw table as one float matrix: numbers as they are, categories as codes, gaps as NaN."""
+"""A data frame or an array as one float matrix: numbers as they are, categories as codes, gaps as NaN."""
 
-import re
-import warnings
-from collections import Counter
-from collections.abc import Sequence
-from datetime import date
-from numbers import Integral, Number
-from typing import Any
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, replace
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from marginwise.support.arrays import Floats, Labels, Table
-from marginwise.tables.columns import MAX_COLUMNS, SECONDS_PER_DAY, UNKNOWN, Column
+from marginwise.support.checks import require_choice
+from marginwise.tables.backends import as_pandas, frame_of, plain_values
+from marginwise.tables.cells import Cells
+from marginwise.tables.columns import MAX_COLUMNS, Column, DateOrder, Decimal, LetterCase, Notation
+from marginwise.tables.conventions import Conventions
+from marginwise.tables.kinds import why_no_input
+from marginwise.tables.reading import Typed, encoded_column, learn_columns
+from marginwise.tables.times import ORDERS
+
+#: The key in ``DataFrame.attrs`` that says how typed columns were written. It holds JSON text, since pandas copies
+#: the attributes at every step and writes them to Parquet.
+_NOTATIONS = "marginwise.notations"
 
 
 def _as_array(X: Table) -> Labels:
@@ -30,10 +38,10 @@ def as_frame(X: Table) -> tuple[pd.DataFrame, bool]:
     """X as a frame with distinct text names, and whether they say more than the columns' positions."""
     if hasattr(X, "tocsr"):
         raise TypeError("Sparse input is not supported here. SparseSVCCV takes sparse matrices.")
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame(_as_array(X), copy=False)
+    frame = as_pandas(X)
+    if frame is None and isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
+        frame = pd.DataFrame(X)
+    X = pd.DataFrame(_as_array(X), copy=False) if frame is None else frame
     if not len(X):
         raise ValueError("X has no rows.")
     if X.shape[1] > MAX_COLUMNS:
@@ -44,78 +52,143 @@ def as_frame(X: Table) -> tuple[pd.DataFrame, bool]:
         return X, True
     if any(isinstance(name, str) for name in X.columns):
         raise TypeError("X's column names mix text with other types. Use X.columns = X.columns.astype(str).")
-    names = [f"x{name}" if isinstance(name, Integral) else str(name) for name in X.columns]
-    return X.set_axis(names, axis=1), X.columns.tolist() != list(range(X.shape[1]))
+    return X.set_axis(text_names(X), axis=1), not X.columns.equals(pd.RangeIndex(X.shape[1]))
 
 
-def level_text(value: Any) -> str:
-    """A level's name. 1 and 1.0 are one level, since a gap turns a column of integers into floats."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
+def text_names(frame: pd.DataFrame) -> list[str]:
+    """The column numbered 3 is called ``x3``."""
+    return [f"x{name}" if isinstance(name, Integral) else str(name) for name in frame.columns]
 
 
-def _is_plain_number(dtype: Any) -> bool:
+def _notations(frame: pd.DataFrame) -> dict[str, Notation]:
+    noted = json.loads(frame.attrs.get(_NOTATIONS, "{}"))
+    return {name: Notation(**{**fields, "missing": tuple(fields["missing"])}) for name, fields in noted.items()}
+
+
+def _note(frame: pd.DataFrame, notations: Mapping[str, Notation]) -> None:
+    if telling := {name: asdict(notation) for name, notation in notations.items() if notation != Notation()}:
+        frame.attrs[_NOTATIONS] = json.dumps(telling)
+
+
+def typed_frame(columns: Sequence[Column], values: Sequence[Typed], n_rows: int) -> pd.DataFrame:
+    """A frame of columns that have been read, which remembers how they were written."""
+    frame = frame_of(list(values)) if columns else pd.DataFrame(index=pd.RangeIndex(n_rows))
+    frame.columns = pd.Index([column.name for column in columns])
+    _note(frame, {column.name: column.notation for column in columns})
+    return frame
+
+
+def _cells(frame: pd.DataFrame, name: str, missing: tuple[str, ...] = (), *, is_coded: bool = False) -> Cells:
+    values = plain_values(frame[name])
+    return Cells(name, values, missing, is_coded=is_coded or isinstance(values, pd.Categorical))
+
+
+def read_columns(
+    X: Table,
+    columns: Collection[str] | None = None,
+    *,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
+    letter_case: LetterCase | None = None,
+    missing: Collection[str] = (),
+    categorical: Collection[str] = (),
+) -> pd.DataFrame:
+    """Read a table's text as ``fit`` would, and settle what it leaves ambiguous.
+
+    The options are those of the command line. The result remembers them, so a model that is fitted on it reads
+    new text in the same way.
+
+    Parameters
+    ----------
+    X : data frame or array
+    columns : collection of str, optional
+        The columns to read; by default all. The others stay as they are.
+    decimal : {"point", "comma"}, optional
+    dates : {"dmy", "mdy", "ymd"}, optional
+    letter_case : {"keep", "ignore"}, optional
+        Whether ``Aa`` and ``AA`` are two levels.
+    missing : collection of str, optional
+        More words for a gap.
+    categorical : collection of str, optional
+        Columns that hold codes, whatever they look like.
+
+    Returns
+    -------
+    DataFrame
+        With floats, dates, durations and categoricals in place of text.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"joined": ["01/02/2024", "03/04/2024"], "rate": ["12%", "7.5%"]})
+    >>> read_columns(table, dates="dmy")
+          joined   rate
+    0 2024-02-01  0.120
+    1 2024-04-03  0.075
+    """
+    for option, value, choices in (
+        ("decimal", decimal, ("point", "comma")),
+        ("dates", dates, ORDERS),
+        ("letter_case", letter_case, ("keep", "ignore")),
+    ):
+        if value is not None:
+            require_choice(option, value, choices)
+    if any(isinstance(names, str) for names in (columns, missing, categorical)):
+        raise TypeError("columns, missing and categorical each take a list, not one text.")
+    frame = as_frame(X)[0].copy(deep=False)
+    names = list(frame.columns) if columns is None else list(dict.fromkeys([*columns, *categorical]))
+    if absent := [name for name in [*names, *categorical] if name not in frame.columns]:
+        raise ValueError(f"X has no column {absent[0]!r}.")
+    given = Notation("", decimal, dates, letter_case, tuple(map(str, missing)))
+    table = [_cells(frame, name, given.missing, is_coded=name in categorical) for name in names]
+    notations = _notations(frame)
+    for column, values in learn_columns(table, Conventions(given, point_is_usual=True)):
+        frame[column.name] = values
+        if column.notation != Notation():
+            notations[column.name] = column.notation
+    _note(frame, notations)
+    return frame
+
+
+def _is_plain_number(dtype: object) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-
-
-def _describe(name: str, values: pd.Series) -> Column:
-    has_gaps = bool(values.isna().any())
-    if values.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: column {name!r}.")
-    if values.dtype.kind in "biufm":
-        return Column(name, "number", (), has_gaps)
-    present = values.dropna()
-    if values.dtype == object:
-        for kind in set(map(type, present)):
-            if not issubclass(kind, str | Number | np.generic | date | pd.Interval):
-                raise TypeError(f"Column {name!r}: each argument must be a string or a number, not {kind.__name__}.")
-    if values.dtype.kind == "M" or pd.api.types.infer_dtype(present) in ("date", "datetime"):
-        return Column(name, "date", (), has_gaps)
-    distinct = pd.Series(present.unique(), dtype=object)
-    if not isinstance(values.dtype, pd.CategoricalDtype):
-        is_number = pd.to_numeric(distinct, errors="coerce").notna()
-        is_code = distinct.map(lambda value: isinstance(value, str) and re.match(r"0\d", value) is not None)
-        if is_number.all() and not is_code.any():
-            return Column(name, "number", (), has_gaps)
-        if is_number.sum() >= 10 and is_number.mean() >= 0.8 and not is_code.any():
-            raise ValueError(
-                f"Column {name!r} holds numbers and also text such as {distinct[~is_number].iloc[0]!r}. Replace "
-                "the text by a number or a gap, or make the column categorical with astype('category')."
-            )
-    return Column(name, "category", tuple(sorted(set(map(level_text, distinct)))), has_gaps)
 
 
 def describe(frame: pd.DataFrame) -> list[Column]:
     """How to read each column."""
-    is_plain = [_is_plain_number(dtype) for dtype in frame.dtypes]
-    gaps = iter(frame.loc[:, is_plain].isna().any().tolist())
-    return [
-        Column(name, "number", (), next(gaps)) if plain else _describe(name, frame[name])
-        for name, plain in zip(frame.columns, is_plain, strict=True)
-    ]
+    notations = _notations(frame)
+    is_plain = np.array([_is_plain_number(dtype) for dtype in frame.dtypes], dtype=np.bool_)
+    gaps = frame.loc[:, is_plain].isna().any()
+    columns = {
+        str(name): Column(str(name), "number", (), has_gaps, notation=notations.get(str(name), Notation()))
+        for name, has_gaps in zip(gaps.index, gaps.tolist(), strict=True)
+    }
+    names = frame.columns[~is_plain].tolist()
+    # Levels that were told apart by their letter case stay apart, which only their own notation can say.
+    for letter_case in (None, "keep", "ignore"):
+        table = [_cells(frame, name) for name in names if notations.get(name, Notation()).letter_case == letter_case]
+        for column, _ in learn_columns(table, Conventions(Notation(letter_case=letter_case), point_is_usual=True)):
+            columns[column.name] = replace(column, notation=notations.get(column.name, column.notation))
+    return [columns[name] for name in frame.columns]
 
 
-def _numbers(values: pd.Series, column: Column) -> Floats:
-    if column.kind == "date":
-        if values.dtype.kind in "biuf" and values.notna().any():
-            raise ValueError(f"Column {column.name!r} held dates in training, and now holds numbers.")
-        converted = pd.to_datetime(values, errors="coerce", utc=True, format="ISO8601") - pd.Timestamp(0, tz="UTC")
-    else:
-        converted = values if values.dtype.kind == "m" else pd.to_numeric(values, errors="coerce")
-    if converted.dtype.kind == "m":
-        converted = converted.dt.total_seconds() / SECONDS_PER_DAY
-    lost = converted.isna() & values.notna()
-    if lost.any() or (column.kind == "number" and values.dtype.kind == "M"):
-        value = values.iloc[int(lost.argmax())]
-        raise ValueError(f"Column {column.name!r} held {column.kind}s in training, and now holds {value!r}.")
-    return np.asarray(converted.to_numpy(dtype=np.float64, na_value=np.nan))
+def non_inputs(frame: pd.DataFrame) -> dict[str, str]:
+    """The columns that can never be learned from, with the reason."""
+    no_values = np.empty(0)
+    reasons = {
+        name: why_no_input(name, plain_values(frame[name]) if dtype.kind in "OV" else no_values)
+        for name, dtype in zip(frame.columns, frame.dtypes, strict=True)
+    }
+    return {name: reason for name, reason in reasons.items() if reason}
 
 
-def _codes(values: pd.Series, column: Column) -> Floats:
-    positions, distinct = pd.factorize(values)
-    known = {level: float(code) for code, level in enumerate(column.levels)}
-    return np.array([known.get(level_text(value), UNKNOWN) for value in distinct] + [np.nan])[positions]
+def _require_fractions(values: Floats, cells: Cells) -> None:
+    """A bare 13.1 in a column of per cents could be 13.1% or 1310%."""
+    is_large = np.abs(values) > 1
+    if is_large.any() and not isinstance(cells.distinct[cells.codes[is_large.argmax()]], str | bytes):
+        raise ValueError(
+            f"{cells.title} was written with % in training, and now holds the bare number "
+            f"{cells.where(cells.codes[is_large.argmax()])}. Write it with %, as in training."
+        )
 
 
 def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Floats:
@@ -125,44 +198,21 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Floats:
     if absent:
         raise ValueError(f"X lacks {len(absent)} of the columns that the model reads: {str(absent[:10])[1:-1]}.")
     frame = frame if frame.columns.tolist() == names else frame[names]
-    is_plain = np.array(
-        [c.kind == "number" and _is_plain_number(dtype) for c, dtype in zip(columns, frame.dtypes, strict=True)], bool
-    )
-    if is_plain.all():
+    if all(map(_needs_no_reading, columns, frame.dtypes)):
         table = frame.to_numpy(dtype=np.float64)
-    else:
-        table = np.empty(frame.shape, order="F")
-        table[:, is_plain] = frame.loc[:, is_plain].to_numpy(dtype=np.float64)
-        for at in np.flatnonzero(~is_plain):
-            convert = _codes if columns[at].kind == "category" else _numbers
-            table[:, at] = convert(frame[names[at]], columns[at])
-    if np.isinf(table).any():
-        row, at = np.argwhere(np.isinf(table))[0]
-        raise ValueError(f"Column {names[at]!r} has an infinite value (inf) in row {row}.")
-    return np.asarray(table)
+        if np.isinf(table).any():
+            row, at = np.argwhere(np.isinf(table))[0]
+            raise ValueError(f"Column {names[at]!r} has an infinite value (inf) in row {row}.")
+        return table
+    table, notations = np.empty(frame.shape, order="F"), _notations(frame)
+    for at, column in enumerate(columns):
+        cells = _cells(frame, column.name, column.notation.missing)
+        table[:, at] = encoded_column(cells, column, Conventions(column.notation, point_is_usual=True))
+        if column.notation.unit == "%" and notations.get(column.name, Notation()).unit != "%":
+            _require_fractions(table[:, at], cells)
+    return table
 
 
-def surprises(table: Floats, columns: Sequence[Column]) -> Counter[str]:
-    """How many values of a kind that training never saw each column has."""
-    counts: Counter[str] = Counter()
-    for column, gaps, at in zip(columns, np.isnan(table).sum(axis=0), range(len(columns)), strict=True):
-        if not column.has_gaps:
-            counts[f"gaps in {column.name!r}"] = int(gaps)
-        if column.kind == "category":
-            counts[f"{'rare or ' * column.has_rare_levels}new levels in {column.name!r}"] = int(
-                np.count_nonzero(table[:, at] == UNKNOWN)
-            )
-    return +counts
-
-
-def surprise_note(counts: Counter[str]) -> str:
-    kinds = "; ".join(f"{kind}: {count:,}" for kind, count in counts.most_common(10))
-    return (
-        f"{counts.total():,} of the values are of a kind not seen in training ({kinds}). Each was given its "
-        "column's usual effect."
-    )
-
-
-def warn_of_surprises(table: Floats, columns: Sequence[Column]) -> None:
-    if counts := surprises(table, columns):
-        warnings.warn(surprise_note(counts), stacklevel=4)
+def _needs_no_reading(column: Column, dtype: object) -> bool:
+    is_bare = not column.notation.unit and not column.notation.missing
+    return column.kind == "number" and is_bare and _is_plain_number(dtype)

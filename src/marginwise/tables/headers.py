@@ -28,9 +28,9 @@ class Header:
 
     def match(self, X: Table, needed: Sequence[str]) -> pd.DataFrame:
         """New rows under the training's names. Columns are matched by name if both tables have names."""
-        if hasattr(X, "tocsr") and X.shape[1:] == (len(self.names),):
-            places = pd.Index(self.names).get_indexer(needed)
-            return pd.DataFrame(X.tocsr()[:, places].toarray(), columns=needed)
+        if hasattr(X, "tocsr") and hasattr(X, "shape") and X.shape[1:] == (len(self.names),):
+            places = pd.Index(self.names).get_indexer(pd.Index(needed))
+            return pd.DataFrame(X.tocsr()[:, places].toarray(), columns=list(needed))
         frame, is_named = as_frame(X)
         if is_named and (self.is_named or set(frame.columns) <= set(self.names)):
             return frame

@@ -1,24 +1,41 @@
 """Input to the estimators that take numbers only."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from marginwise.support.arrays import Matrix
+from marginwise.support.arrays import Matrix, Table
 from marginwise.support.checks import require_finite
+from marginwise.tables.frames import text_names
+from marginwise.tables.numeric import numeric_frame
 
 
-def numeric_matrix(estimator: Any, X: Any, *, reset: bool, accept_sparse: bool = True) -> Matrix:
+def _with_checked_names(estimator: BaseEstimator, frame: pd.DataFrame, reset: bool) -> pd.DataFrame:
+    """scikit-learn compares only names that are text. Columns that are numbered 0, 1, 2 and so on need none."""
+    if any(isinstance(name, str) for name in frame.columns):
+        return frame
+    names, positions = text_names(frame), [f"x{at}" for at in range(frame.shape[1])]
+    was_named = not reset and hasattr(estimator, "feature_names_in_")
+    if names == positions and not (was_named and set(estimator.feature_names_in_) == set(names)):
+        return frame
+    if not reset and not was_named and set(names) == set(positions):
+        at = next(at for at, name in enumerate(names) if name != positions[at])
+        raise ValueError(
+            f"X has the column {frame.columns[at]!r} in position {at}, which is another order than in fit. Pass "
+            "X.sort_index(axis=1), or X.to_numpy() to take the columns as they stand."
+        )
+    return frame.set_axis(names, axis=1)
+
+
+def numeric_matrix(estimator: BaseEstimator, X: Table, *, reset: bool, accept_sparse: bool = True) -> Matrix:
     """X as finite floats. ``reset`` is true in ``fit``, which records the columns."""
     if not reset:
         check_is_fitted(estimator)
-    if isinstance(X, pd.DataFrame):
-        for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
-            if pd.to_numeric(column, errors="coerce").isna().any():
-                raise ValueError(f"Column {name!r} is not numeric. AdaptiveClassifier accepts text columns.")
+    frame = numeric_frame(X)
+    if frame is not None:
+        X = _with_checked_names(estimator, frame, reset)
     formats = ["csr"] if accept_sparse else False
-    X = validate_data(estimator, X, reset=reset, accept_sparse=formats, dtype=np.float64, ensure_all_finite=False)
-    require_finite(X, getattr(estimator, "feature_names_in_", None))
-    return X
+    matrix = validate_data(estimator, X, reset=reset, accept_sparse=formats, dtype=np.float64, ensure_all_finite=False)
+    require_finite(matrix, getattr(estimator, "feature_names_in_", None))
+    return matrix

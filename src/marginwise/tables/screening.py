@@ -10,7 +10,7 @@ import pandas as pd
 from marginwise.support.arrays import Floats, sum_by
 from marginwise.support.checks import effective_count
 from marginwise.tables.columns import UNKNOWN, Column
-from marginwise.tables.frames import describe, encode
+from marginwise.tables.frames import describe, encode, non_inputs
 
 _ID_NAME = re.compile(r"(?i:^|[^a-z])(?i:id|index|idx|row|rownames?|key|serial|unnamed\W+0)\)?$|[a-z](Id|ID)$")
 
@@ -46,7 +46,7 @@ def _counts_rows(values: Floats, is_named_so: bool) -> bool:
 def usable_columns(frame: pd.DataFrame) -> tuple[list[Column], dict[str, str]]:
     """The columns to learn from, and the reason for each that is left out, of which a warning tells."""
     columns = describe(frame)
-    left_out = unusable(frame, columns)
+    left_out = unusable(frame, columns) | non_inputs(frame)
     reasons = "; ".join(f"{name!r}, since {reason}" for name, reason in left_out.items())
     if len(left_out) == len(columns):
         raise ValueError(f"No column is left to learn from. Left out: {reasons}.")

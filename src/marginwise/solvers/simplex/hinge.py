@@ -14,6 +14,8 @@ from marginwise.solvers.simplex.samples import as_matrix
 from marginwise.support.arrays import Matrix
 from marginwise.support.checks import non_negative, require_finite, sample_weights
 from marginwise.support.parallel import one_blas_thread
+from marginwise.tables.alignment import require_aligned
+from marginwise.tables.numeric import numeric_frame
 
 #: The exact path has about three joints per row and checks each on every row.
 MAX_EXACT_ROWS = 200_000
@@ -94,7 +96,9 @@ def _checked_problem(
     penalty_weight: ArrayLike | None,
     fit_intercept: bool,
 ) -> Problem:
-    names = getattr(X, "columns", None)
+    require_aligned(X, y=y, sample_weight=sample_weight)
+    frame = numeric_frame(X)
+    X, names = (X, None) if frame is None else (frame, frame.columns.tolist())
     given: Matrix = X if sparse.issparse(X) else np.asarray(X)
     if given.ndim != 2 or 0 in given.shape or given.dtype.kind == "c":
         raise ValueError(f"X must be a real matrix with at least one row and column; got shape {given.shape}.")

@@ -253,7 +253,8 @@ def _value(node: Node) -> Json:
 def migrate(content: Json) -> Json:
     """The content of a file of format 2, from that of a file of format 1."""
     node = Node(content, "model")
-    return {
-        "saved": _estimator(node),
-        "source": results.source(node["file_schema_"]) if node.has("file_schema_") else None,
-    }
+    saved = _estimator(node)
+    source = results.source(node["file_schema_"]) if node.has("file_schema_") else None
+    if source and "formula" in (saved["fitted"] or ()):
+        formulas.add_notations(saved["fitted"]["formula"], source)
+    return {"saved": saved, "source": source}

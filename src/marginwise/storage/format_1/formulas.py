@@ -10,6 +10,8 @@ _LINEAR, _ABOVE, _BELOW, _STEP, _LEVEL, _GAP = range(6)
 _DIRECTIONS = {_LINEAR: 0, _ABOVE: 1, _BELOW: -1}
 #: The code of its pool of rare levels, and what stood for a term's lack of a second factor.
 _RARE = _NONE = -1
+#: A column did not record how it was written. A model from Python told all spellings of a level apart.
+_NO_NOTATION: Json = {"unit": None, "decimal": None, "dates": None, "letter_case": "keep", "missing": []}
 
 
 def classes(node: Node) -> Json:
@@ -88,7 +90,8 @@ class OldDictionary:
             self._places[at], levels = {code: place for place, code in enumerate(kept)}, [levels[code] for code in kept]
         has_pool = kind == "category" and self._recodes[at][-1] == _RARE
         name, has_gaps = column["name"].scalar(str), column["has_gaps"].scalar(bool)
-        return {"name": name, "kind": kind, "levels": levels, "has_gaps": has_gaps, "has_rare_levels": has_pool}
+        entry = {"name": name, "kind": kind, "levels": levels, "has_gaps": has_gaps, "has_rare_levels": has_pool}
+        return {**entry, "notation": _NO_NOTATION}
 
     def _factor(self, at: int, kind: int, knot: float) -> Json:
         fill = self._fills[at]
@@ -114,6 +117,19 @@ class OldDictionary:
     def typical(self, at: int) -> Json:
         fill = self._fills[at]
         return number(self._places[at].get(fill, fill) if at in self._places else fill)
+
+
+def add_notations(formula: Json, source: Json) -> None:
+    """Format 1 kept the way in which a column was written with the record of its file."""
+    units = {field["name"]: field["unit"] for field in source["fields"]}
+    for column in formula["inputs"]:
+        column["notation"] = {
+            "unit": units.get(column["name"], ""),
+            "decimal": source["conventions"].get(f"number {column['name']}"),
+            "dates": source["conventions"].get(f"date {column['name']}"),
+            "letter_case": source["letter_case"],
+            "missing": source["missing"],
+        }
 
 
 def _terms(factors: list[Json], coefs: np.ndarray, means: list[Json], deviations: list[Json]) -> Json:
@@ -176,7 +192,7 @@ def linear_formula(estimator: Node) -> Json:
     names, intercepts = header(estimator), estimator["intercept_"].array(1)
     coefs = estimator["coef_"].sized(intercepts.size, len(names["names"]))
     used = np.flatnonzero(coefs.any(axis=0)).tolist()
-    column = {"kind": "number", "levels": [], "has_gaps": False, "has_rare_levels": False}
+    column = {"kind": "number", "levels": [], "has_gaps": False, "has_rare_levels": False, "notation": _NO_NOTATION}
     lines = [[{"type": "line", "input": at, "direction": 0, "knot": 0.0, "fallback": "nan"}] for at in range(len(used))]
     own_scheme, unknown = scheme(estimator["_scheme"]), ["nan"] * len(used)
     threshold = "inf" if own_scheme["costs"]["reject"] is None else 0.0

@@ -85,4 +85,7 @@ def source(node: Node) -> Json:
         "conventions": {name: style.scalar(str) for name, style in conventions},
         "missing": [word.scalar(str) for word in node["options"]["missing"]],
         "letter_case": node["options"]["letter_case"].scalar(),
+        "delimiter": None,
+        "header_rows": None,
+        "header": [],
     }

@@ -1,0 +1,147 @@
+"""A new file, read as the training file was."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marginwise.readers import targets
+from marginwise.readers.formats import SAMPLE, open_sheet, with_labels
+from marginwise.readers.options import ReadOptions
+from marginwise.readers.schema import Schema
+from marginwise.readers.sheets import Piece, Request, Sheet
+from marginwise.readers.tables import Labelled
+from marginwise.support.arrays import Floats, Labels
+from marginwise.support.text import listing
+from marginwise.tables.cells import Cells
+from marginwise.tables.columns import Column
+from marginwise.tables.frames import typed_frame
+from marginwise.tables.levels import as_categorical
+from marginwise.tables.measures import measure_of
+from marginwise.tables.reading import encoded_column, typed_column
+from marginwise.tables.spellings import fold, tidy
+
+
+class NewRows(NamedTuple):
+    """Some rows as an encoded ``table``, the ``cells`` of each of its columns, and the rows' identifiers."""
+
+    table: Floats
+    cells: list[Cells]
+    ids: Cells | None
+
+
+class _ColumnReader:
+    """Reads a model's ``columns`` from the pieces of a new file."""
+
+    def __init__(self, sheet: Sheet, options: ReadOptions, schema: Schema, columns: Sequence[Column]) -> None:
+        self._sheet, self.columns, self._missing = sheet, list(columns), options.missing
+        self._places = sheet.locate([column.name for column in columns])
+        names = {field.name for field in schema.fields}
+        for column, at in zip(columns, self._places, strict=True):
+            if sheet.header[at] != column.name and sheet.header[at] in names:
+                raise ValueError(f"{sheet.name} has no column {column.name!r}. {sheet.header[at]!r} is another one.")
+            if f"{column.name}.1" not in schema.header:
+                sheet.require_single(at)
+        # A file saved in the same way as the training file is taken to write numbers and dates as that did. A model
+        # from Python had no file, and the notations of its columns are all there is to go by.
+        is_alike = not schema.description or sheet.description.split(",")[0] == schema.description.split(",")[0]
+        own = [at for at, column in zip(self._places, columns, strict=True) if column.kind != "category"]
+        others = sorted(set(range(len(sheet.header))) - set(self._places))
+        self.conventions = sheet.conventions(options.notation, own + others, schema.conventions if is_alike else None)
+
+    def request(self, *as_text: int) -> Request:
+        """For the model's columns and these others."""
+        mark = self.conventions.decimal_mark()
+        numbers = {
+            at
+            for at, column in zip(self._places, self.columns, strict=True)
+            if column.kind == "number"
+            and not column.notation.unit
+            and (column.notation.decimal != "comma" or mark == ",")
+        }
+        return Request(sorted({*self._places, *as_text}), numbers.difference(as_text), mark, self._missing)
+
+    def cells(self, piece: Piece) -> list[Cells]:
+        table = [
+            self._sheet.cells(piece, at, self._missing + column.notation.missing)
+            for at, column in zip(self._places, self.columns, strict=True)
+        ]
+        pairs = zip(table, self.columns, strict=True)
+        self.conventions.observe((cells, measure_of(column)) for cells, column in pairs if column.kind != "category")
+        return table
+
+
+def read_pieces(
+    path: str, options: ReadOptions, schema: Schema, columns: Sequence[Column], id_column: str | None
+) -> Iterator[NewRows]:
+    """A model's ``columns``, a piece at a time. At the end, a warning tells of each thing that was passed over."""
+    id_column = id_column or (SAMPLE if options.transpose else None)
+    names, id_names = [column.name for column in columns], [id_column] if id_column else []
+    is_empty = np.ones(len(columns), dtype=np.bool_)
+    with open_sheet(path, options, schema.hints([*names, *id_names]), all_columns=False) as sheet:
+        reader, id_places = _ColumnReader(sheet, options, schema, columns), sheet.locate(id_names)
+        for piece in sheet.pieces(reader.request(*id_places)):
+            cells = reader.cells(piece)
+            table = np.empty((piece.lines.size, len(columns)), order="F")
+            for at, column in enumerate(columns):
+                table[:, at] = encoded_column(cells[at], column, reader.conventions)
+            is_empty &= np.isnan(table).all(axis=0)
+            yield NewRows(table, cells, targets.label_cells(sheet, piece, id_places[0]) if id_places else None)
+    if sheet.empty_lines:
+        sheet.notes.append(
+            f"Empty rows of {sheet.name}, which have no prediction: {len(sheet.empty_lines):,}, the first on line "
+            f"{sheet.empty_lines[0]}. Use --id to match the predictions to the rows."
+        )
+    for note in sheet.notes + _empty_column_notes(sheet, np.array(names)[is_empty].tolist()):
+        warnings.warn(note, stacklevel=1)
+
+
+def _empty_column_notes(sheet: Sheet, names: list[str]) -> list[str]:
+    return [f"Columns of {sheet.name} that are empty in every row: {listing(names)}."] if names else []
+
+
+def read_labelled(
+    path: str,
+    options: ReadOptions,
+    schema: Schema,
+    columns: Sequence[Column],
+    classes: Labels,
+    target: str,
+    *,
+    may_lack_columns: bool = False,
+) -> Labelled:
+    """These ``columns``, and the target in the model's own classes. Other classes keep their text."""
+    hints = schema.hints([*(column.name for column in columns), target])
+    with open_sheet(
+        path, options, replace(hints, target=None if options.labels else target), all_columns=False
+    ) as sheet:
+        if may_lack_columns:
+            present = set(map(fold, sheet.header))
+            columns = [column for column in columns if fold(column.name) in present]
+        sheet = with_labels(sheet, options, target)
+        (place,) = sheet.locate([target], "target column")
+        sheet.require_single(place)
+        reader = _ColumnReader(sheet, options, schema, columns)
+        piece = sheet.whole(reader.request(place))
+    names = {tidy(name): name for name in classes.tolist()}
+    cells = targets.label_cells(sheet, piece, place, options.missing + schema.options.missing)
+    labels = as_categorical(cells, list(names), options.letter_case or schema.options.letter_case, is_target=True)
+    if not labels.isin(list(names)).any():
+        found = listing(labels.dropna().unique().tolist()) or "nothing"
+        raise ValueError(f"The target {target!r} of {sheet.name} has {found}, but the classes are {listing(names)}.")
+    keep = targets.rows_with_target(labels, names if schema.is_subset else None, sheet)
+    labels = labels[keep]
+    if unknown := [label for label in labels.unique() if label not in names]:
+        count = np.count_nonzero(labels.isin(unknown))
+        sheet.notes.append(
+            f"Rows of {sheet.name} in classes new to the model ({listing(unknown)}), counted as errors: {count:,}."
+        )
+    y = np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes]
+    table = reader.cells(piece.keep(keep))
+    values = [typed_column(own, column, reader.conventions) for own, column in zip(table, columns, strict=True)]
+    X = typed_frame(columns, values, len(labels))
+    notes = sheet.notes + _empty_column_notes(sheet, X.columns[X.isna().all()].tolist())
+    return Labelled(X, pd.Series(y, name=target, dtype=object), list(columns), notes)

@@ -1,0 +1,79 @@
+"""The target column of a file: its classes, and the rows that have one."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from marginwise.readers.sheets import Piece, Sheet
+from marginwise.support.arrays import Labels, Mask
+from marginwise.support.text import listing
+from marginwise.tables.cells import Cells
+from marginwise.tables.columns import LetterCase
+from marginwise.tables.kinds import is_nested
+from marginwise.tables.levels import level_key
+from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, read_number, tidy
+
+#: A target of numbers with more values than this is taken for a measurement.
+_MOST_NUMERIC_CLASSES = 30
+
+
+def label_cells(sheet: Sheet, piece: Piece, at: int, missing: tuple[str, ...] = ()) -> Cells:
+    """A column that names each row's class, its group or the row itself."""
+    cells = sheet.cells(piece, at, missing)
+    if is_nested(cells.values):
+        raise ValueError(f"{cells.title} holds lists or records, not single values.")
+    return cells
+
+
+def rows_with_target(labels: pd.Categorical, wanted: Collection[str] | None, sheet: Sheet) -> Mask:
+    """Which rows to keep. The sheet gets a note for each kind of row that is not kept."""
+    has_target = ~labels.isna()
+    keep = has_target if wanted is None else labels.isin(list(wanted))
+    notes = sheet.notes
+    if sheet.empty_lines:
+        notes.append(f"Empty rows of {sheet.name}, left out: {len(sheet.empty_lines):,}.")
+    if not has_target.all():
+        notes.append(f"Rows of {sheet.name} with no target, left out: {np.count_nonzero(~has_target):,}.")
+    if (has_target & ~keep).any():
+        notes.append(f"Rows of {sheet.name} in other classes, left out: {np.count_nonzero(has_target & ~keep):,}.")
+    return np.asarray(keep)
+
+
+def typed_labels(labels: pd.Categorical) -> Labels:
+    """Whole numbers as integers, if writing them back gives the same text."""
+    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels.unique())
+    used = labels.remove_unused_categories()
+    return used.categories.to_numpy(dtype=object).astype(np.int64 if is_whole else object)[used.codes]
+
+
+def refuse_measurements(labels: pd.Categorical, name: str) -> None:
+    classes = [label for label in labels.unique() if label.lower() not in MISSING_AMONG_NUMBERS]
+    readings = [read_number(label, label) for label in classes[:1000]]
+    if not all(readings):
+        return
+    has_fraction = any(value % 1 for reading in readings if reading for value in reading.values.values())
+    if len(classes) > _MOST_NUMERIC_CLASSES or (has_fraction and len(classes) > min(10, max(2, len(labels) / 4))):
+        raise ValueError(
+            f"The target {name!r} looks continuous: it has {len(classes):,} different numbers, such as "
+            f"{listing(classes[:3])}. Cut it into classes, or use --categorical {name!r} if these are classes."
+        )
+
+
+def chosen_classes(given: str, levels: tuple[str, ...], letter_case: LetterCase | None, name: str) -> list[str]:
+    """The classes of ``--classes``. A class may have a comma in its name."""
+
+    def key(text: str) -> str:
+        return level_key(tidy(text), letter_case)
+
+    known, parts, chosen = {key(level): level for level in levels}, given.split(","), []
+    while parts:
+        ends = [end for end in range(len(parts), 0, -1) if key(",".join(parts[:end])) in known]
+        # "1,0" is the two classes 1 and 0, although it is also a way to write 1.
+        end = 1 if 1 in ends else ends[0] if ends else 0
+        if not end:
+            raise ValueError(f"The target {name!r} has no class {parts[0].strip()!r}. It has: {listing(levels)}.")
+        chosen.append(known[key(",".join(parts[:end]))])
+        parts = parts[end:]
+    return chosen

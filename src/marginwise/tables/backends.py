@@ -1,0 +1,81 @@
+"""Tables of polars and Arrow as pandas frames, and pandas' many storage types as a few."""
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from marginwise.support.arrays import Labels
+
+if TYPE_CHECKING:
+    import polars
+    import pyarrow
+
+
+def from_arrow(array: "pyarrow.Array | pyarrow.ChunkedArray") -> Labels | ExtensionArray:
+    from pyarrow import types
+
+    if types.is_integer(array.type) and array.null_count:  # As floats, long identifiers would lose their last digits.
+        return pd.arrays.ArrowExtensionArray(array)
+    if types.is_decimal(array.type):  # Arrow's own cast to floats is not correctly rounded.
+        array = array.cast("string").cast("float64")
+    return plain_values(array.to_pandas(date_as_object=False))
+
+
+def _from_polars(series: "polars.Series") -> Labels | ExtensionArray:
+    """By way of NumPy, since polars' own conversion needs pyarrow."""
+    import polars
+
+    if series.dtype.is_nested() or series.dtype == polars.Object:
+        return np.fromiter(series.to_list(), dtype=object, count=len(series))
+    if series.dtype in (polars.String, polars.Categorical, polars.Enum):
+        # Each distinct text becomes one Python object, however many rows have it.
+        texts = series.cast(polars.String)
+        distinct = texts.drop_nulls().unique().sort()
+        codes = texts.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
+        categorical = pd.Categorical.from_codes(codes, pd.Index(distinct.to_list(), dtype=object))
+        return np.asarray(categorical, dtype=object) if series.dtype == polars.String else categorical
+    if series.dtype.is_decimal() or series.dtype == polars.Int128:
+        series = series.cast(polars.Float64)
+    return series.to_numpy()
+
+
+def as_pandas(X: object) -> pd.DataFrame | None:
+    """None if X is no data frame of any library."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    library = type(X).__module__.partition(".")[0]
+    if library == "polars" and hasattr(X, "collect"):
+        raise TypeError("X is a lazy frame. Pass X.collect().")
+    if library == "polars" and hasattr(X, "get_columns"):
+        names = cast("polars.DataFrame", X).columns
+        columns = [_from_polars(series) for series in X.get_columns()]
+    elif library == "pyarrow" and hasattr(X, "column_names") and hasattr(X, "columns"):
+        names = X.column_names
+        columns = [from_arrow(array) for array in X.columns]
+    else:
+        converted = X.to_pandas() if hasattr(X, "to_pandas") else None
+        return converted if isinstance(converted, pd.DataFrame) else None
+    return frame_of(columns).set_axis(names, axis=1)
+
+
+def frame_of(columns: list[Labels | ExtensionArray]) -> pd.DataFrame:
+    """With numbered columns. Objects stay objects."""
+    series = [pd.Series(values, dtype=object, copy=False) if values.dtype == object else values for values in columns]
+    # Copying gathers columns of one type into one block, without which a wide frame is slow.
+    return pd.DataFrame(dict(enumerate(series)), copy=len(columns) > 200)
+
+
+def plain_values(series: pd.Series) -> Labels | ExtensionArray:
+    """A column's values, with those that Arrow or a sparse type holds brought into pandas' ordinary types."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return series.to_numpy()
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "iu":
+        import pyarrow
+
+        return from_arrow(pyarrow.array(series))
+    if isinstance(dtype, pd.SparseDtype):
+        return np.asarray(series)
+    return series.array

@@ -1,0 +1,36 @@
+"""Counting the values of a kind that training never saw, and telling of them."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from marginwise.support.arrays import Floats
+from marginwise.tables.columns import UNKNOWN, Column
+
+
+def surprises(table: Floats, columns: Sequence[Column]) -> Counter[str]:
+    """How many values of a kind that training never saw each column has."""
+    counts: Counter[str] = Counter()
+    for column, gaps, at in zip(columns, np.isnan(table).sum(axis=0), range(len(columns)), strict=True):
+        if not column.has_gaps:
+            counts[f"gaps in {column.name!r}"] = int(gaps)
+        if column.kind == "category":
+            counts[f"{'rare or ' * column.has_rare_levels}new levels in {column.name!r}"] = int(
+                np.count_nonzero(table[:, at] == UNKNOWN)
+            )
+    return +counts
+
+
+def surprise_note(counts: Counter[str]) -> str:
+    kinds = "; ".join(f"{kind}: {count:,}" for kind, count in counts.most_common(10))
+    return (
+        f"{counts.total():,} of the values are of a kind not seen in training ({kinds}). Each was given its "
+        "column's usual effect."
+    )
+
+
+def warn_of_surprises(table: Floats, columns: Sequence[Column]) -> None:
+    if counts := surprises(table, columns):
+        warnings.warn(surprise_note(counts), stacklevel=4)
