@@ -18,6 +18,8 @@ from marginwise.tables.cells import Factorized, Values
 _QUOTE, _SPACE, _RETURN, _NEWLINE, _ZERO, _NINE = b'" \r\n09'
 #: A column with a rarer word for a gap is read as text, which gives the same values more slowly.
 _COMMON_GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", ".", "-", "#N/A")
+#: The parser sets up gaps column by column. Beyond this many, a second pass for the text columns is faster.
+_MANY_COLUMNS = 200
 #: No number is written with it.
 _NO_MARK = "\x01"
 
@@ -49,10 +51,6 @@ def field_ends(data: bytes, delimiter: str, width: int) -> Ints | None:
     return rows if is_rectangle else None
 
 
-def _field_starts(ends: Ints, place: int) -> Ints:
-    return ends[:, place - 1] + 1 if place else np.append(0, ends[:-1, -1] + 1)
-
-
 def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
     """Whether no row is empty, and none is broken over lines."""
     text = np.frombuffer(data, np.uint8)
@@ -60,7 +58,7 @@ def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
         return False
     if b"\r" in data and np.count_nonzero(text == _RETURN) != np.count_nonzero(text[ends[:, -1] - 1] == _RETURN):
         return False
-    starts, nothing = _field_starts(ends, 0), b' \t\r\n"`\xc2\xa0' + delimiter.encode()
+    starts, nothing = np.append(0, ends[:-1, -1] + 1), b' \t\r\n"`\xc2\xa0' + delimiter.encode()
     second_bytes = text[np.minimum(starts + 1, text.size - 1)]
     may_be_empty = np.isin(text[starts], list(nothing)) & (
         (text[starts] != _QUOTE) | np.isin(second_bytes, list(nothing))
@@ -70,50 +68,66 @@ def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
     )
 
 
-def _is_zero_padded(data: bytes, starts: Ints) -> bool:
+def _zero_padded_places(data: bytes, ends: Ints) -> set[int]:
+    """The columns in which some field starts with a zero and then another digit."""
     text = np.frombuffer(data, np.uint8)
-    starts = starts + np.isin(text[starts], [_QUOTE, _SPACE])
-    following = text[starts[text[starts] == _ZERO] + 1]
-    return bool(((following >= _ZERO) & (following <= _NINE)).any())
+    starts = np.append(0, ends.ravel()[:-1] + 1)
+    first = text[starts]
+    indented = np.flatnonzero((first == _QUOTE) | (first == _SPACE))
+    starts[indented] += 1
+    first[indented] = text[starts[indented]]
+    fields = np.flatnonzero(first == _ZERO)
+    second = text[starts[fields] + 1]
+    return set(np.unique(fields[(second >= _ZERO) & (second <= _NINE)] % ends.shape[1]).tolist())
 
 
-def _parse(data: bytes, delimiter: str, places: Collection[int], numbers: set[int], request: Request) -> pd.DataFrame:
-    names = {at: str(at) for at in sorted(places)}
-    frame = pd.read_csv(
-        io.BytesIO(data),
-        sep=delimiter,
-        header=None,
-        names=list(names.values()),
-        usecols=list(names),
-        dtype={names[at]: object for at in places if at not in numbers},
-        na_values={names[at]: [*_COMMON_GAPS, *request.missing] for at in numbers},
-        keep_default_na=False,
-        decimal=request.decimal_mark or _NO_MARK,
-        skipinitialspace=True,
-        skip_blank_lines=False,
-        low_memory=False,
-        engine="c",
-    )
-    return frame.set_axis(list(names), axis=1)
+def _texts(frame: pd.DataFrame, places: Collection[int]) -> dict[int, Values]:
+    factorized = {at: pd.factorize(frame[at].to_numpy()) for at in places}
+    return {at: Factorized(codes.astype(np.int32), distinct) for at, (codes, distinct) in factorized.items()}
 
 
-def parse_block(data: bytes, delimiter: str, ends: Ints, request: Request, numbers: set[int]) -> dict[int, Values]:
-    """The requested columns. A place is taken out of ``numbers`` once its column has shown something else."""
-    if not request.places:
-        return {}
-    frame = _parse(data, delimiter, request.places, numbers, request)
-    parsed = [at for at, dtype in zip(frame.columns.tolist(), frame.dtypes, strict=True) if dtype.kind in "iuf"]
-    columns: dict[int, Values] = {}
-    for at, values in zip(map(int, parsed), frame[parsed].to_numpy(dtype=np.float64).T, strict=True):
-        has_fraction = (values[:100] % 1 > 0).any()
-        if has_fraction or not _is_zero_padded(data, _field_starts(ends, at)):
-            columns[at] = values.copy()
-    texts = {at: frame[at] for at in request.places if at not in numbers}
-    if others := numbers - set(columns):
-        numbers -= others
-        again = _parse(data, delimiter, others, set(), request)
-        texts |= {at: again[at] for at in others}
-    for at, cells in texts.items():
-        codes, distinct = pd.factorize(cells.to_numpy(dtype=object))
-        columns[at] = Factorized(codes.astype(np.int32), distinct)
-    return columns
+class BlockParser:
+    """Parses one block after another, and remembers which columns have shown something else than plain numbers."""
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self._numbers = set(request.may_be_numbers)
+
+    def _parse(self, data: bytes, delimiter: str, places: Collection[int]) -> pd.DataFrame:
+        names = {at: str(at) for at in sorted(places)}
+        types = {names[at]: "object" for at in places if at not in self._numbers}
+        gaps = [*_COMMON_GAPS, *self._request.missing]
+        frame = pd.read_csv(
+            io.BytesIO(data),
+            sep=delimiter,
+            header=None,
+            names=list(names.values()),
+            usecols=list(names),
+            dtype=types or None,
+            na_values={names[at]: gaps for at in places if at in self._numbers} if types else gaps,
+            keep_default_na=False,
+            decimal=self._request.decimal_mark or _NO_MARK,
+            skipinitialspace=f"{delimiter} ".encode() in data,
+            skip_blank_lines=False,
+            low_memory=False,
+            engine="c",
+        )
+        return frame.set_axis(list(names), axis=1)
+
+    def columns(self, data: bytes, delimiter: str, ends: Ints) -> dict[int, Values]:
+        """The requested columns of a block whose fields have these ``ends``."""
+        places = set(self._request.places)
+        at_first = self._numbers if len(self._numbers) > _MANY_COLUMNS else places
+        if not at_first:
+            return {}
+        frame = self._parse(data, delimiter, at_first)
+        columns = _texts(frame, at_first - self._numbers)
+        is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=np.bool_)
+        parsed, padded = frame.loc[:, is_number], _zero_padded_places(data, ends)
+        for at, values in zip(map(int, parsed.columns), parsed.to_numpy(dtype=np.float64).T, strict=True):
+            if at not in padded or (values > np.floor(values)).any():
+                columns[at] = values
+        if others := places - set(columns):
+            self._numbers -= others
+            columns |= _texts(self._parse(data, delimiter, others), others)
+        return columns

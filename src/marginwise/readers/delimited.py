@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from marginwise.readers.blocks import field_ends, has_one_row_a_line, parse_block
-from marginwise.readers.layout import HEADER_SEARCH_ROWS, OPENING_ROWS, Layout, Row, find_layout, is_empty
+from marginwise.readers.blocks import BlockParser, field_ends, has_one_row_a_line
+from marginwise.readers.layout import HEADER_SEARCH_ROWS, OPENING_ROWS, Layout, Row, best_match, find_layout, is_empty
 from marginwise.readers.options import Hints, ReadOptions
 from marginwise.readers.sheets import Piece, Request, Sheet, require_few_columns, rows_at_once
 from marginwise.readers.streams import TextLines
@@ -39,7 +39,7 @@ def _likely_delimiter(lines: list[str], hints: Hints) -> str:
         rows = [row for row in _split(lines, delimiter) if row]
         widths = Counter(len(row) for row in rows if len(row) > 1)
         width, count = widths.most_common(1)[0] if widths else (0, 0)
-        n_found = max((len(names.intersection(map(fold, row))) for row in rows[:10] if len(row) >= width), default=0)
+        _, n_found = best_match([row for row in rows[:10] if len(row) >= width], names)
         return n_found, count / max(len(rows), 1)
 
     # A single column has no delimiter, and its commas belong to its numbers.
@@ -48,9 +48,9 @@ def _likely_delimiter(lines: list[str], hints: Hints) -> str:
     merits = {delimiter: merit(delimiter) for delimiter in dict.fromkeys((hints.delimiter or "") + _DELIMITERS)}
     best = max(merits, key=merits.__getitem__)
     n_found, agreement = merits[best]
-    if agreement < 1 and n_found < max(len(names), 1):
+    if agreement < 0.5 or (agreement < 1 and n_found < len(names)):
         found_by_spaces, agreement_of_spaces = merit(" ")
-        is_better = found_by_spaces > n_found or (not n_found and not agreement)
+        is_better = found_by_spaces > n_found or (found_by_spaces == n_found and agreement < 0.5)
         if is_better and agreement_of_spaces > 0.5:
             return " "
     return best if agreement else ","
@@ -152,7 +152,7 @@ class _Reader:
             "so after opening them as one column. Split that column there (Text to Columns), and save it again."
         )
 
-    def _plain_block(self, block: str, width: int, request: Request, numbers: set[int]) -> Piece | None:
+    def _plain_block(self, block: str, width: int, parser: BlockParser) -> Piece | None:
         if self._delimiter == " " or not self._delimiter.isascii():
             return None
         data = (block if block.endswith("\n") else block + "\n").encode()
@@ -161,7 +161,7 @@ class _Reader:
             return None
         lines = self._n_lines_read + 1 + np.arange(len(ends))
         self._n_lines_read += len(ends)
-        return Piece(parse_block(data, self._delimiter, ends, request, numbers), lines)
+        return Piece(parser.columns(data, self._delimiter, ends), lines)
 
     def _block_by_rows(self, block: str, layout: Layout, empty_lines: list[int]) -> tuple[bytes, list[int]]:
         """The block's rows, checked one by one and written again as a plain block with tabs, and their lines."""
@@ -184,16 +184,16 @@ class _Reader:
         return text.getvalue().encode(), lines
 
     def pieces(self, layout: Layout, sheet: Sheet, request: Request) -> Iterator[Piece]:
-        width, numbers = len(layout.header), set(request.may_be_numbers)
+        width, parser = len(layout.header), BlockParser(request)
         while block := self._lines.block(_CHARACTERS_PER_CELL * width * rows_at_once(width)):
-            if piece := self._plain_block(block, width, request, numbers):
+            if piece := self._plain_block(block, width, parser):
                 yield piece
                 continue
             data, lines = self._block_by_rows(block, layout, sheet.empty_lines)
             if lines:
                 ends = field_ends(data, "\t", width)
                 assert ends is not None
-                yield Piece(parse_block(data, "\t", ends, request, numbers), np.array(lines))
+                yield Piece(parser.columns(data, "\t", ends), np.array(lines))
         if self._broken_rows:
             sheet.notes.append(
                 f"Rows of {self._name} with a quoted cell that runs over several lines: {len(self._broken_rows):,}, "

@@ -14,6 +14,8 @@ from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, fold, tidy
 
 #: The header is looked for in this many rows, and judged by this many of its columns.
 HEADER_SEARCH_ROWS, _JUDGED_COLUMNS = 60, 50
+#: How full a row is, is judged by this many of its cells.
+_COUNTED_COLUMNS = 1000
 #: The conventions of a file are first told from this many rows.
 OPENING_ROWS = 500
 
@@ -31,17 +33,25 @@ def is_empty(row: Row) -> bool:
     return not any(not isinstance(cell, str) or cell.strip() for cell in row.cells) or row.cells == ["```"]
 
 
-def _names_found(row: Row, names: Iterable[str]) -> set[str]:
-    return set(map(fold, names)).intersection(map(fold, row.cells))
+def best_match(rows: Sequence[Sequence[object]], names: Iterable[str]) -> tuple[int, int]:
+    """The first of these rows that has the most of the ``names``, and how many it has."""
+    wanted, best, most = set(map(fold, names)), 0, 0
+    for at, cells in enumerate(rows):
+        if most == len(wanted):
+            break
+        count = len(wanted.intersection(map(fold, cells)))
+        if count > most:
+            best, most = at, count
+    return best, most
 
 
 def _header_position(rows: list[Row], names: Sequence[str]) -> int:
     """The first row that is about as full as the others and, if any does, names an expected column."""
-    counts = [_filled(row.cells) for row in rows]
+    counts = [_filled(row.cells[:_COUNTED_COLUMNS]) for row in rows]
     usual = sorted(counts)[len(counts) * 3 // 4]
     candidates = [at for at, count in enumerate(counts) if count > usual / 2 or (count == 1 and not rows[at].cells[0])]
-    matches = [len(_names_found(rows[at], names)) for at in candidates[:10] if names]
-    return candidates[matches.index(max(matches)) if matches else 0]
+    best, _ = best_match([rows[at].cells for at in candidates[:10]], names)
+    return candidates[best]
 
 
 def _has_row_names(width: int, body: list[Row]) -> bool:
@@ -204,8 +214,7 @@ def _with_header(name: str, rows: list[Row], options: ReadOptions, hints: Hints)
             f"Line {rows[first].line} looks like values, so the file seems to have no header. --no-header reads all "
             f"its rows, and names the columns column1 to column{len(rows[first].cells)}."
         )
-        found = _names_found(rows[first], hints.names)
-        if found and found <= {fold(one.text) for one in comparisons if one.recurs} and len(hints.names) == 1:
+        if len(hints.names) == 1 and fold(hints.names[0]) in {fold(one.text) for one in comparisons if one.recurs}:
             raise ValueError(f"{name} has {hints.names[0]!r} as a value, not as a name. {doubt}")
     n_rows = options.header_rows or _count_header_rows(name, judged, options.missing, hints.header_rows)
     header_rows, body = rows[first : first + n_rows], rows[first + n_rows :]
@@ -227,7 +236,7 @@ def find_layout(name: str, opening: list[Row], options: ReadOptions, hints: Hint
     if not rows:
         raise ValueError(f"{name} is empty.")
     had_no_header = options.header_rows is None and hints.header_rows == 0
-    if options.header_rows == 0 or (had_no_header and not any(_names_found(row, hints.names) for row in rows[:10])):
+    if options.header_rows == 0 or (had_no_header and not best_match([row.cells for row in rows[:10]], hints.names)[1]):
         layout = _without_header(name, rows[:HEADER_SEARCH_ROWS], hints)
         layout.body += rows[HEADER_SEARCH_ROWS:]
     else:

@@ -1,5 +1,6 @@
 """An open table of any format: its header, and its columns of cells a piece at a time."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -8,20 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from marginwise.readers.joining import ColumnBuilder
 from marginwise.support.arrays import Ints, Labels, Mask
 from marginwise.support.progress import report_progress
 from marginwise.support.text import listing
-from marginwise.tables.backends import plain_values
-from marginwise.tables.cells import Cells, Factorized, Values
+from marginwise.tables.cells import Cells, Values
 from marginwise.tables.columns import MAX_COLUMNS, Notation
 from marginwise.tables.conventions import Conventions
 from marginwise.tables.kinds import decide_kind
-from marginwise.tables.spellings import fold, level_text, tidy
+from marginwise.tables.spellings import fold, tidy
 
 #: A piece has about this many cells, and at least this many rows.
 CELLS_AT_ONCE, _LEAST_ROWS = 1_000_000, 200
 #: The opening rows of at most this many columns are asked for the file's conventions.
 _MOST_WITNESSES = 200
+_MAY_SHOW_STYLE = re.compile(r"[.,/-] ?\d")
 
 
 def rows_at_once(n_columns: int) -> int:
@@ -84,12 +86,12 @@ class Sheet:
         self.empty_lines[:] = [line for line in self.empty_lines if line < last_line]
 
     def whole(self, request: Request) -> Piece:
-        pieces = list(self.pieces(request))
-        columns = {
-            at: _joined([piece.columns.pop(at) for piece in pieces], request.decimal_mark)
-            for at in list(pieces[0].columns)
-        }
-        return Piece(columns, np.concatenate([piece.lines for piece in pieces]))
+        builders, lines = {at: ColumnBuilder(request.decimal_mark) for at in request.places}, []
+        for piece in self.pieces(request):
+            for at, builder in builders.items():
+                builder.add(piece.columns[at])
+            lines.append(piece.lines)
+        return Piece({at: builders.pop(at).column() for at in list(builders)}, np.concatenate(lines))
 
     def cells(self, piece: Piece, at: int, missing: tuple[str, ...] = (), *, is_coded: bool = False) -> Cells:
         is_coded = is_coded or at in self.coded
@@ -101,6 +103,8 @@ class Sheet:
         """What the user says of the file's style, and what the opening rows of these columns show of it."""
         conventions = Conventions(given, point_is_usual=self.point_is_usual, training=training)
         for at in [at for at in places if at < len(self.opening)][:_MOST_WITNESSES]:
+            if not _MAY_SHOW_STYLE.search(" ".join(map(str, self.opening[at]))):
+                continue
             cells = Cells(self.header[at], self.opening[at], given.missing)
             kind = decide_kind(cells)
             if kind != "category":
@@ -130,30 +134,6 @@ class Sheet:
                 f"{self.name} has more than one column named {self.header[at]!r}, and either could be meant. Give "
                 "each its own name."
             )
-
-
-def _joined(parts: list[Values], decimal_mark: str | None) -> Values:
-    """One column from its pieces."""
-    if len(parts) == 1:
-        return parts[0]
-    arrays = [part for part in parts if not isinstance(part, Factorized | pd.Categorical)]
-    if len(arrays) == len(parts):
-        plain = [part for part in arrays if isinstance(part, np.ndarray)]
-        if len(plain) == len(parts):
-            return np.concatenate(plain)
-        return plain_values(pd.concat([pd.Series(part) for part in arrays]))
-    # Where some pieces had words, the numbers of the others become text again, to be judged with them.
-    pieces = [_as_text(part, decimal_mark) if isinstance(part, np.ndarray) else Factorized.of(part) for part in parts]
-    new_codes, distinct = pd.factorize(np.concatenate([piece.distinct for piece in pieces]))
-    own_codes = np.split(new_codes.astype(np.int32), np.cumsum([piece.distinct.size for piece in pieces[:-1]]))
-    codes = [np.append(own, np.int32(-1))[piece.codes] for own, piece in zip(own_codes, pieces, strict=True)]
-    return Factorized(np.concatenate(codes), distinct)
-
-
-def _as_text(numbers: Values, decimal_mark: str | None) -> Factorized:
-    column = Factorized.of(numbers)
-    texts = [level_text(number).replace(".", decimal_mark or ".") for number in column.distinct.tolist()]
-    return Factorized(column.codes, np.array(texts, dtype=object))
 
 
 def require_few_columns(count: int, name: str) -> None:

@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from marginwise.support.arrays import Floats, Matrix
 from marginwise.support.parallel import one_blas_thread
@@ -13,6 +12,8 @@ from marginwise.support.parallel import one_blas_thread
 
 def require_finite(X: Matrix, names: Sequence[Any] | None = None) -> None:
     """Refuse NaN and infinity, naming the first column that has one."""
+    from scipy import sparse  # Predicting from a formula starts faster without it.
+
     values = X.data if sparse.issparse(X) else X
     # A second BLAS thread would go on spinning for a tenth of a second, on a core that the fit needs.
     with np.errstate(all="ignore"), one_blas_thread:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
 from marginwise.support.arrays import Floats, Ints, Labels, Mask
-from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, Reading, read_number, tidy
-from marginwise.tables.times import ORDERS, read_date, read_duration
+from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, Reading, read_number, tidy_all
+from marginwise.tables.times import ORDERS, iso_moments, read_date, read_duration
 
 #: What a column that is no category holds.
 Measure = Literal["number", "date", "duration"]
@@ -155,7 +156,7 @@ class Cells:
     @cached_property
     def texts(self) -> list[str]:
         """The distinct values, tidied. The user's words for a gap are ""."""
-        texts = list(map(tidy, self.distinct.tolist()))
+        texts = tidy_all(self.distinct.tolist())
         return ["" if text in self.missing else text for text in texts] if self.missing else texts
 
     @cached_property
@@ -173,6 +174,10 @@ class Cells:
         return self._readings[measure]
 
     def _read(self, measure: Measure) -> Readings:
+        if measure == "date" and (seconds := iso_moments(list(compress(self.texts, self.is_filled)))) is not None:
+            moments = np.full(self.is_filled.size, np.nan)
+            moments[self.is_filled] = seconds
+            return Readings(dict.fromkeys(ORDERS, moments), {})
         read, distinct, texts = READERS[measure], self.distinct.tolist(), self.texts
         values = {style: [np.nan] * len(texts) for style in _STYLES[measure]}
         units: dict[str, int] = {}

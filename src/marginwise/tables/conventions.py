@@ -54,7 +54,8 @@ class Conventions:
             if not cells.stored and measure in _OPTIONS:
                 styles = _fitting(cells, measure)
                 may_start_with_year = (self._training or {}).get(measure) == "ymd"
-                if measure == "date" and not may_start_with_year and "ymd" not in customary_orders(cells.texts, styles):
+                is_one_of_two = len(styles) == 2 and "ymd" in styles
+                if is_one_of_two and not may_start_with_year and "ymd" not in customary_orders(cells.texts, styles):
                     styles = [style for style in styles if style != "ymd"]
                 self._shown[measure].update(styles if len(styles) == 1 else ())
 

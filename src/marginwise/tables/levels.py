@@ -1,7 +1,6 @@
 """The levels of a category, each of which may be spelled in several ways."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -53,13 +52,16 @@ def find_levels(cells: Cells, letter_case: LetterCase | None, *, is_target: bool
     """The sorted levels, each in its most common spelling. In a target only an empty cell is a gap."""
     # Python writes a gap as None. Beside empty cells, that word means something else.
     has_empty_cells = "" in cells.texts or cells.counts.sum() < cells.codes.size
-    counts: Counter[str] = Counter()
+    counts: dict[str, int] = {}
     for text, count in zip(cells.texts, cells.counts.tolist(), strict=True):
         if not _is_gap(text, is_target) or (text == "None" and has_empty_cells):
             counts[text] = counts.get(text, 0) + count
     most_common: dict[str, str] = {}
-    for text in sorted(sorted(counts), key=counts.__getitem__, reverse=True):
-        most_common.setdefault(level_key(text, letter_case), text)
+    for text, count in counts.items():
+        key = level_key(text, letter_case)
+        rival = most_common.setdefault(key, text)
+        if rival is not text and (-count, text) < (-counts[rival], rival):
+            most_common[key] = text
     return tuple(sorted(most_common.values()))
 
 
@@ -69,12 +71,11 @@ def level_positions(
     """For each distinct value its position among the ``levels``, or `NEW`, or `GAP`."""
     exact = {level: at for at, level in enumerate(levels)}
     positions = np.array([exact.get(level_text(cell), NEW) for cell in cells.distinct.tolist()], dtype=np.int64)
-    others = [at for at in np.flatnonzero(positions == NEW).tolist() if cells.texts[at]]
+    others = np.flatnonzero(positions == NEW).tolist()
     by_key = {level_key(tidy(level), letter_case): at for at, level in enumerate(levels)} if others else {}
     for at in others:
         text = cells.texts[at]
         positions[at] = by_key.get(level_key(text, letter_case), GAP if _is_gap(text, is_target) else NEW)
-    positions[[not text and position == NEW for text, position in zip(cells.texts, positions, strict=True)]] = GAP
     return positions
 
 

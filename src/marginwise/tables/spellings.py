@@ -71,6 +71,16 @@ def tidy(cell: object) -> str:
     return " ".join(text.split())
 
 
+def tidy_all(cells: list[object]) -> list[str]:
+    """`tidy` for each cell. One look at them all usually shows that none needs it."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    joined = "|" + "|".join(texts) + "|"
+    has_stray_spaces = "  " in joined or " |" in joined or "| " in joined
+    if len(texts) == len(cells) and joined.isascii() and joined.isprintable() and not has_stray_spaces:
+        return texts
+    return list(map(tidy, cells))
+
+
 def fold(cell: object) -> str:
     return tidy(cell).casefold()
 

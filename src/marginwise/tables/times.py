@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
+from marginwise.support.arrays import Floats
 from marginwise.tables.columns import SECONDS_PER_DAY
 from marginwise.tables.spellings import Reading
 
@@ -17,6 +18,7 @@ ORDERS = ("dmy", "mdy", "ymd")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCK = r"\d\d?:\d\d[\d:.]* ?(?:[ap]m)? ?(?:Z|UTC|[-+][\d:]+)?"
 _DAY_AND_CLOCK = re.compile(rf"(?P<day>.{{6,40}}?)(?:,?[ T](?P<clock>{_CLOCK}))?", re.IGNORECASE)
+_ISO_MOMENT = re.compile(r"(?!0000)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _THREE_NUMBERS = re.compile(r"(?P<first>\d\d?)(?P<mark>[-/.]) ?(?P<second>\d\d?)(?P=mark) ?(?P<last>\d\d|\d{4})")
 _YEAR_AND_MONTH = re.compile(r"((?:19|20)\d\d)[-/](\d\d)")
@@ -105,6 +107,17 @@ def read_date(cell: object, text: str) -> Reading | None:
     if not days or clock is None:
         return None
     return Reading({order: day + clock for order, day in days.items()})
+
+
+def iso_moments(texts: list[str]) -> Floats | None:
+    """The seconds of all at once, if all are written as programs write them, with no time zone."""
+    if not all(map(_ISO_MOMENT.fullmatch, texts)):
+        return None
+    try:
+        moments = np.array(texts, dtype="datetime64[us]")
+    except ValueError:
+        return None
+    return np.asarray((moments - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
 def customary_orders(texts: Sequence[str], orders: list[str]) -> list[str]:
