@@ -147,7 +147,7 @@ def test_new_levels_gaps_and_wild_values(loans):
 def test_identifiers_and_free_text_are_left_out(loans):
     table, y = loans
     order = np.argsort(y.to_numpy(), kind="stable")
-    table, y = table.iloc[order].reset_index(drop=True), y.iloc[order]
+    table, y = table.iloc[order].reset_index(drop=True), y.iloc[order].to_numpy()
     table["case"] = 5000 + np.arange(len(y))
     table["code"] = [f"A-{at}" for at in range(len(y))]
     table["remark"] = [f"called on day {at // 2 * 3 + at % 5} about the loan" for at in range(len(y))]

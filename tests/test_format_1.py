@@ -109,6 +109,12 @@ def test_the_command_line_reads_files_as_it_did(path_of):
     assert "separated by semicolons" in Report(load(model)).html()
 
 
+def test_a_new_file_must_still_have_the_signs_of_training(path_of, tmp_path):
+    (tmp_path / "bare.csv").write_text((DATA / "typed_loans.csv").read_text("utf-8").replace("%", ""), "utf-8")
+    result = CliRunner().invoke(app, ["predict", str(path_of("command_line")), str(tmp_path / "bare.csv")])
+    assert "was written with % in training" in result.stderr
+
+
 @pytest.mark.parametrize("name", ["ovo_queue", "empty"])
 def test_its_report_draws(name):
     model = load(FOLDER / f"{name}.json")

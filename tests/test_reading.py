@@ -191,6 +191,13 @@ def test_lists_records_and_stored_indexes_are_left_out(convert):
     assert_array_equal(model.predict(convert(columns)), dose > 3)
 
 
+def test_a_target_of_bytes_is_text(tmp_path):
+    X, y = pd.DataFrame({"site": [b"north", b"south"] * 20}), pd.Series([b"yes", b"no"] * 20)
+    save(fitted(X, y), tmp_path / "model.json")
+    assert load(tmp_path / "model.json").predict(X[:2]).tolist() == ["yes", "no"]
+    assert load(tmp_path / "model.json").evaluate(X, y).error.value == 0
+
+
 def test_a_duration_has_its_unit_in_the_formula():
     hours = np.arange(100) % 10
     model = fitted(pd.DataFrame({"wait": pd.to_timedelta(hours, "h")}), hours > 4)

@@ -79,8 +79,9 @@ def test_a_file_quoted_line_by_line(refuses):
     refuses(f"fit t.csv {FIT}", "Line 62", "quoted as a whole")
 
 
-def test_a_row_of_units_gets_no_prediction(run):
-    write([HEADER, "mg,,", *LINES])
+@pytest.mark.parametrize("units", ["mg,,", "-,,", "---,---,---"])
+def test_a_row_of_units_gets_no_prediction(units, run):
+    write([HEADER, units, *LINES])
     assert "Line 2 of t.csv is read as part of the header" in run(f"fit t.csv {FIT} -o m.json").stderr
     assert predictions(run("predict m.json t.csv")) == TABLE["status"].tolist()
 
@@ -180,7 +181,7 @@ def test_arff():
 
 @pytest.mark.parametrize("writer", ["write_dta", "write_sav", "write_xport"])
 def test_files_of_statistics_packages(writer, refuses):
-    table, options = TABLE.assign(day=pd.Timestamp("2021-03-01")), {}
+    table, options = TABLE.assign(day=pd.Timestamp("2021-03-01").as_unit("ns")), {}
     if writer != "write_xport":
         table["site"], options = [1, 2] * 30, {"variable_value_labels": {"site": {1: "north", 2: "far south"}}}
     getattr(pyreadstat, writer)(table, "t.bin", **options)

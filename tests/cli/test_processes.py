@@ -40,6 +40,25 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_the_fit(run):
     assert not Path("m.json").exists()
 
 
+def test_a_long_read_shows_progress_and_stops_on_ctrl_c(run):
+    import pty
+
+    header, rows = Path("clean.csv").read_bytes().split(b"\n", 1)
+    Path("long.csv").write_bytes(header + b"\n" + rows * 10_000)
+    ours, theirs = pty.openpty()
+    arguments = ["fit", "long.csv", "--target", "status"]
+    process = subprocess.Popen([*COMMAND, *arguments], stderr=theirs, env={**os.environ, "TERM": "xterm"})
+    os.close(theirs)
+    seen = b""
+    while b" rows" not in seen:
+        seen += os.read(ours, 4096)
+    process.send_signal(signal.SIGINT)
+    while b"Stopped." not in seen:
+        seen += os.read(ours, 4096)
+    assert process.wait() == 130
+    assert b"Read " in seen
+
+
 def test_a_closed_pipe_ends_with_one_line(run):
     run(f"fit clean.csv {FIT} -o m.json")
     loan_table(20_000).to_csv("long.csv", index=False)

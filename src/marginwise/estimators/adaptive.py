@@ -26,7 +26,7 @@ from marginwise.tables.alignment import require_aligned
 from marginwise.tables.copies import copy_units
 from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header, record_header
-from marginwise.tables.labels import encode_labels
+from marginwise.tables.labels import encode_labels, label_array
 from marginwise.tables.screening import usable_columns, without_rare_levels
 
 if TYPE_CHECKING:
@@ -299,7 +299,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         formula = self._fitted_formula()
         require_aligned(X, y=y, sample_weight=sample_weight)
         table = formula.read(X)
-        truth = pd.Index(self.classes_).get_indexer(np.asarray(y)) % (self.classes_.size + 1)
+        truth = pd.Index(self.classes_).get_indexer(label_array(y)) % (self.classes_.size + 1)
         if truth.shape != (len(table),) or (truth == self.classes_.size).all():
             raise ValueError(f"y must have a label for each row, from the classes {self.classes_.tolist()}.")
         proba, decision = formula.outcome_of(table)

@@ -71,8 +71,9 @@ def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
 def _zero_padded_places(data: bytes, ends: Ints) -> set[int]:
     """The columns in which some field starts with a zero and then another digit."""
     text = np.frombuffer(data, np.uint8)
-    starts = np.append(0, ends.ravel()[:-1] + 1)
-    first = text[starts]
+    starts = np.zeros(ends.size, dtype=np.int64)
+    np.add(ends.ravel()[:-1], 1, out=starts[1:])
+    first = text.take(starts)
     indented = np.flatnonzero((first == _QUOTE) | (first == _SPACE))
     starts[indented] += 1
     first[indented] = text[starts[indented]]
@@ -107,7 +108,7 @@ class BlockParser:
             na_values={names[at]: gaps for at in places if at in self._numbers} if types else gaps,
             keep_default_na=False,
             decimal=self._request.decimal_mark or _NO_MARK,
-            skipinitialspace=f"{delimiter} ".encode() in data,
+            skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
             engine="c",

@@ -1,5 +1,6 @@
 """Finding the header among a file's first rows, which may begin with titles and have empty ones between."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ HEADER_SEARCH_ROWS, _JUDGED_COLUMNS = 60, 50
 _COUNTED_COLUMNS = 1000
 #: The conventions of a file are first told from this many rows.
 OPENING_ROWS = 500
+#: What a row of units has for a column with none, and what a rule below the header is made of.
+_NO_UNIT = re.compile(r"[\[(]?[-\u2013\u2014=]*[\])]?")
 
 
 class Row(NamedTuple):
@@ -183,10 +186,12 @@ def _count_header_rows(name: str, rows: list[Row], missing: tuple[str, ...], rem
         # With no numbers to judge by, it is taken to be as in training unless its values recur.
         can_tell = any(one.is_over_measures for one in second)
         return remembered if n_words or not (can_tell or any(one.recurs for one in second)) else 1
+    texts = [tidy(cell) for cell in rows[1].cells]
+    if len(texts) > 1 and all(_NO_UNIT.fullmatch(text) for text in texts):
+        return 2
     if not n_words:
         return 1
-    has_blank = not all(map(tidy, rows[1].cells))
-    if has_blank and not any(one.text and not one.is_over_measures for one in second):  # A row of units.
+    if not all(texts) and not any(one.text and not one.is_over_measures for one in second):  # A row of units.
         return 2
     if n_words > 1 or not all(map(tidy, rows[0].cells[1:])):
         raise ValueError(

@@ -33,11 +33,23 @@ class NewRows(NamedTuple):
     ids: Cells | None
 
 
+def _with_units(columns: Sequence[Column], schema: Schema) -> list[Column]:
+    """A model file of format 1 has its columns' units only in the record of its training file."""
+    units = {field.name: field.unit for field in schema.fields if field.kind}
+    return [
+        replace(column, notation=replace(column.notation, unit=units.get(column.name)))
+        if column.notation.unit is None
+        else column
+        for column in columns
+    ]
+
+
 class _ColumnReader:
     """Reads a model's ``columns`` from the pieces of a new file."""
 
     def __init__(self, sheet: Sheet, options: ReadOptions, schema: Schema, columns: Sequence[Column]) -> None:
-        self._sheet, self.columns, self._missing = sheet, list(columns), options.missing
+        self._sheet, self._missing = sheet, options.missing
+        self.columns = _with_units(columns, schema)
         self._places = sheet.locate([column.name for column in columns])
         names = {field.name for field in schema.fields}
         for column, at in zip(columns, self._places, strict=True):
@@ -86,7 +98,7 @@ def read_pieces(
         for piece in sheet.pieces(reader.request(*id_places)):
             cells = reader.cells(piece)
             table = np.empty((piece.lines.size, len(columns)), order="F")
-            for at, column in enumerate(columns):
+            for at, column in enumerate(reader.columns):
                 table[:, at] = encoded_column(cells[at], column, reader.conventions)
             is_empty &= np.isnan(table).all(axis=0)
             yield NewRows(table, cells, targets.label_cells(sheet, piece, id_places[0]) if id_places else None)
@@ -141,7 +153,7 @@ def read_labelled(
         )
     y = np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes]
     table = reader.cells(piece.keep(keep))
-    values = [typed_column(own, column, reader.conventions) for own, column in zip(table, columns, strict=True)]
+    values = [typed_column(own, column, reader.conventions) for own, column in zip(table, reader.columns, strict=True)]
     X = typed_frame(columns, values, len(labels))
     notes = sheet.notes + _empty_column_notes(sheet, X.columns[X.isna().all()].tolist())
     return Labelled(X, pd.Series(y, name=target, dtype=object), list(columns), notes)

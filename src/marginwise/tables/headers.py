@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
 from marginwise.support.arrays import Table
 from marginwise.tables.frames import as_frame
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,10 @@ class Header:
 
     def match(self, X: Table, needed: Sequence[str]) -> pd.DataFrame:
         """New rows under the training's names. Columns are matched by name if both tables have names."""
-        if hasattr(X, "tocsr") and hasattr(X, "shape") and X.shape[1:] == (len(self.names),):
+        matrix = cast("sparse.csr_array", X)
+        if hasattr(X, "tocsr") and matrix.shape[1:] == (len(self.names),):
             places = pd.Index(self.names).get_indexer(pd.Index(needed))
-            return pd.DataFrame(X.tocsr()[:, places].toarray(), columns=list(needed))
+            return pd.DataFrame(matrix.tocsr()[:, places].toarray(), columns=list(needed))
         frame, is_named = as_frame(X)
         if is_named and (self.is_named or set(frame.columns) <= set(self.names)):
             return frame

@@ -5,12 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import non_negative
+from marginwise.tables.spellings import level_text
 
 MAX_CLASSES = 250
+
+
+def label_array(y: ArrayLike) -> Labels:
+    """Labels that are bytes, as ``loadarff`` and ``read_sas`` give them, become text."""
+    labels = np.asarray(y)
+    if labels.ndim != 1 or not labels.size or not isinstance(labels[0], bytes):
+        return labels
+    return np.array([level_text(label) if isinstance(label, bytes) else label for label in labels], dtype=object)
 
 
 def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: int = 2) -> tuple[Labels, Ints]:
@@ -19,7 +29,7 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     name = getattr(y, "name", None)
     target = "The target" if name is None else f"The target {name!r}"
-    y = column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True)
+    y = label_array(column_or_1d(y.to_numpy() if isinstance(y, pd.Series) else y, warn=True))
     if not n_rows:
         raise ValueError("X has no rows.")
     if y.size != n_rows:

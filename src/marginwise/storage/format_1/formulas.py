@@ -121,10 +121,9 @@ class OldDictionary:
 
 def add_notations(formula: Json, source: Json) -> None:
     """Format 1 kept the way in which a column was written with the record of its file."""
-    units = {field["name"]: field["unit"] for field in source["fields"]}
     for column in formula["inputs"]:
         column["notation"] = {
-            "unit": units.get(column["name"], ""),
+            "unit": None,  # It held for files only, and stays with that record.
             "decimal": source["conventions"].get(f"number {column['name']}"),
             "dates": source["conventions"].get(f"date {column['name']}"),
             "letter_case": source["letter_case"],
