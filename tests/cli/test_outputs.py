@@ -35,6 +35,12 @@ def test_a_wholly_empty_column_gets_a_note(run):
     assert "empty in every row: 'income'" in run("predict m.json new.csv").stderr
 
 
+def test_a_word_for_a_gap_overrules_a_level(run):
+    run(f"fit clean.csv {FIT} -o m.json")
+    Path("gaps.csv").write_text(Path("test.csv").read_text("utf-8").replace("clerk", ""), "utf-8")
+    assert run("predict m.json test.csv --missing clerk").stdout == run("predict m.json gaps.csv").stdout
+
+
 def test_rare_values_and_unread_columns_leave_no_trace(run):
     table = loan_table().assign(remark=None, ward="maternity", fee="€5")
     table.loc[:3, "job"], table.loc[7, "remark"] = "astronaut", "ask for Ms Doe"

@@ -50,6 +50,10 @@ class Factorized:
     def __getitem__(self, rows: Mask | slice) -> "Factorized":
         return Factorized(self.codes[rows], self.distinct)
 
+    def counts(self) -> Ints:
+        """How many rows have each distinct value."""
+        return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=self.distinct.size + 1)[1:]
+
     def objects(self) -> Labels:
         """Each row's value, with None for an empty one."""
         return np.append(self.distinct, np.array([None]))[self.codes]
@@ -129,29 +133,31 @@ class Cells:
         return numbers
 
     @cached_property
-    def _factorized(self) -> tuple[Factorized, Ints]:
-        """With only the values that some row has, and their numbers of rows."""
+    def _factorized(self) -> Factorized:
+        """With only the values that some row has."""
         try:
             column = Factorized.of(self.values)
         except TypeError as error:
             raise TypeError(f"{self.title}: each argument must be a string or a number ({error}).") from None
-        counts = np.bincount(np.add(column.codes, 1, dtype=np.intp), minlength=column.distinct.size + 1)[1:]
-        if counts.all():
-            return column, counts
-        new_codes = np.append(np.cumsum(counts > 0) - 1, -1)
-        return Factorized(new_codes[column.codes], column.distinct[counts > 0]), counts[counts > 0]
+        if not isinstance(self.values, Factorized | pd.Categorical):
+            return column
+        is_used = column.counts() > 0
+        if is_used.all():
+            return column
+        new_codes = np.append(np.cumsum(is_used) - 1, -1)
+        return Factorized(new_codes[column.codes], column.distinct[is_used])
 
     @property
     def codes(self) -> NDArray[np.signedinteger]:
-        return self._factorized[0].codes
+        return self._factorized.codes
 
     @property
     def distinct(self) -> Labels:
-        return self._factorized[0].distinct
+        return self._factorized.distinct
 
-    @property
+    @cached_property
     def counts(self) -> Ints:
-        return self._factorized[1]
+        return self._factorized.counts()
 
     @cached_property
     def texts(self) -> list[str]:

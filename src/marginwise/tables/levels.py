@@ -71,6 +71,8 @@ def level_positions(
     """For each distinct value its position among the ``levels``, or `NEW`, or `GAP`."""
     exact = {level: at for at, level in enumerate(levels)}
     positions = np.array([exact.get(level_text(cell), NEW) for cell in cells.distinct.tolist()], dtype=np.int64)
+    if cells.missing:  # The user's words for a gap come before the levels.
+        positions[[not text for text in cells.texts]] = GAP
     others = np.flatnonzero(positions == NEW).tolist()
     by_key = {level_key(tidy(level), letter_case): at for at, level in enumerate(levels)} if others else {}
     for at in others:
