@@ -24,9 +24,10 @@ from marginwise.selection.plans import Method, make_plan, warn_of_lone_classes
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_columns, require_count, sample_weights
 from marginwise.support.parallel import one_blas_thread
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header, record_header
-from marginwise.tables.labels import encode_labels
+from marginwise.tables.labels import encode_labels, label_array
 from marginwise.tables.screening import Screened, say_left_out, without_rare_levels
 
 if TYPE_CHECKING:
@@ -156,6 +157,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         from marginwise.learning.learner import learn
 
         self._check_options()
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         header, frame = Header.of(X)
         classes, labels = encode_labels(y, len(frame))
         weights = sample_weights(sample_weight, len(frame))
@@ -308,8 +310,9 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
     def evaluate(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Performance:
         """Measure the model on labelled rows. A class that training never saw counts as an error."""
         formula = self._fitted_formula()
+        require_aligned(X, y=y, sample_weight=sample_weight)
         table = formula.read(X)
-        truth = pd.Index(self.classes_).get_indexer(np.asarray(y)) % (self.classes_.size + 1)
+        truth = pd.Index(self.classes_).get_indexer(label_array(y)) % (self.classes_.size + 1)
         if truth.shape != (len(table),) or (truth == self.classes_.size).all():
             raise ValueError(f"y must have a label for each row, from the classes {self.classes_.tolist()}.")
         proba, decision = formula.outcome_of(table)

@@ -18,6 +18,7 @@ from marginwise.selection.penalties import PENALTIES, Penalty, Settings, choose
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table, count_rows
 from marginwise.support.checks import effective_count, require_choice, require_count, sample_weights
 from marginwise.support.text import number_text
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.headers import feature_names
 from marginwise.tables.labels import encode_labels
 
@@ -132,6 +133,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
 
         if self.selection is not None:
             require_choice("selection", self.selection, PENALTIES)
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         X = dense_matrix(self, X, reset=True)
         self.classes_, labels = encode_labels(y, len(X))
         weights, costs = sample_weights(sample_weight, len(X)), Costs.of(self, self.classes_)

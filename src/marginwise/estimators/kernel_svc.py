@@ -17,6 +17,7 @@ from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Ints, Rej
 from marginwise.support.checks import require_choice, require_number
 from marginwise.support.memory import require_memory
 from marginwise.support.parallel import one_blas_thread, run_all
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import class_weights
 
 #: A relative gap above this is reported.
@@ -101,6 +102,7 @@ class KernelSVC(MarginClassifier):
         from marginwise.solvers.simplex.samples import as_dense, distinct_samples
 
         self._check_options()
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = as_dense(dense_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, len(X))
         weights = weights * class_weights(self.class_weight, self.classes_, labels, weights)[labels]

@@ -8,7 +8,7 @@ from marginwise.decisions.calibration import Calibration, calibrate
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary, Fit, term_keys, terms_of_keys
 from marginwise.learning.objectives import LossName, Setting
-from marginwise.learning.path import Rows, follow_path
+from marginwise.learning.path import Rows, certified_fit, follow_path
 from marginwise.learning.tasks import run_on
 from marginwise.selection.plans import Plan
 from marginwise.support.arrays import Floats, Ints
@@ -87,6 +87,18 @@ class Family:
             for rows, path in zip(tested, self.paths[1:], strict=True)
         ]
         return np.concatenate(tested), self.setting.scheme.evidence(np.concatenate(scores, axis=1))
+
+    def make_exact(self, at: int, n_paths: int, n_jobs: int | None) -> None:
+        """Replace the rough fits of the first few paths, at one alpha, by the optima."""
+        tasks = [
+            (self.setting_of(path), self.rows(path), self.alphas[at], self.paths[path][at]) for path in range(n_paths)
+        ]
+        fits = run_on(self.dictionary, certified_fit, tasks, n_jobs, "Certifying the fit")
+        for path, fit in zip(self.paths, fits, strict=False):
+            path[at] = fit
+        if n_paths > 1:
+            rows, evidence = self._held_out(slice(at, at + 1))
+            self.calibrations[at] = calibrate(evidence[..., 0], self.labels[rows], self.plan.weights[rows])
 
     def _calibrate(self, first: int) -> None:
         rows, evidence = self._held_out(slice(first, None))

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from marginwise.learning import defaults
-from marginwise.learning.dictionary import Dictionary, Fit
+from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.families import EMPTY_ALPHA, Family, alpha_grid
-from marginwise.learning.path import certified_fit
 from marginwise.learning.reference import Model
 from marginwise.learning.search import Search
 from marginwise.learning.shortening import Shortening, best_size
@@ -57,15 +56,10 @@ def _limits(search: Search, log_loss: float) -> Limits:
     return Limits(price, most, search.options.max_features)
 
 
-def _certify(family: Family, at: int) -> Fit:
-    fit = certified_fit(family.dictionary, family.setting_of(0), family.rows(0), family.alphas[at], family.paths[0][at])
-    family.paths[0][at] = fit
-    return fit
-
-
 def _shortened(search: Search, family: Family, at: int) -> Frontier:
     dictionary, scheme, present = family.dictionary, family.setting.scheme, search.present
-    limits, gap = _limits(search, family.log_losses[at]), _certify(family, at).gap
+    family.make_exact(at, 1, search.options.n_jobs)
+    limits, gap = _limits(search, family.log_losses[at]), family.paths[0][at].gap
     temperature = defaults.temperature(present.size)
     # The mean of the fits on all rows and on the draws varies less than any one of them.
     reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present, temperature)
@@ -81,7 +75,9 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
 
 def _as_fitted(search: Search, family: Family, at: int) -> Frontier:
     """The points of the path, one for each size that it passes."""
-    gap = _certify(family, at).gap
+    # The draws calibrate and judge the fit on all rows, so they must have its very loss.
+    family.make_exact(at, len(family.paths) if family.setting.is_softened else 1, search.options.n_jobs)
+    gap = family.paths[0][at].gap
     by_size = {len(fit.terms): place for place, fit in enumerate(family.paths[0])}
     by_size[len(family.paths[0][at].terms)] = at
     places = [by_size[size] for size in sorted(by_size)]

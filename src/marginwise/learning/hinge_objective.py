@@ -6,15 +6,35 @@ from marginwise.decisions.schemes import Scheme
 from marginwise.learning.hinge_fits import Fits, Training, fit_alpha
 from marginwise.learning.hinge_tasks import hinge_tasks
 from marginwise.learning.objectives import Restricted, Solution, largest_size
+from marginwise.solvers.newton.losses import SoftHinges
 from marginwise.support.arrays import Floats, Ints, sum_by
+
+#: In margins, over how much a kink is rounded off for a rough fit.
+_WIDTH = 0.2
+
+
+def lifted(labels: Ints, counts: Floats, lightest_class: float) -> Floats:
+    """Weights with which no class is lighter than that share of the heaviest. Calibration restores the true odds."""
+    totals = sum_by(labels, counts)
+    lifts = np.maximum(totals, lightest_class * totals.max()) / np.maximum(totals, 1e-300)
+    return counts * lifts[labels]
+
+
+def soft_hinges(scheme: Scheme, labels: Ints, weights: Floats) -> SoftHinges:
+    """A smooth stand-in for the problems of any scheme but the multi-hinge."""
+    costs, offsets, signs = [], [], []
+    for task in hinge_tasks(scheme):
+        sides = task.sides[labels]
+        own = weights * (sides >= 0)
+        costs.append(task.loss.costs[sides].T * own / max(own.sum(), 1e-300))
+        offsets.append(task.loss.offsets[:, None])
+        signs.append(task.loss.signs[sides])
+    return SoftHinges(np.stack(costs, axis=1), np.stack(offsets, axis=1), np.array(signs), _WIDTH)
 
 
 class HingeObjective:
-    def __init__(self, scheme: Scheme, labels: Ints, counts: Floats, lightest_class: float) -> None:
-        # No class is lighter than that share of the heaviest. Calibration later restores the true odds.
-        totals = sum_by(labels, counts)
-        lifts = np.maximum(totals, lightest_class * totals.max()) / np.maximum(totals, 1e-300)
-        self._training = Training(np.empty((0, 0)), labels, counts * lifts[labels], scheme, standardize=False)
+    def __init__(self, scheme: Scheme, labels: Ints, weights: Floats) -> None:
+        self._training = Training(np.empty((0, 0)), labels, weights, scheme, standardize=False)
         self._tasks = hinge_tasks(scheme)
         self._last: Fits
 

@@ -95,5 +95,5 @@ def _learn(
         alpha=frontier.alpha,
         gap=frontier.gap,
         candidates=results.candidate_table(search),
-        path=results.path_table(frontier),
+        path=results.path_table(frontier, formula.input_names),
     )

@@ -32,6 +32,7 @@ class Setting:
     has_products: bool = False
     lightest_class: float = 0.0  # for the hinge: each class weighs at least this share of the heaviest
     ridge: float = defaults.SLIGHT_RIDGE  # for a smooth loss, as a share of the l1 penalty
+    is_softened: bool = False  # for the hinge: whether rough fits round its kinks off, and take Newton's steps
     columns: Ints | None = None  # the only ones that may be read
 
 
@@ -123,9 +124,14 @@ def _logistic_loss(scheme: Scheme, labels: Ints, shares: Floats) -> SmoothLoss:
 
 def make_objective(setting: Setting, labels: Ints, counts: Floats, *, is_exact: bool) -> Objective:
     """``counts`` are the rows' weights, and add up to the number of rows that they stand for."""
-    if setting.loss == "hinge":
-        from marginwise.learning.hinge_objective import HingeObjective  # Only this loss needs the simplex.
+    loss: SmoothLoss
+    if setting.loss == "logistic":
+        loss = _logistic_loss(setting.scheme, labels, counts / counts.sum())
+    else:
+        from marginwise.learning import hinge_objective  # Only this loss needs the simplex.
 
-        return HingeObjective(setting.scheme, labels, counts, setting.lightest_class)
-    loss = _logistic_loss(setting.scheme, labels, counts / counts.sum())
+        weights = hinge_objective.lifted(labels, counts, setting.lightest_class)
+        if is_exact or not setting.is_softened:
+            return hinge_objective.HingeObjective(setting.scheme, labels, weights)
+        loss = hinge_objective.soft_hinges(setting.scheme, labels, weights)
     return SmoothObjective(loss, setting.ridge, float(counts.sum()), is_exact=is_exact)

@@ -38,8 +38,11 @@ def candidate_table(search: Search) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def path_table(frontier: Frontier) -> pd.DataFrame:
-    """The l1 fit's strongest terms along the penalty, each per standard deviation in its main score."""
+def path_table(frontier: Frontier, read: list[str]) -> pd.DataFrame:
+    """The l1 fit's strongest terms along the penalty, each per standard deviation in its main score.
+
+    It keeps to the columns that the formula reads, since the others may leave only their names in a model.
+    """
     family = frontier.family
     index = pd.Index(family.alphas, name="alpha")
     if frontier.alpha not in family.alphas:
@@ -47,6 +50,9 @@ def path_table(frontier: Frontier) -> pd.DataFrame:
     chosen = family.paths[0][family.alphas.index(frontier.alpha)]
     rows = np.flatnonzero(family.plan.weights > 0)
     dictionary = family.dictionary.take(rows[:: 1 + rows.size // 2000]).with_groupings(list(chosen.groupings))
+    is_read = np.isin([column.name for column in dictionary.table.columns], read)
+    is_shown = is_read[dictionary.columns_of(chosen.terms)].all(axis=1)
+    chosen = chosen._replace(terms=chosen.terms[is_shown], coefs=chosen.coefs[is_shown])
     deviations = dictionary.values(chosen.terms).std(axis=1)
     strongest = np.argsort(-np.linalg.norm(chosen.coefs, axis=1) * deviations, kind="stable")[:_TERMS_IN_PATH]
     keys, outputs = term_keys(chosen.terms[strongest]), np.abs(chosen.coefs[strongest]).argmax(axis=1)

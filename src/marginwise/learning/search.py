@@ -30,6 +30,8 @@ MOST_LOG_LOSS = 10.0
 _MOST_LIFT = 2.0
 #: With more classes than this, one-vs-one has too many problems to be tried unasked.
 _MOST_CLASSES_IN_PAIRS = 30
+#: The simplex starts afresh whenever terms join. From this many rows on, a path of those takes too long.
+_SOFTENED_ROWS = 1000
 #: Products join the additive fits for this many of the alphas that every path takes, from a little above the noise.
 _PAIRWISE_ALPHAS = 4
 #: They go on after the first few of those only if they have gained this share of what they need.
@@ -176,8 +178,16 @@ class Search:
         lightest = defaults.LIGHTEST_CLASS if costs.reject is None and costs.is_uniform else 1.0
         # A fit that will not be shortened must stay sparse.
         is_shortened = self.options.max_terms is not None
-        ridge = defaults.ridge(len(self.table.columns), self.n_rows) if is_shortened else defaults.SLIGHT_RIDGE
-        setting = Setting(self.options.loss, scheme, rung == "pairwise", 0.0 if scheme.rejects else lightest, ridge)
+        is_hinge = self.options.loss == "hinge"
+        has_ridge = is_shortened and not is_hinge
+        setting = Setting(
+            loss=self.options.loss,
+            scheme=scheme,
+            has_products=rung == "pairwise",
+            lightest_class=0.0 if scheme.rejects else lightest,
+            ridge=defaults.ridge(len(self.table.columns), self.n_rows) if has_ridge else defaults.SLIGHT_RIDGE,
+            is_softened=is_hinge and scheme.kind != "multi_hinge" and self.n_rows >= _SOFTENED_ROWS,
+        )
         family = Family(rung, setting, dictionary, self.labels, self.plan)
         alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss, rung)
         if rung == "pairwise" and self.families and self.families[-1].rung == "additive":

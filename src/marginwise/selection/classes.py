@@ -13,6 +13,7 @@ from marginwise.dictionaries.unit_cube import Bounds, bounding_box, cells, edges
 from marginwise.selection.exact import ExactClassifier, ExactRegressor, Range, bounded_target
 from marginwise.support.arrays import CostMatrix, Floats, Ints, Labels, Table, count_rows
 from marginwise.support.checks import require_count, sample_weights
+from marginwise.tables.alignment import require_aligned
 
 MAX_CELLS = 10_000_000
 
@@ -137,6 +138,7 @@ class _Finite(BaseEstimator):
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Pick the function with the least loss on these rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         self.index_ = int((sample_weights(sample_weight, count_rows(X)) @ self.action_losses(X, y)).argmin())
         self.dimension_ = float(np.log(len(self.functions)))
         return self

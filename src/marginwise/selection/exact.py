@@ -13,6 +13,7 @@ from marginwise.decisions.costs import Costs
 from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.support.arrays import Floats, Ints, Labels, Table, count_rows
 from marginwise.support.checks import require_count, sample_weights
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import encode_labels
 
 #: What describes one member of a class, such as its cuts.
@@ -81,6 +82,7 @@ class ExactClassifier(ClassifierMixin, _Exact[Member]):
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the member with the least cost on these rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = dense_matrix(self, X, reset=True)
         self.classes_, losses = self._losses(y, len(X))
         return self._fit(X, losses, sample_weight)
@@ -109,6 +111,7 @@ class ExactRegressor(RegressorMixin, _Exact[Member]):
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Find the member with the least squared error on these rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight)
         X = dense_matrix(self, X, reset=True)
         self.values_, losses = self._losses(y, len(X))
         return self._fit(X, losses, sample_weight)

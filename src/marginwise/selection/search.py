@@ -25,6 +25,7 @@ from marginwise.selection.refitting import fit_on
 from marginwise.support.arrays import Floats, Folds, Ints, Labels, Seed, Table, count_rows
 from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import run_all
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import encode_labels
 
 Parameters: TypeAlias = dict[str, object]
@@ -211,6 +212,7 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
         """Judge every candidate, and fit the winner on all rows."""
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         grid = _Grid(self, indexable(X)[0], y, sample_weight)
         choice = choose(grid, Settings(**{name: getattr(self, name) for name in Settings.__dataclass_fields__}), groups)
         self.nested_ = None

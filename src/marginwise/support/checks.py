@@ -6,7 +6,6 @@ from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from marginwise.support.arrays import Floats, Matrix
 from marginwise.support.parallel import one_blas_thread

@@ -11,7 +11,7 @@ from marginwise.support.checks import effective_count
 from marginwise.tables import identifiers
 from marginwise.tables.columns import UNKNOWN, Column
 from marginwise.tables.copies import copy_units, joined_units
-from marginwise.tables.frames import describe, encode
+from marginwise.tables.frames import describe, encode, non_inputs
 
 #: Copies are worth a note from this share of the rows on.
 _MANY_COPIES = 0.02
@@ -32,9 +32,9 @@ class Screened:
     def of(cls, frame: pd.DataFrame, allowed: Collection[str] = ()) -> "Screened":
         """Without free text and row identifiers."""
         columns = describe(frame)
-        left_out: dict[str, str] = {}
+        left_out = non_inputs(frame)
         for column in columns:
-            if column.kind == "category" and column.name not in allowed:
+            if column.kind == "category" and column.name not in allowed and column.name not in left_out:
                 reason = identifiers.why_text_is_no_input(column, int(frame[column.name].count()))
                 left_out |= {column.name: reason} if reason else {}
         columns = _others(columns, left_out)

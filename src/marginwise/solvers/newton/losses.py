@@ -113,6 +113,29 @@ class Squared:
         return float(-np.vdot(gradient, self.targets + _per_weight(gradient, self.weights) / 2))
 
 
+@dataclass(frozen=True)
+class SoftHinges:
+    """``sum_h costs[h] * (offsets[h] - signs * scores)_+``, with each kink rounded off over about ``width``."""
+
+    costs: Floats  # (hinges, outputs, rows)
+    offsets: Floats  # (hinges, outputs, 1)
+    signs: Floats
+    width: float
+
+    def expand(self, scores: Floats) -> Expansion:
+        shortfalls = (self.offsets - self.signs * scores) / self.width
+        soft = Logistic(np.zeros(1), self.costs).expand(shortfalls)
+        gradient = -self.signs * soft.gradient.sum(axis=0)
+        return Expansion(self.width * soft.value, gradient, soft.curvature.sum(axis=0) / self.width)
+
+    def best_constants(self) -> Floats:
+        return np.sign((self.costs.sum(axis=0) * self.signs).sum(axis=1))
+
+    def dual_value(self, gradient: Floats) -> float:
+        """It only stands in for the hinges, whose own dual gives the bound."""
+        return -np.inf
+
+
 def cross_entropy(proba: Floats, weights: Floats) -> Logistic | Multinomial:
     """The log loss for class probabilities (classes, rows). Two classes have one score, that of the second."""
     return Logistic(proba[1:], weights) if len(proba) == 2 else Multinomial(proba, weights)

@@ -14,6 +14,8 @@ _RARE = _NONE = -1
 _MAX_COLUMNS = 10**8
 #: A margin rule divides by its scale, which a calibration may have set to 0.
 _LEAST_SCALE = 1e-9
+#: A column did not record how it was written. A model from Python told all spellings of a level apart.
+_NO_NOTATION: Json = {"unit": None, "decimal": None, "dates": None, "letter_case": "keep", "missing": []}
 
 
 def classes(node: Node) -> Json:
@@ -93,7 +95,8 @@ class OldDictionary:
             self._places[at], levels = {code: place for place, code in enumerate(kept)}, [levels[code] for code in kept]
         has_pool = kind == "category" and self._recodes[at][-1] == _RARE
         name, has_gaps = column["name"].scalar(str), column["has_gaps"].scalar(bool)
-        return {"name": name, "kind": kind, "levels": levels, "has_gaps": has_gaps, "has_rare_levels": has_pool}
+        entry = {"name": name, "kind": kind, "levels": levels, "has_gaps": has_gaps, "has_rare_levels": has_pool}
+        return {**entry, "notation": _NO_NOTATION}
 
     def _factor(self, at: int, kind: int, knot: float) -> Json:
         fill = self._fills[at]
@@ -120,6 +123,18 @@ class OldDictionary:
     def typical(self, at: int) -> Json:
         fill = self._fills[at]
         return number(self._places[at].get(fill, fill) if at in self._places else fill)
+
+
+def add_notations(formula: Json, source: Json) -> None:
+    """Format 1 kept the way in which a column was written with the record of its file."""
+    for column in formula["inputs"]:
+        column["notation"] = {
+            "unit": None,  # It held for files only, and stays with that record.
+            "decimal": source["conventions"].get(f"number {column['name']}"),
+            "dates": source["conventions"].get(f"date {column['name']}"),
+            "letter_case": source["letter_case"],
+            "missing": source["missing"],
+        }
 
 
 def _terms(factors: list[Json], coefs: np.ndarray, means: list[Json], deviations: list[Json]) -> Json:
@@ -188,7 +203,7 @@ def linear_formula(estimator: Node) -> Json:
     intercepts = estimator["intercept_"].array(1)
     coefs = estimator["coef_"].sized(intercepts.size, len(names["names"]))
     used = np.flatnonzero(coefs.any(axis=0)).tolist()
-    column = {"kind": "number", "levels": [], "has_gaps": False, "has_rare_levels": False}
+    column = {"kind": "number", "levels": [], "has_gaps": False, "has_rare_levels": False, "notation": _NO_NOTATION}
     lines = [[{"type": "line", "input": at, "direction": 0, "knot": 0.0, "fallback": "nan"}] for at in range(len(used))]
     own_scheme = scheme(estimator["_scheme"])
     unknown = ["nan"] * len(used)
