@@ -9,6 +9,7 @@ nav:
       - examples/credit.md
       - examples/nested.md
   - Topics:
+      - formula.md
       - dictionaries.md
       - multiclass.md
       - costs.md

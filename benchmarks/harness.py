@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -77,6 +78,11 @@ def within(seconds, function, *args):
             os.killpg(process.pid, signal.SIGKILL)
         process.join()
     return results[-1] if results else None
+
+
+def peak_megabytes():
+    """Of this process alone. A child's ``ru_maxrss`` would start from its parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
 
 
 def geometric_mean(values):

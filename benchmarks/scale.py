@@ -1,31 +1,17 @@
-"""Growth in rows and columns, peak memory, two cores, and the command line's start and memory."""
+"""The simplex and the sparse SVMs: growth in rows and columns, peak memory, and two cores."""
 
-import os
-import signal
-import subprocess
-import sys
-import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import arguments, finish, print_table, race, target, timed, within
+from benchmarks.harness import arguments, finish, peak_megabytes, print_table, race, target, within
 from benchmarks.jobs import alpha_grid, generated
-from marginwise import AdaptiveClassifier, SparseSVC, SparseSVCCV, hinge_path, save
+from marginwise import SparseSVC, SparseSVCCV, hinge_path
 
-COMMAND = [sys.executable, "-m", "marginwise"]
 SHAPES = {"rows": [(10**4, 50), (10**5, 50), (10**6, 50)], "columns": [(200, 2000), (200, 20_000), (200, 200_000)]}
-
-
-def peak_megabytes():
-    """Of this process alone. A child's ``ru_maxrss`` would start from its parent's."""
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
 
 
 def grid_job(n, p):
@@ -88,65 +74,11 @@ def tall_defaults():
         target("its exponent of growth", np.log10(many / few), at_most=1.5)
 
 
-def prediction():
-    X, y = generated(10**6, 50)
-    table = pd.DataFrame(X, copy=False).add_prefix("x")
-    for k in (3, 50):
-        model = AdaptiveClassifier("linear", max_features=k).fit(table[:20_000], y[:20_000])
-        print(f"a million predictions from {len(model.terms_)} terms: {timed(model.predict, table)[0]:.2f} s")
-
-
-def command_line(folder):
-    fresh = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache")}
-    demo = partial(subprocess.run, [*COMMAND, "demo"], env=fresh, capture_output=True, check=True)
-    target("seconds for the first demo", timed(demo)[0], at_most=25)
-    target("seconds for a later demo", race({0: demo}, 3)[0][0], at_most=4)
-
-    X, y = generated(200_000, 10)
-    table = pd.DataFrame(X.round(4)).add_prefix("x")
-    save(AdaptiveClassifier("linear").fit(table[:2000], y[:2000]), folder / "model.json")
-    header, body = table.assign(y=y).to_csv(index=False).split("\n", 1)
-    peaks = []
-    for copies in (1, 10):
-        (folder / f"{copies}.csv").write_text(f"{header}\n{body * copies}")
-        seconds, peak = within(600, _predict, folder, copies)
-        peaks.append(peak)
-        print(f"predict on {200_000 * copies:,} rows: {seconds:.1f} s, {peak:.0f} MB")
-    target("memory of predict for ten times the rows", peaks[1] / peaks[0], at_most=1.3)
-
-    waits = []
-    for delay, cache in [
-        (0.5, fresh),
-        (3, {**fresh, "NUMBA_CACHE_DIR": str(folder / "other")}),
-        (3, fresh),
-        (6, fresh),
-    ]:
-        process = subprocess.Popen(
-            [*COMMAND, "fit", folder / "1.csv", "--target", "y"], env=cache, stderr=subprocess.PIPE
-        )
-        time.sleep(delay)
-        process.send_signal(signal.SIGINT)
-        waits.append(timed(process.communicate)[0])
-        assert process.returncode == 130
-    target("longest wait after Ctrl-C, in seconds", max(waits), at_most=1)
-
-
-def _predict(folder, copies):
-    from marginwise.cli.applying import run_predict
-    from marginwise.readers.options import ReadOptions
-
-    paths = str(folder / "model.json"), str(folder / f"{copies}.csv")
-    return timed(run_predict, *paths, ReadOptions(), str(folder / "out.csv"), None, False)[0], peak_megabytes()
-
-
 def main():
     options = arguments(__doc__, needs_data=False, picture="")
     growth(options.picture)
     two_cores()
     tall_defaults()
-    prediction()
-    with tempfile.TemporaryDirectory() as folder:
-        command_line(Path(folder))
     finish()
 
 

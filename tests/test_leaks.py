@@ -175,3 +175,23 @@ def test_a_calendar_date_is_named_with_its_period():
     X["opened"] = pd.date_range("2020-01-01", periods=600)
     with pytest.warns(UserWarning, match="calendar date 'opened'.*from 2020-01-01 to 2021-08-22"):
         AdaptiveClassifier("linear").fit(X, y ^ (rng.random(600) < 0.2))
+
+
+def test_a_weight_does_not_keep_a_rare_value(tmp_path):
+    X, y, _ = noise(200, 1)
+    X["job"] = np.where(y, "clerk", "farmer")
+    X.loc[0, "job"] = "mayor"
+    weights = np.where(X["job"] == "mayor", 50, 1)
+    with pytest.warns(UserWarning, match="gives the target"):
+        save(AdaptiveClassifier().fit(X, y, sample_weight=weights), tmp_path / "model.json")
+    assert "clerk" in (tmp_path / "model.json").read_text()
+    assert "mayor" not in (tmp_path / "model.json").read_text()
+
+
+def test_an_unread_column_leaves_only_its_name(tmp_path):
+    X, _, rng = noise(1000, 1)
+    X["job"] = rng.choice(["clerk", "farmer"], 1000)
+    y = 2 * X["x0"] + (X["job"] == "clerk") + rng.logistic(size=1000) > 0
+    save(AdaptiveClassifier(max_terms=1).fit(X, y), tmp_path / "model.json")
+    assert "clerk" not in (tmp_path / "model.json").read_text()
+    assert "farmer" not in (tmp_path / "model.json").read_text()

@@ -132,7 +132,14 @@ def test_the_frontier_has_every_size_and_max_terms_caps_it():
         assert len(model.terms_) == size
         assert log_loss(test["status"], proba) == pytest.approx(row["log_loss"], abs=4 * row["standard_error"])
         assert roc_auc_score(test["status"], proba[:, 1]) == pytest.approx(row["auc"], abs=0.04)
-    assert len(AdaptiveClassifier(max_terms=None).fit(table, y).terms_) > len(auto.terms_)
+
+
+def test_the_fit_as_it_is_keeps_small_terms_that_shortening_drops():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 40))
+    y = X[:, :4].sum(axis=1) + rng.logistic(size=1000) > 0
+    as_it_is, short = (AdaptiveClassifier("linear", max_terms=size).fit(X, y) for size in (None, "auto"))
+    assert len(short.terms_) == 4 < len(as_it_is.terms_)
 
 
 @pytest.mark.parametrize("bad", [0, -1, 2.5, True, "all", [3]])

@@ -99,6 +99,10 @@ def fit(
     drop: Annotated[list[str] | None, _option("COLUMN", "Ignore a column. May be repeated.")] = None,
     categorical: Annotated[list[str] | None, _option("COLUMN", "Read a column as codes. May be repeated.")] = None,
     groups: Annotated[str | None, _option("COLUMN", "Rows that share this value are held out together.")] = None,
+    allow: Annotated[
+        list[str] | None, _option("COLUMN", "Learn from a column that looks like an identifier. May be repeated.")
+    ] = None,
+    all_rows: Annotated[bool, typer.Option("--all-rows", help="Do not sample a file of millions of rows.")] = False,
     max_features: Annotated[int | None, _option("K", "Read at most this many columns.")] = None,
     max_terms: Annotated[
         str, _option("K", "At most this many terms; auto by default; none for the l1 fit as it is.")
@@ -143,8 +147,9 @@ def fit(
         model.set_params(
             reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
         )
-        model.set_params(max_terms=_size(max_terms), loss=loss)
-        roles = Roles(classes, drop or (), categorical or (), groups)
+        model.set_params(max_terms=_size(max_terms), loss=loss, allow=allow)
+        # A certificate takes no weights, and gains from every row.
+        roles = Roles(classes, drop or (), categorical or (), groups, all_rows or max_error is not None)
         run_fit(model, Files(train, test, costs, output, report), reading, target, roles, scheduler, as_json)
 
 

@@ -32,12 +32,13 @@ class Files(NamedTuple):
 
 
 class Roles(NamedTuple):
-    """What the options say of particular classes and columns."""
+    """What the options say of particular classes, columns and rows."""
 
     classes: str | None
     drop: Sequence[str]
     categorical: Sequence[str]
     groups: str | None
+    all_rows: bool
 
 
 def _write_report(report: Report, path: str) -> None:
@@ -75,7 +76,7 @@ def run_fit(
             warnings.warn(note, stacklevel=1)
         if test and test.X.equals(train.X):
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
-        model.fit(train.X, train.y, groups=train.groups)
+        model.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
         formula = model.formula_
         set_source(formula, schema.for_inputs(formula.inputs))
         if files.model:  # Before anything else can fail.

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from marginwise.learning.learner import Learned
     from marginwise.learning.search import Options
 
-_HOW_TO_ALLOW = "To learn from such a column all the same, name it in `allow`."
+_HOW_TO_ALLOW = "To learn from such a column all the same, name it in `allow` (--allow)."
 
 
 class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
@@ -312,7 +312,7 @@ class AdaptiveClassifier(ClassifierMixin, BaseEstimator):
         formula = self._fitted_formula()
         require_aligned(X, y=y, sample_weight=sample_weight)
         table = formula.read(X)
-        truth = pd.Index(self.classes_).get_indexer(label_array(y)) % (self.classes_.size + 1)
+        truth = pd.Index(self.classes_).get_indexer(cast(pd.Index, label_array(y))) % (self.classes_.size + 1)
         if truth.shape != (len(table),) or (truth == self.classes_.size).all():
             raise ValueError(f"y must have a label for each row, from the classes {self.classes_.tolist()}.")
         proba, decision = formula.outcome_of(table)

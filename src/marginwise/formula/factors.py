@@ -4,6 +4,7 @@ A factor's ``fallback`` is its value where the column's is unknown. For a learne
 training, so an unknown value contributes the column's average effect.
 """
 
+import math
 import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -57,6 +58,10 @@ class Factor(ABC):
     def values(self, x: Floats) -> Floats:
         """Its value for each encoded value of the column."""
 
+    def value_at(self, x: float) -> float:
+        """The same for one value. The common factors do this without NumPy, whose every call costs a microsecond."""
+        return float(self.values(np.array([x]))[0])
+
     @property
     @abstractmethod
     def name(self) -> str:
@@ -80,6 +85,9 @@ class Ramp(Factor):
     def values(self, x: Floats) -> Floats:
         inside = x.clip(*self.knots)
         return np.where(np.isnan(x), self.fallback, (inside - self.start) / (self.end - self.start))
+
+    def value_at(self, x: float) -> float:
+        return self.fallback if math.isnan(x) else min(max((x - self.start) / (self.end - self.start), 0.0), 1.0)
 
     @property
     def name(self) -> str:
@@ -105,6 +113,9 @@ class Interval(Factor):
     def values(self, x: Floats) -> Floats:
         return np.where(np.isnan(x), self.fallback, (self.low < x) & (x <= self.high))
 
+    def value_at(self, x: float) -> float:
+        return self.fallback if math.isnan(x) else self.low < x <= self.high
+
     @property
     def name(self) -> str:
         name = self.column.name
@@ -129,6 +140,9 @@ class Numbers(Factor):
 
     def values(self, x: Floats) -> Floats:
         return np.where(np.isnan(x), self.fallback, np.isin(x, self.numbers))
+
+    def value_at(self, x: float) -> float:
+        return self.fallback if math.isnan(x) else x in self.numbers
 
     @property
     def listed(self) -> tuple[bool, list[str]]:
@@ -174,6 +188,9 @@ class Levels(Factor):
 
     def values(self, x: Floats) -> Floats:
         return self._by_code[np.where(np.isnan(x), len(self.column.levels), x).astype(np.intp)]
+
+    def value_at(self, x: float) -> float:
+        return float(self._by_code[len(self.column.levels) if math.isnan(x) else int(x)])
 
     @cached_property
     def listed(self) -> tuple[bool, list[str]]:

@@ -1,8 +1,9 @@
 """`Formula`: everything that it takes to go from a row to a decision."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,12 +18,15 @@ from marginwise.support.checks import require_count
 from marginwise.tables.columns import SECONDS_PER_DAY, UNKNOWN, Column
 from marginwise.tables.frames import encode
 from marginwise.tables.headers import Header
+from marginwise.tables.single_row import encode_row
 from marginwise.tables.surprises import warn_of_surprises
 
 #: Rows are evaluated in pieces of about this many values, which stay in the processor's cache.
 _VALUES_AT_ONCE = 1 << 18
 #: A value is far outside the training range beyond this share of that range's width.
 _FAR = 0.5
+
+Rows: TypeAlias = Table | Mapping[str, object]
 
 
 class Profile(NamedTuple):
@@ -58,7 +62,7 @@ class Formula:
     """A fitted model: ``link(intercepts + terms @ coefficients)``, and the rule that decides from that.
 
     It cannot be changed. ``print(formula)`` shows it whole. Its methods take a data frame that has at least the
-    ``inputs``, or an array with all the columns of training.
+    ``inputs``, one such row as a dict, or an array with all the columns of training.
 
     Attributes
     ----------
@@ -153,27 +157,27 @@ class Formula:
         }
         return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
-    def scores(self, X: Table) -> pd.DataFrame:
+    def scores(self, X: Rows) -> pd.DataFrame:
         """The sums of the terms, one column for each score."""
         return pd.DataFrame(self.scores_of(self.read(X)).T, _row_index(X), self.score_names)
 
-    def predict_log_proba(self, X: Table) -> Floats:
+    def predict_log_proba(self, X: Rows) -> Floats:
         """The logarithms of `predict_proba`."""
         return self.link.log_proba(self.scores_of(self.read(X))).T
 
-    def predict_proba(self, X: Table) -> Floats:
+    def predict_proba(self, X: Rows) -> Floats:
         """Class probabilities, (n_samples, n_classes)."""
         return np.exp(self.predict_log_proba(X))
 
-    def decide(self, X: Table) -> Decision:
+    def decide(self, X: Rows) -> Decision:
         """For each row: the ``label``, whether it is ``rejected`` or ``unusual``, and the label's ``expected_cost``."""
         return self.outcome_of(self.read(X)).decision
 
-    def predict(self, X: Table) -> Labels:
+    def predict(self, X: Rows) -> Labels:
         """The class of least expected cost. It never abstains."""
         return self.decide(X).label
 
-    def explain(self, X: Table, *, centered: bool = False) -> pd.DataFrame:
+    def explain(self, X: Rows, *, centered: bool = False) -> pd.DataFrame:
         """Each input's share of each row's score, and last the ``(intercept)``.
 
         They add up to `scores`; a product is split equally between its two columns. With several scores,
@@ -224,9 +228,12 @@ class Formula:
             return values, pd.Index((SECONDS_PER_DAY * values).astype("datetime64[s]"))
         return values, pd.Index(values)
 
-    def read(self, X: Table) -> Floats:
+    def read(self, X: Rows) -> Floats:
         """The inputs as an encoded table (rows, inputs), with one warning for values that training never saw."""
-        table = encode(self.header.match(X, self.input_names), self.inputs)
+        if isinstance(X, Mapping):
+            table = encode_row(X, self.inputs)
+        else:
+            table = encode(self.header.match(X, self.input_names), self.inputs)
         if self.has_probabilities:
             warn_of_surprises(table, self.inputs)
         return table
@@ -292,5 +299,5 @@ class Formula:
         return np.array([term.mean for term in self.terms], dtype=np.float64)
 
 
-def _row_index(X: Table) -> pd.Index | None:
+def _row_index(X: Rows) -> pd.Index | None:
     return X.index if isinstance(X, pd.DataFrame) else None

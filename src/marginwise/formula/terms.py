@@ -34,8 +34,20 @@ class Term:
         return " * ".join(f"({factor.name})" if factor.is_condition else factor.name for factor in self.factors)
 
 
+def _values_in_one_row(terms: Sequence[Term], row: dict[str, float]) -> Floats:
+    values = []
+    for term in terms:
+        value = 1.0
+        for factor in term.factors:
+            value *= factor.value_at(row[factor.column.name])
+        values.append(value)
+    return np.array(values)[:, None]
+
+
 def term_values(terms: Sequence[Term], columns: Sequence[Column], table: Floats) -> Floats:
     """(terms, rows), on an encoded table (rows, columns) of these columns."""
+    if len(table) == 1:
+        return _values_in_one_row(terms, dict(zip([column.name for column in columns], table[0].tolist(), strict=True)))
     by_name = dict(zip((column.name for column in columns), np.ascontiguousarray(table.T), strict=True))
     values = np.empty((len(terms), len(table)))
     for row, term in zip(values, terms, strict=True):

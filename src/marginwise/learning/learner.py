@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from marginwise.formula import Formula
@@ -55,7 +54,7 @@ def learn(
     names = [column.name for column in columns]
     read = [names.index(name) for name in learned.formula.input_names]
     whole = Piece(table, labels, plan.weights)
-    searched = Piece(table[np.ix_(rows, read)], labels[rows], on_sample.weights)
+    searched = Piece(table[rows][:, read], labels[rows], on_sample.weights)
     return replace(
         learned,
         formula=refitted(learned.formula, searched, lambda: pieces_of(whole, read)),

@@ -24,6 +24,8 @@ from marginwise.support.parallel import checkpoint
 #: A term joins if its pressure exceeds its penalty by this share. A smaller excess would gain next to nothing.
 _ROUGH_EXCESS, _SETTLED_EXCESS, _EXACT_EXCESS = 0.02, 0.001, 1e-9
 _SETTLING_ROUNDS, _MOST_EXACT_ROUNDS = 6, 200
+#: An exact round of the hinge also takes up to this many factors whose pressure is that share of their penalty.
+_SPARE_TERMS, _NEARLY = 300, 0.8
 #: A round adds at most this many factors, and half as many again as are in use.
 _NEW_TERMS = 10
 #: ... and at most this many products, and a quarter as many again as there are terms.
@@ -71,6 +73,7 @@ class Path:
             self._set.coefs = np.vstack([start.intercepts + self._set.means[1:] @ start.coefs, start.coefs])
         self._solution: Solution | None = None
         self._slopes = np.empty(0)
+        self._n_spare = _SPARE_TERMS if setting.loss == "hinge" else 0
 
     def _solve(self, alpha: float) -> Solution:
         checkpoint()
@@ -139,7 +142,14 @@ class Path:
                 break
             self._solve(alpha)
             self._objective.keep(self._set.drop_zeros())
-        return self._fit()
+        fit, near = self._fit(), self._nearly_joining(self._pressures(alpha))
+        zeros = np.zeros((len(near), fit.intercepts.size))
+        return fit._replace(terms=np.concatenate([fit.terms, near]), coefs=np.vstack([fit.coefs, zeros]))
+
+    def _nearly_joining(self, pressures: Floats) -> Ints:
+        """The simplex starts afresh in each exact round, so it gets the factors that the next might ask for."""
+        strongest = np.argsort(-pressures, kind="stable")[: self._n_spare]
+        return single_terms(strongest[pressures[strongest] > _NEARLY])
 
     def exact_fit(self, alpha: float) -> Fit:
         """The optimum over all single factors and the products in the working set, with its duality gap."""
@@ -147,6 +157,7 @@ class Path:
         for _ in range(_MOST_EXACT_ROUNDS):
             if not self._add_factors(self._pressures(alpha), _EXACT_EXCESS):
                 break
+            self._set.add(self._set.measure(self._nearly_joining(self._pressures(alpha))))
             solution = self._solve(alpha)
         excess = float(self._pressures(alpha).max(initial=0.0))
         return self._fit()._replace(gap=self._objective.gap(self._set.problem(alpha), solution, excess))

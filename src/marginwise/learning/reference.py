@@ -87,7 +87,9 @@ def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints, n_sc
     rows, n_rows = np.flatnonzero(weights > 0), effective_count(weights)
     n_mixed, mixed_share, mixed_weight = defaults.mixed_rows(columns.size * n_scores, n_rows)
     if n_mixed:
-        # Drawn in the order of their content, a row of weight 2 gives the same rows as two of weight 1.
+        # In the order of their content, the columns' places do not matter, and a weight of 2 is the same as two rows.
+        content = np.sqrt(dictionary.table.codes[columns][:, rows], dtype=np.float64) @ (weights[rows] / weights.sum())
+        columns = columns[np.argsort(content.round(9), kind="stable")]
         rows = rows[np.lexsort(dictionary.table.codes[columns][:, rows])]
     shares = weights[rows] / weights.sum()
     rng = np.random.default_rng(0)

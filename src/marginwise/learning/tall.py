@@ -21,6 +21,8 @@ from marginwise.support.progress import report_progress
 from marginwise.tables.columns import Column
 
 _ROWS_AT_ONCE = 1 << 14
+#: With a seed that people use, a simulated column could be the very numbers that draw the sample.
+_SEED = 0x5A3F_91C7_E2D8_4B60
 #: The sample's coefficients are near the optimum, so this many passes over all rows reach it.
 _MOST_PASSES = 4
 #: A step that promises less than this share of the loss is not taken.
@@ -45,7 +47,7 @@ def search_sample(plan: Plan, labels: Ints, columns: list[Column]) -> tuple[Ints
     rates = np.minimum(np.maximum(size / counts.sum(), defaults.CLASS_ROWS / np.maximum(counts, 1)), 1.0)
     if rates @ counts > 0.8 * counts.sum():
         return None
-    is_drawn = np.random.default_rng(0).random(labels.size) < rates[labels]
+    is_drawn = np.random.default_rng(_SEED).random(labels.size) < rates[labels]
     rows = np.flatnonzero(is_drawn & (plan.weights > 0))
     factors = (rates[counts > 0].max() / rates)[labels[rows]]
     on_sample = plan.on(rows, plan.weights[rows] * factors)

@@ -4,13 +4,17 @@ import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from marginwise.readers.sheets import Piece, Request, Sheet, new_sheet
-from marginwise.support.arrays import Floats, Matrix
+from marginwise.support.arrays import Floats
 from marginwise.support.memory import require_memory
 from marginwise.tables.columns import MAX_COLUMNS
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 #: The name of a line's first field.
 LABEL = "label"
@@ -27,14 +31,14 @@ def libsvm_sheet(lines: Iterator[str], name: str, wanted: Collection[str] | None
     """With the ``wanted`` columns only, it is read in pieces."""
     from sklearn.datasets import load_svmlight_file
 
-    def parse(batch: list[str]) -> tuple[Matrix, Floats]:
+    def parse(batch: list[str]) -> tuple["csr_array", Floats]:
         try:
             X, y = load_svmlight_file(io.BytesIO("\n".join(batch).encode()), zero_based=True)
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{name} starts in LIBSVM format, but then: {error}") from None
         return X, y
 
-    batches: Iterable[tuple[Matrix, Floats]]
+    batches: Iterable[tuple[csr_array, Floats]]
     if wanted is None:
         X, y = parse(list(lines))
         features, batches = np.unique(X.indices).tolist(), [(X, y)]
@@ -49,7 +53,7 @@ def libsvm_sheet(lines: Iterator[str], name: str, wanted: Collection[str] | None
     def read(request: Request) -> Iterator[Piece]:
         done = 0
         for X, y in batches:
-            X.resize(X.shape[0], max([X.shape[1] - 1, *features]) + 1)
+            X.resize((X.shape[0], max([X.shape[1] - 1, *features]) + 1))  # type: ignore[arg-type]
             columns = [y, *X[:, features].toarray().T]
             if y.size:
                 yield Piece({at: columns[at] for at in request.places}, done + 1 + np.arange(y.size))

@@ -54,6 +54,15 @@ class Piece(NamedTuple):
         return Piece({at: self.columns.pop(at)[rows] for at in list(self.columns)}, self.lines[rows])
 
 
+def joined(pieces: Iterable[Piece], request: Request) -> Piece:
+    builders, lines = {at: ColumnBuilder(request.decimal_mark) for at in request.places}, []
+    for piece in pieces:
+        for at, builder in builders.items():
+            builder.add(piece.columns[at])
+        lines.append(piece.lines)
+    return Piece({at: builders.pop(at).column() for at in list(builders)}, np.concatenate(lines))
+
+
 @dataclass
 class Sheet:
     name: str
@@ -86,12 +95,7 @@ class Sheet:
         self.empty_lines[:] = [line for line in self.empty_lines if line < last_line]
 
     def whole(self, request: Request) -> Piece:
-        builders, lines = {at: ColumnBuilder(request.decimal_mark) for at in request.places}, []
-        for piece in self.pieces(request):
-            for at, builder in builders.items():
-                builder.add(piece.columns[at])
-            lines.append(piece.lines)
-        return Piece({at: builders.pop(at).column() for at in list(builders)}, np.concatenate(lines))
+        return joined(self.pieces(request), request)
 
     def cells(self, piece: Piece, at: int, missing: tuple[str, ...] = (), *, is_coded: bool = False) -> Cells:
         is_coded = is_coded or at in self.coded

@@ -12,7 +12,8 @@ from marginwise.readers.formats import open_sheet, with_labels
 from marginwise.readers.options import Hints, ReadOptions
 from marginwise.readers.schema import Field, Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
-from marginwise.support.arrays import Labels
+from marginwise.readers.thinning import Thinning
+from marginwise.support.arrays import Floats, Labels
 from marginwise.tables.cells import Factorized
 from marginwise.tables.columns import Column
 from marginwise.tables.frames import typed_frame
@@ -32,6 +33,7 @@ class Labelled(NamedTuple):
     columns: list[Column]
     notes: list[str]
     groups: Labels | None = None
+    weights: Floats | None = None
 
 
 def _training_labels(
@@ -69,8 +71,9 @@ def read_training(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     groups: str | None = None,
+    all_rows: bool = True,
 ) -> tuple[Labelled, Schema]:
-    """Decide what each column holds, from the rows that have a target."""
+    """Decide what each column holds, from the rows that have a target. Unless ``all_rows``, millions are thinned."""
     with open_sheet(path, options, Hints(() if options.labels else (target,))) as sheet:
         sheet = with_labels(sheet, options, target)
         (place,) = sheet.locate([target], "target column")
@@ -81,14 +84,16 @@ def read_training(
         uncoded = [at for at in inputs if at not in coded]
         conventions = sheet.conventions(options.notation, uncoded)
         places = sorted({place, *grouping, *inputs})
-        piece = sheet.whole(Request(places, uncoded, conventions.decimal_mark(), options.missing))
+        request = Request(places, uncoded, conventions.decimal_mark(), options.missing)
+        thinning = Thinning(sheet, request, place)
+        piece = sheet.whole(request) if all_rows else thinning.read()
     target = sheet.header[place]
     piece, labels = _training_labels(sheet, piece, place, options, classes)
     if classes is None and place not in coded:
         targets.refuse_measurements(labels, target)
     if not inputs:
         raise ValueError(f"{sheet.name} has no column to learn from beside the target {target!r}.")
-    group_names = None
+    weights, group_names = thinning.weights(piece), None
     if grouping:
         cells = targets.label_cells(sheet, piece, grouping[0])
         group_names = Factorized(cells.codes, np.array([text or None for text in cells.texts], dtype=object)).objects()
@@ -108,7 +113,7 @@ def read_training(
     header = tuple(sheet.header) if sheet.repeated or options.header_rows == 0 else ()
     fields = list(map(_field, learned))
     schema = Schema(fields, target, classes is not None, sheet.description, conventions.summary(), remembered, header)
-    return Labelled(X, y, columns, sheet.notes, group_names), schema
+    return Labelled(X, y, columns, sheet.notes, group_names, weights), schema
 
 
 def read_cost_matrix(path: str, options: ReadOptions, classes: Labels) -> pd.DataFrame:

@@ -63,7 +63,7 @@ class Report:
     ) -> None:
         self.model = checked(model)
         self.test = measured_on(model, X, y)
-        self.notes = list(notes)
+        self.notes = [note for note in notes if note not in model.notes_]
 
     def html(self) -> str:
         """The whole page."""

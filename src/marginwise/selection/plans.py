@@ -88,7 +88,7 @@ def make_plan(
 ) -> Plan:
     """``strata`` are the encoded classes, or zeros. X and ``y`` are only shown to a splitter.
 
-    Rows that share a number in ``copies`` are held out together, as groups are.
+    Rows that share a number in ``copies`` are held out together, as groups are, unless ``cv`` lists the rows.
     """
     require_choice("selection", method, METHODS)
     require_count("n_resamples", n_resamples)
@@ -111,7 +111,7 @@ def make_plan(
         rows = np.arange(weights.size)
         splits = check_cv(cv, strata, classifier=True).split(X, strata if y is None else y, groups)
         draws = [Draw(rows[train], rows[test]) for train, test in splits]
-        if copies is not None:
+        if copies is not None and hasattr(cv, "split"):
             apart = _kept_together(draws, copies)
             draws = apart if all(draw.train.size for draw in apart) else draws
     draws = [draw for draw in draws if weights[draw.train].any() and weights[draw.test].any()]

@@ -23,6 +23,8 @@ def require_finite(X: Matrix, names: Sequence[object] | None = None) -> None:
         flat = values.ravel(order="K")
         if np.isfinite(flat @ flat) or np.isfinite(values).all():
             return
+    from scipy import sparse  # Predicting from a formula starts faster without it.
+
     entries = sparse.coo_array(X)
     first = np.flatnonzero(~np.isfinite(entries.data))[0]
     column = int(entries.col[first])

@@ -5,6 +5,7 @@ unit, levels as their positions in `Column.levels`, and gaps as NaN.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 Kind = Literal["number", "date", "category"]
@@ -69,6 +70,15 @@ class Column:
     has_gaps: bool = False
     has_rare_levels: bool = False
     notation: Notation = Notation()
+
+    @cached_property
+    def level_codes(self) -> dict[str, float]:
+        return {level: float(code) for code, level in enumerate(self.levels)}
+
+    @property
+    def is_bare_number(self) -> bool:
+        """Whether a stored number is its own code: the column has no unit, and no number marks a gap."""
+        return self.kind == "number" and not self.notation.unit and not self.notation.missing
 
     @property
     def is_duration(self) -> bool:

@@ -214,5 +214,4 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Floats:
 
 
 def _needs_no_reading(column: Column, dtype: object) -> bool:
-    is_bare = not column.notation.unit and not column.notation.missing
-    return column.kind == "number" and is_bare and _is_plain_number(dtype)
+    return column.is_bare_number and _is_plain_number(dtype)

@@ -104,8 +104,8 @@ def _likeness(values: Floats, subjects: Ints) -> float:
 
 def _rows_are_alike(table: Floats, at: int, subjects: Ints) -> bool:
     others = np.delete(np.arange(table.shape[1]), at)[:_MOST_COMPARED]
-    ranks = (pd.Series(table[:, other]).rank(na_option="top").to_numpy(np.float64) for other in others)
-    is_alike = [_likeness(own[None], subjects) > 0.5 for own in ranks]
+    ranks = (pd.Series(table[:, other]).rank(na_option="top") for other in others)
+    is_alike = [_likeness(np.array([own], dtype=np.float64), subjects) > 0.5 for own in ranks]
     return sum(is_alike) >= max(2, len(others) / 2)
 
 

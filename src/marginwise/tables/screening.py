@@ -8,6 +8,7 @@ import pandas as pd
 
 from marginwise.support.arrays import Floats, Ints, sum_by
 from marginwise.support.checks import effective_count
+from marginwise.support.memory import require_memory
 from marginwise.tables import identifiers
 from marginwise.tables.columns import UNKNOWN, Column
 from marginwise.tables.copies import copy_units, joined_units
@@ -31,6 +32,8 @@ class Screened:
     @classmethod
     def of(cls, frame: pd.DataFrame, allowed: Collection[str] = ()) -> "Screened":
         """Without free text and row identifiers."""
+        what = f"A table of {len(frame):,} rows by {frame.shape[1]:,} columns"
+        require_memory(8 * frame.size, what, "Fit on a sample of the rows, or on fewer columns.")
         columns = describe(frame)
         left_out = non_inputs(frame)
         for column in columns:
@@ -119,6 +122,10 @@ def without_rare_levels(
         codes = np.nan_to_num(table[:, at], nan=len(column.levels)).astype(np.int64)
         sizes = sum_by(codes, counts, len(column.levels) + 1)[:-1].round(6)
         is_kept = sizes >= least_rows
+        # A weight does not hide a person. But in a table of counts, each row stands for many.
+        has_rows = sum_by(codes, weights > 0, sizes.size + 1)[:-1] >= least_rows
+        if has_rows.any() or not np.array_equal(weights, weights.round()):
+            is_kept &= has_rows
         is_kept[np.argsort(-sizes, kind="stable")[most_levels:]] = False
         table[:, at] = np.append(np.where(is_kept, is_kept.cumsum() - 1.0, UNKNOWN), np.nan)[codes]
         levels = tuple(level for level, kept in zip(column.levels, is_kept, strict=True) if kept)

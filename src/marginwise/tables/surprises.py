@@ -13,14 +13,13 @@ from marginwise.tables.columns import UNKNOWN, Column
 def surprises(table: Floats, columns: Sequence[Column]) -> Counter[str]:
     """How many values of a kind that training never saw each column has."""
     counts: Counter[str] = Counter()
-    for column, gaps, at in zip(columns, np.isnan(table).sum(axis=0), range(len(columns)), strict=True):
-        if not column.has_gaps:
-            counts[f"gaps in {column.name!r}"] = int(gaps)
-        if column.kind == "category":
-            counts[f"{'rare or ' * column.has_rare_levels}new levels in {column.name!r}"] = int(
-                np.count_nonzero(table[:, at] == UNKNOWN)
-            )
-    return +counts
+    gaps, unknown = np.isnan(table).sum(axis=0).tolist(), (table == UNKNOWN).sum(axis=0).tolist()
+    for column, n_gaps, n_unknown in zip(columns, gaps, unknown, strict=True):
+        if n_gaps and not column.has_gaps:
+            counts[f"gaps in {column.name!r}"] = n_gaps
+        if n_unknown and column.kind == "category":
+            counts[f"{'rare or ' * column.has_rare_levels}new levels in {column.name!r}"] = n_unknown
+    return counts
 
 
 def surprise_note(counts: Counter[str]) -> str:

@@ -1,0 +1,186 @@
+"""Every feature through every interface, on a small and a large generated input, each beside a peer or a baseline.
+
+All run on one thread. The worst ratio comes first.
+"""
+
+import gzip
+import pickle
+import subprocess
+import sys
+import tempfile
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+from benchmarks import peers
+from benchmarks.generated import many_classes, mixed_table, wide_table
+from benchmarks.harness import arguments, print_table, race
+from marginwise import AdaptiveClassifier, DyadicTreeClassifier, KernelSVC, RejectOptionClassifier, SparseSVCCV
+from marginwise import load as load_model
+from marginwise import save as save_model
+from marginwise.readers.options import ReadOptions
+from marginwise.readers.tables import read_training
+from marginwise.report import Report
+from marginwise.selection import PenalizedSearch
+from marginwise.theory import RejectBand
+
+TUNED, DEFAULT = "LightGBM, rounds cross-validated", "default LightGBM"
+SCRIPT = """import pickle, sys, pandas as pd
+X = pd.read_csv(sys.argv[1], dtype={f'text{at}': 'category' for at in range(6)})
+"""
+FIT_SCRIPT = SCRIPT + "from benchmarks.peers import lightgbm\ny = X.pop('y').to_numpy()\nlightgbm(X, y)"
+PREDICT_SCRIPT = SCRIPT + (
+    "proba = pickle.load(open(sys.argv[2], 'rb')).predict_proba(X.drop(columns='y'))\n"
+    "pd.DataFrame(proba).to_csv(sys.argv[3], float_format='%.6g')"
+)
+
+
+def run(*words):
+    subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
+
+
+def fitting(is_large, folder):
+    """Each job is its name and rows, our call, the peer's name, and the peer's call."""
+    n = 20_000 if is_large else 500
+    cases = {
+        "two classes": (mixed_table(n), {}),
+        "8 classes": (many_classes(n // 2, 8), {}),
+        "wide": (wide_table(200, 5000) if is_large else wide_table(60, 500), {}),
+        "many levels": (mixed_table(n, n_levels=(3, n // 20)), {}),
+        "hinge": (mixed_table(n), {"loss": "hinge"}),
+        "costs": (mixed_table(n), {"cost_matrix": [[0, 1], [4, 0]], "reject_cost": 0.3}),
+        "certificate": (mixed_table(n), {"max_error": 0.15}),
+    }
+    for name, ((X, y), options) in cases.items():
+        ours = partial(AdaptiveClassifier(n_jobs=1, **options).fit, X, y)
+        yield f"fit, {name}", len(y), ours, TUNED, partial(peers.lightgbm, X, y)
+    X, y = mixed_table(n)
+    path = folder / "train.csv"
+    X.assign(y=y).to_csv(path, index=False)
+    ours = partial(run, "-m", "marginwise", "fit", path, "--target", "y", "--jobs", 1)
+    yield "`marginwise fit`", n, ours, f"a script with {TUNED}", partial(run, "-c", FIT_SCRIPT, path)
+
+
+def applying(is_large, folder):
+    training = mixed_table(5000)
+    model, peer = AdaptiveClassifier().fit(*training), LGBMClassifier(n_jobs=1, verbose=-1).fit(*training)
+    n = 200_000 if is_large else 100
+    X, y = mixed_table(n, seed=1)
+    yield "`predict_proba`", n, partial(model.predict_proba, X), DEFAULT, partial(peer.predict_proba, X)
+    few = X[: n // 20]
+    yield "`explain`", len(few), partial(model.explain, few), DEFAULT, partial(peer.predict, few, pred_contrib=True)
+    file, saved, pickled, out = (folder / name for name in ("new.csv", "model.json", "peer.pickle", "out.csv"))
+    X.assign(y=y).to_csv(file, index=False)
+    save_model(model, saved)
+    pickled.write_bytes(pickle.dumps(peer))
+    ours = partial(run, "-m", "marginwise", "predict", saved, file, "-o", out)
+    yield (
+        "`marginwise predict`",
+        n,
+        ours,
+        f"a script with {DEFAULT}",
+        partial(run, "-c", PREDICT_SCRIPT, file, pickled, out),
+    )
+    yield "the report", n, lambda: Report(model, X, y).html(), "fitting 5,000 rows", partial(model.fit, *training)
+    if not is_large:
+        row, numbers = X.iloc[0].to_dict(), np.zeros((1, X.shape[1]))
+        theirs = partial(peer.booster_.predict, numbers, num_threads=1)
+        yield "one row, from a dict", 1, partial(model.formula_.predict_proba, row), f"{DEFAULT}, from an array", theirs
+        yield "`save`", 5000, partial(save_model, model, saved), f"pickling {DEFAULT}", partial(pickle.dumps, peer)
+        yield "`load`", 5000, partial(load_model, saved), "unpickling it", partial(pickle.loads, pickled.read_bytes())
+
+
+def reading(is_large, folder):
+    formats = {
+        "csv": (lambda table, path: table.to_csv(path, index=False), pd.read_csv),
+        "csv.gz": (
+            lambda table, path: path.write_bytes(gzip.compress(table.to_csv(index=False).encode(), 1)),
+            pd.read_csv,
+        ),
+        "parquet": (pd.DataFrame.to_parquet, pd.read_parquet),
+        "dta": (lambda table, path: table.to_stata(path, write_index=False), pd.read_stata),
+        "sav": (lambda table, path: pyreadstat.write_sav(table, str(path)), pd.read_spss),
+        "xlsx": (lambda table, path: table.to_excel(path, index=False), partial(pd.read_excel, engine="calamine")),
+    }
+    for suffix, (write, read) in formats.items():
+        n = (20_000 if suffix == "xlsx" else 200_000) if is_large else 500
+        X, y = mixed_table(n)
+        path = folder / f"table.{suffix}"
+        write(X.assign(y=y), path)
+        yield (
+            f"reading {suffix}",
+            n,
+            partial(read_training, str(path), ReadOptions(), "y"),
+            "pandas",
+            partial(read, path),
+        )
+
+
+def other_estimators(is_large, folder):
+    n = 20_000 if is_large else 500
+    X, y = wide_table(n, 50)
+    peer = LogisticRegressionCV(
+        l1_ratios=(1.0,), solver="liblinear", scoring="neg_log_loss", use_legacy_attributes=False
+    )
+    yield (
+        "`SparseSVCCV`",
+        n,
+        partial(SparseSVCCV(n_jobs=1).fit, X, y),
+        "l1 `LogisticRegressionCV`",
+        partial(peer.fit, X, y),
+    )
+    ours, peer = (
+        RejectOptionClassifier(GaussianNB(), reject_cost=0.2),
+        CalibratedClassifierCV(GaussianNB(), ensemble=False),
+    )
+    yield "`RejectOptionClassifier`", n, partial(ours.fit, X, y), "`CalibratedClassifierCV`", partial(peer.fit, X, y)
+
+    X, y = RejectBand().sample(n // 2, 0)
+    sizes = {"max_leaf_nodes": [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]}
+    grid = "`GridSearchCV` of a tree", partial(GridSearchCV(DecisionTreeClassifier(), sizes).fit, X, y)
+    yield "`DyadicTreeClassifier`", len(y), partial(DyadicTreeClassifier().fit, X, y), *grid
+    yield (
+        "... by the local penalty",
+        len(y),
+        partial(DyadicTreeClassifier(selection="local_rademacher").fit, X, y),
+        *grid,
+    )
+    search = PenalizedSearch(DecisionTreeClassifier(), sizes, "vfold", n_jobs=1)
+    yield "`PenalizedSearch`", len(y), partial(search.fit, X, y), *grid
+
+    X, y = many_classes(2000 if is_large else 300, 6)
+    ours = KernelSVC(C=10, multiclass="multi_hinge")
+    yield "kernel multi-hinge", len(y), partial(ours.fit, X, y), "`SVC`, one-vs-one", partial(SVC(C=10).fit, X, y)
+
+
+def main():
+    options = arguments(__doc__, needs_data=False, only="")
+    warnings.simplefilter("ignore")
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        for jobs in (fitting, applying, reading, other_estimators):
+            for is_large in (False, True) if options.only in jobs.__name__ else ():
+                for name, n, ours, peer, theirs in jobs(is_large, Path(folder)):
+                    if not is_large:  # This loads the compiled code.
+                        ours()
+                    (mine, _), (other, _) = race({"ours": ours, "theirs": theirs}, 5, patience=0.5).values()
+                    rows.append(
+                        {"job": name, "rows": f"{n:,}", "seconds": mine, "beside": peer, "times faster": other / mine}
+                    )
+    print_table(sorted(rows, key=lambda row: row["times faster"]))
+
+
+if __name__ == "__main__":
+    main()
