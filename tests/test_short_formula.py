@@ -136,10 +136,10 @@ def test_the_frontier_has_every_size_and_max_terms_caps_it():
 
 def test_the_fit_as_it_is_keeps_small_terms_that_shortening_drops():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1000, 40))
-    y = X[:, :4].sum(axis=1) + rng.logistic(size=1000) > 0
+    X = rng.normal(size=(20_000, 40))
+    y = X[:, :4].sum(axis=1) + 0.04 * X[:, 4:].sum(axis=1) + rng.logistic(size=len(X)) > 0
     as_it_is, short = (AdaptiveClassifier("linear", max_terms=size).fit(X, y) for size in (None, "auto"))
-    assert len(short.terms_) == 4 < len(as_it_is.terms_)
+    assert 4 <= len(short.terms_) < len(as_it_is.terms_) / 2
 
 
 @pytest.mark.parametrize("bad", [0, -1, 2.5, True, "all", [3]])
