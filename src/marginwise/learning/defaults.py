@@ -123,12 +123,15 @@ def mixed_rows(n_coefficients: int, n_rows: float) -> tuple[int, float, float]:
     return (600, 0.2, weight) if n_coefficients and n_rows < 1500 else (0, 0.0, 0.0)
 
 
-def temperature(n_classes: int) -> float:
-    """What the reference's log-odds are divided by before a formula is fitted to them.
+def softening(n_columns: int, n_rows: float, n_classes: int) -> tuple[float, float]:
+    """What the reference's log-odds are divided by before a formula is fitted to them, and what the price is.
 
-    With several classes most probabilities are about 0, and say too little to fix a coefficient for every class.
+    Probabilities of about 0 and 1 say too little to fix a coefficient for each of several classes, or to choose
+    among many columns. Distances shrink with the log-odds, and so must the price.
     """
-    return 1.0 if n_classes == 2 else 2.0
+    if n_columns * (n_classes - 1) > n_rows / 4:
+        return 3.0, 9.0
+    return (1.0, 1.0) if n_classes == 2 else (2.0, 2.0)
 
 
 def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped: bool) -> float:
@@ -139,4 +142,4 @@ def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped
     """
     by_chance = max(log_loss, LEAST_LOG_LOSS) * np.sqrt(n_classes - 1) / n_rows
     brevity = 0.0001 if is_capped else 0.0006
-    return float(by_chance + brevity * log_loss) / temperature(n_classes)
+    return float(by_chance + brevity * log_loss)

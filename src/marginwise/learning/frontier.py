@@ -49,6 +49,13 @@ def _shorten(
     return [reference.shortened_to(short.fit) for short in frontier], chosen
 
 
+def _softening(search: Search) -> tuple[float, float]:
+    """A formula that the user holds short is far from the reference, and only its true probabilities calibrate it."""
+    if search.options.max_terms != "auto" or search.options.max_features is not None:
+        return 1.0, 1.0
+    return defaults.softening(len(search.table.columns), search.n_rows, search.shares.size)
+
+
 def _limits(search: Search, log_loss: float) -> Limits:
     max_terms, n_classes = search.options.max_terms, search.shares.size
     price = defaults.price_of_a_term(log_loss, search.n_rows, n_classes, is_capped=isinstance(max_terms, int))
@@ -60,7 +67,8 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
     dictionary, scheme, present = family.dictionary, family.setting.scheme, search.present
     family.make_exact(at, 1, search.options.n_jobs)
     limits, gap = _limits(search, family.log_losses[at]), family.paths[0][at].gap
-    temperature = defaults.temperature(present.size)
+    temperature, discount = (1.0, 1.0) if scheme.rejects else _softening(search)
+    limits = limits._replace(price=limits.price / discount)
     # The mean of the fits on all rows and on the draws varies less than any one of them.
     reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present, temperature)
     report_progress("Shortening the formula")

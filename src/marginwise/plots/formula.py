@@ -116,11 +116,16 @@ class CoefficientPathDisplay(Display):
         return 4.8, 4.2
 
     def _draw(self, ax: "Axes") -> None:
+        from matplotlib.ticker import LogLocator
+
         path = self.path.iloc[:, :_MOST_PATHS]
         lines = [ax.plot(path.index, path.iloc[:, at].to_numpy())[0] for at in range(path.shape[1])]
         chosen = ax.axvline(min(self.alpha, path.index.max()), color="black", linestyle="--", linewidth=1)
         ax.axhline(0, color=MUTED, linewidth=0.6)
         ax.set(xscale="log", xlim=(path.index.max(), path.index.min()))
+        ax.xaxis.set_major_locator(LogLocator(subs=(1.0, 3.0)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.tick_params(axis="x", which="minor", labelbottom=False)
         ax.set(xlabel="penalty (alpha), falling", ylabel="coefficient per standard deviation")
         names = [*(literal(term, 30) for term in path.columns), "chosen penalty"]
         ax.legend(
