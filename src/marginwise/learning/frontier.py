@@ -12,15 +12,11 @@ from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.families import EMPTY_ALPHA, Family, alpha_grid
 from marginwise.learning.reference import Model
 from marginwise.learning.search import Search
-from marginwise.learning.shortening import Shortening, best_size
+from marginwise.learning.shortening import QUICK, THOROUGH, Shortening, best_size
 from marginwise.learning.subsets import Limits
 from marginwise.learning.tasks import run_on
 from marginwise.support.arrays import Floats
 from marginwise.support.progress import report_progress
-
-#: The draws take longer strides and polish less, so if anything they make the formula look worse than it is.
-_GROWTH, _DRAWS_GROWTH = 0.25, 0.7
-_POLISHING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -39,11 +35,12 @@ def _shorten(
     dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits, sizes: tuple[int, int] | None
 ) -> tuple[list[Model], int]:
     """A model of each size from 0, and the size chosen. ``sizes`` sets that, and the largest, in advance."""
-    shortening = Shortening(dictionary, reference, weights, limits)
-    frontier = shortening.frontier(_DRAWS_GROWTH, sizes[1]) if sizes else shortening.frontier(_GROWTH)
+    # The draws are shortened with less care, so if anything they make the formula look worse than it is.
+    shortening = Shortening(dictionary, reference, weights, limits, QUICK if sizes else THOROUGH)
+    frontier = shortening.frontier(sizes[1] if sizes else 0)
     # The search has found a signal, so the formula has at least one term.
     chosen = min(sizes[0] if sizes else max(best_size(frontier), 1), len(frontier) - 1)
-    frontier[chosen] = shortening.polish(frontier[chosen], 1 if sizes else _POLISHING_ROUNDS)
+    frontier[chosen] = shortening.polish(frontier[chosen])
     if sizes:
         frontier += [frontier[-1]] * (sizes[1] + 1 - len(frontier))
     return [reference.shortened_to(short.fit) for short in frontier], chosen

@@ -20,13 +20,30 @@ from marginwise.solvers.newton.ridge import minimise_with_ridge
 from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint
+from marginwise.support.sampling import LEAST_SAMPLED, important_rows
 
-#: Each quadratic model of the loss is used for this many exchanges, and two more for each new term, up to a limit.
-_EXCHANGES, _MOST_EXCHANGES = 5, 40
+#: Each quadratic model of the loss is used for this many exchanges, and two more for each new term.
+_EXCHANGES = 5
+#: When rows are sampled, even the surest have this chance.
+_LEAST_CHANCE = 0.2
+#: Of more factors than this, those with two free knots are offered only if the reference has them.
+_MOST_FACTORS = 10_000
 #: The new products that each of those models is offered.
 _N_PROPOSED = 30
 #: The best few of them are also offered with their factors turned round.
 _N_TURNED = 8
+
+
+class Effort(NamedTuple):
+    """How thorough a shortening is."""
+
+    growth: float  # the share by which the size grows between two quadratic models of the loss
+    most_exchanges: int  # under each of those
+    polishing_rounds: int
+    samples_rows: bool  # whether only some of the rows that the reference is sure of are used
+
+
+THOROUGH, QUICK = Effort(0.25, 40, 3, False), Effort(0.7, 8, 1, True)
 
 
 class ShortFit(NamedTuple):
@@ -47,17 +64,29 @@ def _padded(coefs: Floats, n_terms: int) -> Floats:
 class Shortening:
     """One reference on one weighting of the rows."""
 
-    def __init__(self, dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits) -> None:
+    def __init__(
+        self, dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits, effort: Effort
+    ) -> None:
         columns = reference.columns(dictionary)
         codes, self.weights = with_mixed_rows(dictionary, weights, columns, reference.present.size - 1)
         on_rows = dictionary.on(codes)
         self.loss, self._scores = reference.target(on_rows, self.weights)
         self._ideal = self.loss.expand(self._scores)
+        if effort.samples_rows and self.weights.size >= LEAST_SAMPLED:
+            doubts = self._ideal.own_curvature.sum(axis=0)
+            rows, factors = important_rows(np.maximum(doubts / doubts.mean(), _LEAST_CHANCE), 1.0)
+            on_rows, self.weights = dictionary.on(codes.take(rows, axis=1)), self.weights[rows] * factors
+            self.loss, self._scores = reference.target(on_rows, self.weights)
+            self._ideal = self.loss.expand(self._scores)
         groupings = level_groupings(dictionary, reference, columns) + groupings_of_codes(dictionary, reference.fits)
         self.dictionary = on_rows.with_groupings(groupings)
-        factors = np.flatnonzero(np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0))
+        is_offered = np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0)
+        if np.count_nonzero(is_offered) > _MOST_FACTORS:
+            in_reference = np.concatenate([fit.terms.ravel() for fit in reference.fits]) >> 1
+            is_offered &= self.dictionary.is_simple | np.isin(np.arange(is_offered.size), in_reference)
+        factors = np.flatnonzero(is_offered)
         self._pool = Pool(self.dictionary, factors, np.empty((0, 2), dtype=np.int64))
-        self._limits, self._n_rows = limits, effective_count(weights)
+        self._limits, self._effort, self._n_rows = limits, effort, effective_count(weights)
         self._products = ProductSearch(self.dictionary, factors, self._n_rows) if reference.has_products else None
 
     def _values(self, terms: Ints) -> Singles:
@@ -95,18 +124,15 @@ class Shortening:
     def _exchanged(self, subset: Subset, short: ShortFit, iterate: Iterate, n_new: int) -> tuple[ShortFit, Iterate]:
         """The fit after the exchanges that the quadratic model asks for, unless it has misled them."""
         n_exchanges = 0
-        while n_exchanges < min(_EXCHANGES + 2 * n_new, _MOST_EXCHANGES) and subset.exchange():
+        while n_exchanges < min(_EXCHANGES + 2 * n_new, self._effort.most_exchanges) and subset.exchange():
             checkpoint()
             n_exchanges += 1
         if not n_exchanges:
             return short, iterate
         return min((short, iterate), self._refit(subset.terms, subset.coefs()), key=lambda pair: pair[0].criterion)
 
-    def frontier(self, growth: float, least_terms: int = 0) -> list[ShortFit]:
-        """A formula of each size from 0, to ``least_terms`` or else until a few more are not worth their price.
-
-        The size grows by the share ``growth`` between two quadratic models of the loss.
-        """
+    def frontier(self, least_terms: int = 0) -> list[ShortFit]:
+        """A formula of each size from 0, to ``least_terms`` or else until a few more are not worth their price."""
         short, iterate = self._refit(np.empty((0, 2), dtype=np.int64), self.loss.best_constants()[None])
         frontier = [short]
         while len(self._pool):
@@ -115,7 +141,7 @@ class Shortening:
             if size >= goal:
                 break
             subset, before = self._subset(short.fit.terms, iterate), short.distance
-            gains = subset.grow(min(int(growth * size) + 1, goal - size))
+            gains = subset.grow(min(int(self._effort.growth * size) + 1, goal - size))
             if not gains.size:
                 break
             terms = subset.terms
@@ -129,10 +155,10 @@ class Shortening:
             frontier.append(short)
         return frontier
 
-    def polish(self, short: ShortFit, n_rounds: int) -> ShortFit:
+    def polish(self, short: ShortFit) -> ShortFit:
         """The same size again, with its own coefficients and any further exchanges."""
         short, iterate = self._refit(short.fit.terms, np.vstack([short.fit.intercepts, short.fit.coefs]))
-        for _ in range(n_rounds if len(short.fit.terms) else 0):
+        for _ in range(self._effort.polishing_rounds if len(short.fit.terms) else 0):
             last = short
             short, iterate = self._exchanged(self._subset(short.fit.terms, iterate), short, iterate, 1)
             if short is last:
