@@ -15,8 +15,8 @@ from marginwise.support.arrays import Floats, Ints
 
 #: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
 _CALIBRATION_ROWS = 50_000
-#: A gain of less than this share of the held-out loss is none.
-_NO_GAIN = 0.001
+#: A path ends with an alpha that lowers the held-out loss by less than this share. Shortening would not keep the gain.
+_NO_GAIN = 0.004
 #: Alphas as multiples of the slope that a term of pure noise has: where the fine steps begin, down to where every
 #: path goes, and where it ends at the latest.
 _FINE_FROM, _ALWAYS_TO, _NEVER_BELOW = 4.0, 1.2, 0.02
