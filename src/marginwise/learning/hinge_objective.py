@@ -41,7 +41,7 @@ class HingeObjective:
     def empty(self) -> Floats:
         return np.zeros(self._training.scheme.n_scores)
 
-    def solve(self, problem: Restricted, start: Floats) -> Solution:
+    def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
         """The solver has an intercept of its own, and gives the constant feature no coefficient."""
         labels = self._training.labels
         weights = np.append(1.0, problem.penalties[1:])
@@ -55,7 +55,7 @@ class HingeObjective:
             assert dual is not None
             # A problem on which no row bears was solved on two rows of its own.
             pulls.append(task.pulls(dual, labels) if len(dual) == labels.size else np.zeros((1, labels.size)))
-        return Solution(coefs, -np.concatenate(pulls))
+        return Solution(coefs, -np.concatenate(pulls), is_exact=True)
 
     def keep(self, features: Ints) -> None:
         """Each solve starts afresh, so there is nothing to keep."""

@@ -47,6 +47,7 @@ class Restricted(NamedTuple):
 class Solution(NamedTuple):
     coefs: Floats  # (features, outputs)
     gradient: Floats  # (outputs, rows): of the loss in the scores, or minus a dual that stands for it
+    is_exact: bool
 
 
 class Objective(Protocol):
@@ -55,8 +56,8 @@ class Objective(Protocol):
     def empty(self) -> Floats:
         """Intercepts to start from."""
 
-    def solve(self, problem: Restricted, start: Floats) -> Solution:
-        """The optimum on these features, or a point well within its statistical error.
+    def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
+        """The optimum on these features. Unless it must be exact, a point well within its statistical error will do.
 
         After the first call, ``start`` is the last solution, followed by zeros for the features that have joined.
         """
@@ -81,7 +82,7 @@ class SmoothObjective:
 
     def __init__(self, loss: SmoothLoss, ridge: float, n_rows: float, *, is_exact: bool) -> None:
         self._ridge = ridge
-        self._loss, self._tolerance = loss, _EXACT_GAIN if is_exact else _ROUGH_GAIN / n_rows
+        self._loss, self._rough_gain = loss, _ROUGH_GAIN / n_rows
         self._cache = HessianCache(np.inf if is_exact else _MOST_COUPLED)
         self._last: Iterate | None = None
 
@@ -91,10 +92,11 @@ class SmoothObjective:
     def _penalty(self, problem: Restricted) -> Penalty:
         return Penalty(problem.penalties, self._ridge * problem.penalties * problem.deviations)
 
-    def solve(self, problem: Restricted, start: Floats) -> Solution:
+    def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
+        tolerance = _EXACT_GAIN if is_exact else self._rough_gain
         iterate = self._last._replace(coefs=start) if self._last else Iterate.at(start, problem.values, self._loss)
-        self._last = minimise(self._loss, problem.values, self._penalty(problem), iterate, self._tolerance, self._cache)
-        return Solution(self._last.coefs, self._last.expansion.gradient)
+        self._last = minimise(self._loss, problem.values, self._penalty(problem), iterate, tolerance, self._cache)
+        return Solution(self._last.coefs, self._last.expansion.gradient, is_exact)
 
     def keep(self, features: Ints) -> None:
         self._cache.keep(features)

@@ -75,9 +75,9 @@ class Path:
         self._slopes = np.empty(0)
         self._n_spare = _SPARE_TERMS if setting.loss == "hinge" else 0
 
-    def _solve(self, alpha: float) -> Solution:
+    def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()
-        solution = self._objective.solve(self._set.problem(alpha), self._set.coefs)
+        solution = self._objective.solve(self._set.problem(alpha), self._set.coefs, is_exact=is_exact)
         self._set.coefs, self._solution = solution.coefs, solution
         self._slopes = self._dictionary.sums(self._factors, solution.gradient)
         self._slopes -= np.outer(self._dictionary.means, solution.gradient.sum(axis=1))
@@ -93,7 +93,11 @@ class Path:
         """Neighbouring factors are nearly alike, so each column sends only its best few."""
         factors = np.flatnonzero(pressures > 1 + excess)
         shapes = self._dictionary.shapes
-        form = 2 * shapes.column[factors] + (self._slopes[factors].sum(axis=1) > 0)
+        slopes = self._slopes[factors]
+        if excess < _ROUGH_EXCESS and slopes.shape[1] > 1:  # To settle soon, it sends them for each output.
+            form = 2 * slopes.shape[1] * shapes.column[factors] + np.hstack([slopes, -slopes]).argmax(axis=1)
+        else:
+            form = 2 * shapes.column[factors] + (slopes.sum(axis=1) > 0)
         form = 2 * form + (shapes.top[factors] > shapes.start[factors])
         best = first_of_each(form, np.argsort(-pressures[factors]))
         terms = single_terms(factors[best[: _NEW_TERMS + len(self._set.terms) // 2]])
@@ -155,10 +159,12 @@ class Path:
         """The optimum over all single factors and the products in the working set, with its duality gap."""
         solution = self._solve(alpha)
         for _ in range(_MOST_EXACT_ROUNDS):
-            if not self._add_factors(self._pressures(alpha), _EXACT_EXCESS):
+            n_new = self._add_factors(self._pressures(alpha), _EXACT_EXCESS)
+            if solution.is_exact and not n_new:
                 break
             self._set.add(self._set.measure(self._nearly_joining(self._pressures(alpha))))
-            solution = self._solve(alpha)
+            # While factors still join, the last digits would be wasted.
+            solution = self._solve(alpha, is_exact=not n_new)
         excess = float(self._pressures(alpha).max(initial=0.0))
         return self._fit()._replace(gap=self._objective.gap(self._set.problem(alpha), solution, excess))
 

@@ -81,15 +81,21 @@ def _coupled_hessian(
 
 
 class HessianCache:
-    """Keeps the Hessian of a single output while its features come and go. New features come last."""
+    """Keeps a Hessian for as long as the rows' curvatures hardly change.
+
+    That of a single output also lasts while its features come and go. New features come last.
+    """
 
     def __init__(self, most_coupled: float) -> None:
         """With more coefficients than ``most_coupled``, the Hessian's entries between outputs are left out."""
         self._most_coupled = most_coupled
         self._curvature, self._gram = np.empty(0), np.empty((0, 0))
+        # With several outputs: the coefficients, as sorted numbers, and the Hessian in them.
+        self._variables, self._coupled = np.empty(0, dtype=np.int64), np.empty((0, 0))
 
     def keep(self, features: Ints) -> None:
         """Only these features stay, in this order."""
+        self._variables = self._variables[:0]
         if self._gram.size:
             self._gram = self._gram.take(features, axis=0).take(features, axis=1)
 
@@ -99,14 +105,21 @@ class HessianCache:
             return [(slice(None), self._updated(values, expansion.curvature[0]))]
         blocks = [slice(*ends) for ends in pairwise(outputs.searchsorted(np.arange(len(expansion.curvature) + 1)))]
         if expansion.coupling is not None and features.size <= self._most_coupled:
-            return [(slice(None), _coupled_hessian(values, expansion, expansion.coupling, features, blocks))]
+            variables = (outputs << 32) + features
+            if not np.isin(variables, self._variables).all() or self._is_stale(expansion.curvature):
+                self._curvature, self._variables = expansion.curvature, variables
+                self._coupled = _coupled_hessian(values, expansion, expansion.coupling, features, blocks)
+            places = self._variables.searchsorted(variables)
+            return [(slice(None), self._coupled.take(places, axis=0).take(places, axis=1))]
         curvatures = expansion.own_curvature
         return [(block, own_gram(values, features[block], own)) for block, own in zip(blocks, curvatures, strict=True)]
 
+    def _is_stale(self, curvature: Floats) -> bool:
+        return bool(np.abs(curvature - self._curvature).sum() > _STALE * curvature.sum())
+
     def _updated(self, values: Values, curvature: Floats) -> Floats:
         known = len(self._gram)
-        is_stale = not known or np.abs(curvature - self._curvature).sum() > _STALE * curvature.sum()
-        if is_stale or len(values) > 1.5 * known:
+        if len(values) > 1.5 * known or self._is_stale(curvature):
             self._curvature, self._gram = curvature, gram(values, curvature)
         elif len(values) > known:
             new = _scaled(values[known:], self._curvature) @ values.T
