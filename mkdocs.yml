@@ -10,6 +10,8 @@ nav:
       - examples/nested.md
   - Topics:
       - formula.md
+      - knowledge.md
+      - scorecards.md
       - dictionaries.md
       - multiclass.md
       - costs.md

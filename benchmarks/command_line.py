@@ -72,11 +72,12 @@ def fitting(folder):
 
 
 def interrupting(folder):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background would pass on its deafness.
     path, waits = write_rows(folder / "slow.csv", 200_000), []
     for delay, cache in [(0.5, "cache"), (4, "other"), (3, "cache"), (6, "cache")]:
         command = [*COMMAND, "fit", path, "--target", "y", "--max-terms", "none"]
         settings = {**os.environ, "NUMBA_CACHE_DIR": str(folder / cache)}
-        process = subprocess.Popen(command, env=settings, stderr=subprocess.PIPE)
+        process = subprocess.Popen(command, env=settings, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         time.sleep(delay)
         process.send_signal(signal.SIGINT)
         waits.append(timed(process.communicate)[0])

@@ -7,24 +7,30 @@ from scipy.optimize import linprog
 TIGHT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
 
-def hinge_lp(Z, offset, cost, penalty, alpha=0.0, budget=None):
-    """The least ``cost @ (offset - Z t)_+ + alpha * penalty @ |t|`` by HiGHS, in the primal form."""
+def hinge_lp(Z, offset, cost, penalty, alpha=0.0, budget=None, signs=0):
+    """The least ``cost @ (offset - Z t)_+ + alpha * penalty @ |t|`` by HiGHS, in the primal form.
+
+    Where ``signs`` is +1 or -1, t may not have the other.
+    """
     Z = sparse.csr_array(Z)
     A, b = sparse.hstack([-Z, Z, -sparse.eye_array(len(cost))]), -np.asarray(offset, dtype=float)
     if budget is not None:
         A, b = sparse.vstack([A, np.r_[penalty, penalty, 0 * cost][None]]), np.r_[b, budget]
     scale = 100.0 * len(cost)  # HiGHS's tolerances are absolute
-    result = linprog(scale * np.r_[alpha * penalty, alpha * penalty, cost], A_ub=A, b_ub=b, options=TIGHT)
+    signs = np.broadcast_to(signs, len(penalty))
+    bounds = [(0, 0 if is_barred else None) for is_barred in np.r_[signs < 0, signs > 0, [False] * len(cost)]]
+    result = linprog(scale * np.r_[alpha * penalty, alpha * penalty, cost], A, b, bounds=bounds, options=TIGHT)
     assert result.success, result.message
     return result.fun / scale
 
 
-def hinge_optimum(X, y, alpha=0.0, budget=None, weights=None, penalty=None, intercept=True):
+def hinge_optimum(X, y, alpha=0.0, budget=None, weights=None, penalty=None, intercept=True, signs=0):
     n, p = X.shape
     weights = np.ones(n) if weights is None else weights
     penalty = np.ones(p) if penalty is None else penalty
     Z = y[:, None] * np.c_[X, np.full(n, float(intercept))]
-    return hinge_lp(Z, np.ones(n), weights / weights.sum(), np.r_[penalty, 0.0], alpha, budget)
+    signs = np.append(np.broadcast_to(signs, p), 0)
+    return hinge_lp(Z, np.ones(n), weights / weights.sum(), np.r_[penalty, 0.0], alpha, budget, signs)
 
 
 def noisy_signs(rng, X, noise=1.0, positives=0.5):

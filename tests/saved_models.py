@@ -40,10 +40,13 @@ def examples():
     frozen = FrozenEstimator(mw.SparseSVC().fit(X[NUMBERS], y))
     bases = dictionaries.Polynomial(), dictionaries.KernelSections(n_landmarks=5)
     eigenfunctions = dictionaries.KernelEigenfunctions(n_components=2, n_landmarks=5)
+    known = {"monotone": {"rate": 1}, "keep": ["age"], "knots": {"opened": ["2020-07-01", "2021-07-01"]}}
     return {
         "adaptive": (mw.AdaptiveClassifier("pairwise", cost_matrix=costs, reject_cost=0.4), list(X), y),
         "certified": (mw.AdaptiveClassifier("linear", max_error=0.4, multiclass="ovo"), list(X), three),
         "hinge": (mw.AdaptiveClassifier("additive", max_terms=None, loss="hinge", multiclass="ovo"), list(X), three),
+        "constrained": (mw.AdaptiveClassifier(pos_label="bad", **known), list(X), y),
+        "scorecard": (mw.ScorecardClassifier(6, 5, pos_label="bad", reject_cost=0.3, **known), list(X), y),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
         "kernel": (mw.KernelSVC("hybrid", degree=1, C=0.01), NUMBERS, y),

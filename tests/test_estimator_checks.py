@@ -7,6 +7,7 @@ from marginwise import (
     DyadicTreeClassifier,
     KernelSVC,
     RejectOptionClassifier,
+    ScorecardClassifier,
     SparseSVC,
     SparseSVCCV,
 )
@@ -24,6 +25,8 @@ ESTIMATORS = [
     SparseSVCCV(),
     SparseSVCCV(10, max_features=3),
     AdaptiveClassifier(),
+    ScorecardClassifier(),
+    ScorecardClassifier(5, max_points=5),
     DyadicTreeClassifier(32),
     RejectOptionClassifier(LogisticRegression(tol=1e-10, max_iter=1000)),
     PenalizedSearch(SparseSVC(), {"alpha": [0.1, 0.01]}, cv=3),

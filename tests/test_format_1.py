@@ -83,14 +83,14 @@ def test_its_text_is_still_the_model(name):
 
 
 def assert_same_predictions(output, released):
-    """But for a last column of notes, and for reasons that the note calls unusual, whose places others move up to."""
+    """But for a last column of notes, and for the reasons, which are now those against the row."""
     (header, *rows), (old_header, *old_rows) = csv.reader(output.splitlines()), csv.reader(released.splitlines())
     assert header == [*old_header, "note"]
     assert any(row[-1] for row in rows)
+    assert any(row[-2] for row in rows)
     for (*row, note), old in zip(rows, old_rows, strict=True):
         unusual = {phrase.split()[0] for phrase in note.split("; ") if phrase}
-        kept = [reason for reason in old[-3:] if reason.partition(" ")[0] not in unusual]
-        assert row[: len(row) - 3 + len(kept)] == old[:-3] + kept
+        assert row[:-3] == old[:-3]
         assert not unusual & {reason.partition(" ")[0] for reason in row[-3:]}
 
 

@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.schemes import Scheme
 from marginwise.learning import defaults
+from marginwise.learning.constraints import Constraints
 from marginwise.learning.conversion import factors_of
 from marginwise.learning.dictionary import Dictionary, single_terms
 from marginwise.learning.objectives import Setting
@@ -25,7 +26,7 @@ from tests.oracles import hinge_optimum
 COLUMNS = [Column("a", "number"), Column("b", "number", has_gaps=True), Column("c", "category", tuple("wxyz"), True)]
 
 
-def problem(seed, n_classes=2, n_rows=150):
+def problem(seed, n_classes=2, n_rows=150, directions=(0, 0, 0)):
     """Few distinct values, so that each has a bin of its own and the bins lose nothing."""
     rng = np.random.default_rng(seed)
     table = np.column_stack([rng.integers(0, 9, n_rows), rng.integers(0, 6, n_rows) ** 2, rng.integers(0, 4, n_rows)])
@@ -36,7 +37,7 @@ def problem(seed, n_classes=2, n_rows=150):
     binned = bin_table(table, COLUMNS, weights, n_knots=4, n_bins=32, least_rows=5)
     return (
         table,
-        Dictionary.of(binned, weights, is_linear=False, least_rows=5),
+        Dictionary.of(binned, weights, "additive", Constraints(np.array(directions), np.zeros(3, bool)), least_rows=5),
         Rows(labels, weights, np.arange(n_rows)),
     )
 
@@ -75,9 +76,12 @@ def fitted(dictionary, rows, loss, kind, alpha):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("n_classes", "kind"), [(2, "binary"), (3, "multinomial")])
-def test_the_logistic_reference_is_optimal_over_the_whole_dictionary(seed, n_classes, kind):
-    _, dictionary, rows = problem(seed, n_classes)
+@pytest.mark.parametrize(
+    ("n_classes", "kind", "directions"),
+    [(2, "binary", (0, 0, 0)), (3, "multinomial", (0, 0, 0)), (2, "binary", (1, -1, -1))],
+)
+def test_the_logistic_reference_is_optimal_over_the_whole_dictionary(seed, n_classes, kind, directions):
+    _, dictionary, rows = problem(seed, n_classes, directions=directions)
     values, spreads, weights = whole(dictionary, rows)
     alpha, shares, targets = 0.02, rows.weights / rows.weights.sum(), np.eye(n_classes)[rows.labels]
     coefs, fit = fitted(dictionary, rows, "logistic", kind, alpha)
@@ -95,7 +99,8 @@ def test_the_logistic_reference_is_optimal_over_the_whole_dictionary(seed, n_cla
         return value, np.r_[gradient.sum(axis=0), (l1 + slopes).ravel(), (l1 - slopes).ravel()]
 
     ours = np.r_[fit.intercepts, coefs.clip(0).ravel(), (-coefs).clip(0).ravel()]
-    bounds = [(None, None)] * n_outputs + [(0, None)] * (2 * coefs.size)
+    signs = dictionary.directions.repeat(n_outputs)
+    bounds = [(None, None)] * n_outputs + [(0, 0 if is_barred else None) for is_barred in np.r_[signs < 0, signs > 0]]
     options = {"ftol": 1e-15, "gtol": 1e-10, "maxiter": 5000}
     best = minimize(objective, 0 * ours, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     assert 3 < len(fit.terms) < len(dictionary)
@@ -104,15 +109,17 @@ def test_the_logistic_reference_is_optimal_over_the_whole_dictionary(seed, n_cla
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_hinge_reference_is_optimal_over_the_whole_dictionary(seed):
-    _, dictionary, rows = problem(seed)
+@pytest.mark.parametrize("directions", [(0, 0, 0), (1, -1, -1), (-1, 1, 1)])
+def test_the_hinge_reference_is_optimal_over_the_whole_dictionary(seed, directions):
+    _, dictionary, rows = problem(seed, directions=directions)
     values, _, weights = whole(dictionary, rows)
     coefs, fit = fitted(dictionary, rows, "hinge", "binary", 0.03)
     signs = 2.0 * rows.labels - 1
     losses = np.maximum(1 - signs * (coefs[:, 0] @ values + fit.intercepts), 0)
     objective = np.average(losses, weights=rows.weights) + 0.03 * weights @ np.abs(coefs[:, 0])
     assert fit.gap <= 1e-8
-    assert objective == pytest.approx(hinge_optimum(values.T, signs, 0.03, None, rows.weights, weights), abs=1e-8)
+    best = hinge_optimum(values.T, signs, 0.03, None, rows.weights, weights, signs=dictionary.directions)
+    assert objective == pytest.approx(best, abs=1e-8)
 
 
 def losses(rng, n_rows):

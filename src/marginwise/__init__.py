@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from marginwise.estimators.dyadic_tree import DyadicTreeClassifier
     from marginwise.estimators.kernel_svc import KernelSVC
     from marginwise.estimators.reject_option import RejectOptionClassifier
+    from marginwise.estimators.scorecard import ScorecardClassifier
     from marginwise.estimators.sparse_svc import SparseSVC
     from marginwise.estimators.sparse_svc_cv import SparseSVCCV
     from marginwise.formula import Formula
@@ -30,6 +31,7 @@ __all__ = [
     "KernelSVC",
     "Performance",
     "RejectOptionClassifier",
+    "ScorecardClassifier",
     "Solution",
     "SparseSVC",
     "SparseSVCCV",
@@ -53,6 +55,7 @@ _HOMES = {
     "KernelSVC": "estimators.kernel_svc",
     "Performance": "metrics.performance",
     "RejectOptionClassifier": "estimators.reject_option",
+    "ScorecardClassifier": "estimators.scorecard",
     "Solution": "solvers.simplex",
     "SparseSVC": "estimators.sparse_svc",
     "SparseSVCCV": "estimators.sparse_svc_cv",

@@ -73,8 +73,11 @@ def test_no_signal_is_said(run):
 def test_reasons_name_what_drives_each_row(run):
     Path("t.csv").write_text("a,b,status\n" + "0,0,low\n1,0,high\n0,1,high\n0,0,low\n" * 15)
     run(f"fit t.csv {FIT} -o m.json")
-    rows = list(csv.DictReader(io.StringIO(run("predict m.json t.csv --explain").stdout)))
-    assert [row["reason_1"].split(" (")[0] for row in rows[1:3]] == ["a = 1", "b = 1"]
+    rows = list(csv.DictReader(io.StringIO(run("predict m.json t.csv --against high").stdout)))
+    assert [row["reason_1"].split(" (")[0] for row in rows[1:3]] == [
+        "a is 1, above the typical 0",
+        "b is 1, above the typical 0",
+    ]
     assert rows[1]["reason_2"] == ""
 
 

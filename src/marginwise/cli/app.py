@@ -107,6 +107,21 @@ def fit(
     max_terms: Annotated[
         str, _option("K", "At most this many terms; auto by default; none for the l1 fit as it is.")
     ] = "auto",
+    positive: Annotated[str | None, _option("CLASS", "The class that the score and the directions speak of.")] = None,
+    increasing: Annotated[
+        list[str] | None, _option("COLUMN", "That class may only get likelier as this rises. May be repeated.")
+    ] = None,
+    decreasing: Annotated[list[str] | None, _option("COLUMN", "... or only less likely. May be repeated.")] = None,
+    ordered: Annotated[
+        list[str] | None, _option("COLUMN=A,B", "A category's levels, lowest first, for a direction. May be repeated.")
+    ] = None,
+    keep: Annotated[list[str] | None, _option("COLUMN", "Always have this in the formula. May be repeated.")] = None,
+    knots: Annotated[list[str] | None, _option("COLUMN=A,B", "Cut a column only here. May be repeated.")] = None,
+    scorecard: Annotated[bool, _option(None, "Make a card of whole points, on a credit scale.", "--scorecard")] = False,
+    max_points: Annotated[int | None, _option("P", "Make a clinical score, with at most P points a band.")] = None,
+    points_to_double: Annotated[float | None, _option("P", "The points that double a card's odds; 20.")] = None,
+    base_points: Annotated[float | None, _option("P", "The total at the base odds; 600.")] = None,
+    base_odds: Annotated[float | None, _option("O", "The odds against the positive class there; 50.")] = None,
     loss: Annotated[Literal["logistic", "hinge"], typer.Option(help="The loss of the l1 fit.")] = "logistic",
     dictionary: Annotated[
         Literal["auto", "linear", "additive", "pairwise"], typer.Option(help="The kind of terms.")
@@ -140,16 +155,33 @@ def fit(
     """Learn a formula from a table, and say how good it is."""
     reading = _reading(locals())
     with plain_failures():
-        from marginwise.cli.training import Files, Roles, run_fit
-        from marginwise.estimators.adaptive import AdaptiveClassifier
+        from marginwise.cli import names
+        from marginwise.cli.training import Files, Roles, new_model, run_fit
 
-        model = AdaptiveClassifier(dictionary, selection, 5, max_features, multiclass, n_jobs=jobs, random_state=seed)
+        model = new_model(
+            {"loss": loss, "dictionary": dictionary, "multiclass": multiclass},
+            {
+                "max_points": max_points,
+                "points_to_double": points_to_double,
+                "base_points": base_points,
+                "base_odds": base_odds,
+            },
+            is_card=scorecard,
+        )
+        model.set_params(selection=selection, n_jobs=jobs, random_state=seed)
         model.set_params(
             reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
         )
-        model.set_params(max_terms=_size(max_terms), loss=loss, allow=allow)
+        model.set_params(max_terms=_size(max_terms), max_features=max_features, allow=allow, keep=keep)
+        cuts = names.lists_by_column("--knots", knots or ())
+        model.set_params(
+            monotone=names.directions(increasing or (), decreasing or ()) or None,
+            knots={name: list(map(names.number_or_text, own)) for name, own in cuts.items()} or None,
+        )
         # A certificate takes no weights, and gains from every row.
-        roles = Roles(classes, drop or (), categorical or (), groups, all_rows or max_error is not None)
+        all_rows = all_rows or max_error is not None
+        orders = names.lists_by_column("--ordered", ordered or ())
+        roles = Roles(classes, drop or (), categorical or (), groups, all_rows, positive, orders)
         run_fit(model, Files(train, test, costs, output, report), reading, target, roles, scheduler, as_json)
 
 
@@ -159,7 +191,8 @@ def predict(
     file: Table,
     output: Annotated[str | None, _option("FILE", "Write here and not to standard output.", "--output", "-o")] = None,
     id_column: Annotated[str | None, _option("COLUMN", "Carry this column through.", "--id")] = None,
-    explain: Annotated[bool, _option(None, "Add each row's three main reasons.", "--explain")] = False,
+    explain: Annotated[bool, _option(None, "Add the three main reasons against each row.", "--explain")] = False,
+    against: Annotated[str | None, _option("CLASS", "Give the reasons for this class instead.")] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
@@ -175,7 +208,7 @@ def predict(
     with plain_failures():
         from marginwise.cli.applying import run_predict
 
-        run_predict(model, file, reading, output, id_column, explain)
+        run_predict(model, file, reading, output, id_column, explain or against is not None, against)
 
 
 @app.command()

@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 
 from marginwise.cli.csv_output import csv_lines, text_cells
+from marginwise.cli.names import class_place
 from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
+from marginwise.formula import Points
 from marginwise.formula.model import Outcome
 from marginwise.readers.new_rows import NewRows, read_labelled, read_pieces
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.schema import Field, Schema
-from marginwise.report.reasons import main_reasons, unusual_notes
+from marginwise.report.reasons import main_reasons, reference_note, unusual_notes
 from marginwise.storage.files import ModelFile
 from marginwise.support.arrays import Floats
 from marginwise.support.output import check_outputs, writing
@@ -51,6 +53,8 @@ class _Classifier:
         self.schema = self.file.source or Schema([Field(column.name) for column in self.inputs])
         #: The values of a kind that training never saw, over all rows so far.
         self.unseen: Counter[str] = Counter()
+        #: The place of the class that reasons are given for. With None that is each row's prediction.
+        self.adverse = None if self.formula is None else self.formula.adverse
 
     def outcome(self, table: Floats) -> Outcome:
         if self.formula is not None:
@@ -74,8 +78,10 @@ def _write_predictions(model: _Classifier, rows: NewRows, file: TextIO, *, expla
     }
     for name, values in zip(model.classes, [] if proba is None else proba.T, strict=False):
         columns[f"probability_{name}"] = values.tolist()
+    if model.formula and isinstance(model.formula.link, Points):
+        columns["points"] = model.formula.scores_of(rows.table)[0].astype(np.int64).astype(str).tolist()
     if explain and model.formula:
-        for rank, reasons in enumerate(main_reasons(model.formula, rows.table, labels), 1):
+        for rank, reasons in enumerate(main_reasons(model.formula, rows.table, labels, model.adverse), 1):
             columns[f"reason_{rank}"] = fields(reasons)
     columns["note"] = (
         fields(unusual_notes(model.formula, rows.table, rows.cells)) if model.formula else [""] * labels.size
@@ -89,13 +95,23 @@ def _write_predictions(model: _Classifier, rows: NewRows, file: TextIO, *, expla
 
 
 def run_predict(
-    model_path: str, path: str, options: ReadOptions, output: str | None, id_column: str | None, explain: bool
+    model_path: str,
+    path: str,
+    options: ReadOptions,
+    output: str | None,
+    id_column: str | None,
+    explain: bool,
+    against: str | None,
 ) -> None:
     check_outputs([output], [model_path, path])
     model = _Classifier(model_path)
     if explain and not (model.formula and model.formula.has_probabilities):
         kind = type(model.file.model()).__name__
-        raise ValueError(f"--explain needs an AdaptiveClassifier, and {model_path} holds a {kind}.")
+        raise ValueError(f"--explain needs an AdaptiveClassifier or a scorecard, and {model_path} holds a {kind}.")
+    if against is not None:
+        model.adverse = class_place("--against", against, model.classes)
+    if explain and model.formula:
+        tell(reference_note(model.formula, model.adverse))
     is_file = output not in (None, "-")
     if not is_file:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]

@@ -72,6 +72,8 @@ def warnings_as_notes() -> Iterator[list[str]]:
             tell(_in_option_names(f"Note: {message}"))
 
     with warnings.catch_warnings():
+        # A note is part of the output, whatever PYTHONWARNINGS says.
+        warnings.filterwarnings("always", category=UserWarning, module="marginwise")
         warnings.showwarning = note  # type: ignore[assignment]
         yield notes
 

@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from marginwise.cli.cluster import on_cluster
+from marginwise.cli.names import class_place, put_in_order
 from marginwise.cli.terminal import Unfinished, announcing_compilation, progress, show, tell, warnings_as_notes
 from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.estimators.scorecard import ScorecardClassifier
 from marginwise.readers.new_rows import read_labelled
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.tables import read_cost_matrix, read_training
@@ -39,6 +42,23 @@ class Roles(NamedTuple):
     categorical: Sequence[str]
     groups: str | None
     all_rows: bool
+    positive: str | None
+    orders: dict[str, list[str]]
+
+
+def new_model(of_formula: dict[str, str], of_card: dict[str, float | None], *, is_card: bool) -> FormulaClassifier:
+    """Any option of a card asks for one."""
+    given = {name: value for name, value in of_card.items() if value is not None}
+    if not (is_card or given):
+        return AdaptiveClassifier().set_params(**of_formula)
+    for name, value in of_formula.items():
+        if value != AdaptiveClassifier().get_params()[name]:
+            raise ValueError(f"--{name} does not apply to a scorecard.")
+    if "max_points" in given and len(given) > 1:
+        raise ValueError(
+            "--max-points makes a clinical score, which has no base points, base odds or points to double."
+        )
+    return ScorecardClassifier().set_params(**given)
 
 
 def _write_report(report: Report, path: str) -> None:
@@ -52,7 +72,7 @@ def _write_report(report: Report, path: str) -> None:
 
 
 def run_fit(
-    model: AdaptiveClassifier,
+    model: FormulaClassifier,
     files: Files,
     options: ReadOptions,
     target: str,
@@ -64,8 +84,19 @@ def run_fit(
     if "-" in (files.model, files.report):
         raise ValueError("The model and the report need the name of a file, not -.")
     with warnings_as_notes() as notes, on_cluster(scheduler), announcing_compilation(), progress():
-        train, schema = read_training(files.train, options, target, **roles._asdict())
+        train, schema = read_training(
+            files.train,
+            options,
+            target,
+            classes=roles.classes,
+            drop=roles.drop,
+            categorical=[*roles.categorical, *roles.orders],
+            groups=roles.groups,
+            all_rows=roles.all_rows,
+        )
         classes, test = np.unique(train.y), None
+        if roles.positive is not None:
+            model.set_params(pos_label=classes.tolist()[class_place("--positive", roles.positive, classes)])
         if files.costs:
             model.set_params(cost_matrix=read_cost_matrix(files.costs, options, classes))
         if files.test:  # Read it first, so that a fault in it does not waste the fit.
@@ -76,6 +107,8 @@ def run_fit(
             warnings.warn(note, stacklevel=1)
         if test and test.X.equals(train.X):
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
+        for name, levels in roles.orders.items():
+            put_in_order(train.X, name, levels)
         model.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
         formula = model.formula_
         set_source(formula, schema.for_inputs(formula.inputs))

@@ -94,6 +94,11 @@ class Rule:
         return replace(self, threshold=threshold)
 
 
+def adverse_class(class_shares: Floats) -> int | None:
+    """Where the user has not said which of two classes counts against a row, it is taken to be the rarer."""
+    return int(class_shares[1] <= class_shares[0] + _TIE) if class_shares.size == 2 else None
+
+
 def above_ties(doubt: Doubt) -> Doubt:
     """A threshold just above ``doubt``, so that rounding cannot split the rows that share it."""
     return doubt + _TIE * abs(doubt)

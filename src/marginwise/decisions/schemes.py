@@ -185,7 +185,7 @@ class MarginRule:
     @property
     def band(self) -> tuple[float, float]:
         """The scores between which a binary reject hinge rejects."""
-        return self.shift - self.scale / 2, self.shift + self.scale / 2
+        return self.shift - abs(self.scale) / 2, self.shift + abs(self.scale) / 2
 
     def _merits(self, scores: Floats) -> Floats:
         return self.scheme.merits((scores - self.shift) / self.scale, self.present)

@@ -1,7 +1,7 @@
 """A fitted model as data: its terms, link and decision rule. It needs neither Numba nor scikit-learn."""
 
 from marginwise.formula.factors import Factor, Interval, Levels, Line, Missing, Numbers, Ramp
-from marginwise.formula.links import Link, Logit, Margins, Softmax
+from marginwise.formula.links import Link, Logit, Margins, Points, Softmax
 from marginwise.formula.model import Formula, Profile
 from marginwise.formula.terms import Term
 
@@ -16,6 +16,7 @@ __all__ = [
     "Margins",
     "Missing",
     "Numbers",
+    "Points",
     "Profile",
     "Ramp",
     "Softmax",

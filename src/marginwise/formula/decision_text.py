@@ -19,7 +19,8 @@ def decision_sections(formula: Formula, digits: int) -> list[list[str]]:
 
     labels = _label_lines(formula.rule, names, digits)
     if isinstance(link, Logit):
-        probabilities = [f"P[{names[1]}] = 1 / (1 + exp(-log-odds))", f"P[{names[0]}] = 1 - P[{names[1]}]"]
+        positive, negative = names[link.positive], names[1 - link.positive]
+        probabilities = [f"P[{positive}] = 1 / (1 + exp(-log-odds))", f"P[{negative}] = 1 - P[{positive}]"]
     elif not isinstance(link, Margins):
         probabilities = [_softmax_line("score") + "."]
     elif link.calibration is not None:

@@ -12,18 +12,38 @@ from marginwise.support.arrays import Floats, Ints, Labels
 
 @dataclass(frozen=True)
 class Logit:
-    """One score: the log-odds of the second class."""
+    """One score: the log-odds of the class at the place ``positive``."""
+
+    positive: int = 1
 
     def score_names(self, classes: Labels) -> list[str]:
-        return [f"{classes[1]} vs {classes[0]}"]
+        return [f"{classes[self.positive]} vs {classes[1 - self.positive]}"]
 
     def log_proba(self, scores: Floats) -> Floats:
-        signed = np.concatenate([-scores, scores])
+        signed = np.concatenate([-scores, scores] if self.positive else [scores, -scores])
         return np.minimum(signed, 0.0) - np.log1p(np.exp(-np.abs(scores)))
 
     def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
         """(rows, scores): the combination of scores that sets each row's class against its rival."""
-        return np.asarray(labels - rivals, dtype=np.float64)[:, None]
+        return np.asarray(labels - rivals if self.positive else rivals - labels, dtype=np.float64)[:, None]
+
+
+@dataclass(frozen=True)
+class Points:
+    """One score: a whole number of points. The log-odds of the ``positive`` class is ``intercept + slope * points``."""
+
+    positive: int
+    intercept: float
+    slope: float
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return ["points"]
+
+    def log_proba(self, scores: Floats) -> Floats:
+        return Logit(self.positive).log_proba(self.intercept + self.slope * scores)
+
+    def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
+        return np.asarray(np.sign(self.slope) * Logit(self.positive).contrasts(labels, rivals, n_classes))
 
 
 @dataclass(frozen=True)
@@ -59,4 +79,4 @@ class Margins:
         return self.scheme.contrasts(labels, rivals)
 
 
-Link: TypeAlias = Logit | Softmax | Margins
+Link: TypeAlias = Logit | Points | Softmax | Margins

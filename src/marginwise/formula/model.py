@@ -11,7 +11,7 @@ import pandas as pd
 from marginwise.decisions.rules import Decision, Rule
 from marginwise.decisions.schemes import MarginRule
 from marginwise.formula.factors import MISSING_LEVEL, Levels, Numbers
-from marginwise.formula.links import Link, Margins
+from marginwise.formula.links import Link, Margins, Points
 from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, Table, read_only
 from marginwise.support.checks import require_count
@@ -76,12 +76,16 @@ class Formula:
     terms : tuple of Term
     coefficients : ndarray of shape (n_terms, n_scores)
     intercepts : ndarray of shape (n_scores,)
-    link : Logit, Softmax or Margins
+    link : Logit, Points, Softmax or Margins
     rule : Rule
         The ``costs``, and the ``threshold`` of doubt above which a row is rejected.
     margin_rule : MarginRule or None
         If the scores were trained to reject, this says which rows they reject. With no probabilities, it
         also gives the label.
+    adverse : int or None
+        Of two classes, the place of the one that counts against a row, and for which reasons are given.
+    typical_rows : tuple of two tuples, or None
+        For each of two classes, the inputs' typical values in the half of the training rows that lean most to it.
 
     Examples
     --------
@@ -102,6 +106,8 @@ class Formula:
     link: Link
     rule: Rule
     margin_rule: MarginRule | None = None
+    adverse: int | None = None
+    typical_rows: tuple[tuple[float, ...], ...] | None = None
 
     def __post_init__(self) -> None:
         for name in ("classes", "coefficients", "intercepts"):
@@ -119,10 +125,11 @@ class Formula:
 
     def text(self, digits: int = 6) -> str:
         """The whole model, from the columns to the decision. ``digits`` limits numbers that are not round."""
+        from marginwise.formula.card_text import card_text
         from marginwise.formula.text import formula_text
 
         require_count("digits", digits, 3)
-        return formula_text(self, digits)
+        return card_text(self, digits) if isinstance(self.link, Points) else formula_text(self, digits)
 
     @property
     def input_names(self) -> list[str]:
@@ -250,7 +257,9 @@ class Formula:
         if np.isnan(scores).any():
             row, at = np.argwhere(np.isnan(table))[0]
             raise ValueError(f"Column {self.input_names[at]!r} has a missing value (NaN) in row {row}.")
-        return scores + self.intercepts[:, None]
+        scores += self.intercepts[:, None]
+        # An unknown value's points are whole too, but they come as a product that may be off in its last bit.
+        return scores.round() if isinstance(self.link, Points) else scores
 
     def proba_of(self, table: Floats) -> Floats:
         """The probabilities (rows, classes) for an encoded table."""

@@ -1,6 +1,5 @@
 """A formula as text: its sums, and what a reader needs to work them out."""
 
-import textwrap
 from collections.abc import Iterable
 
 import numpy as np
@@ -21,6 +20,7 @@ from marginwise.formula.links import Logit
 from marginwise.formula.model import Formula
 from marginwise.formula.terms import Term
 from marginwise.support.arrays import Floats
+from marginwise.support.text import wrapped_list
 from marginwise.tables.columns import UNKNOWN, Column
 
 _WIDTH = 78
@@ -79,7 +79,7 @@ def _sum_lines(formula: Formula, digits: int) -> list[str]:
     terms = [formula.terms[at] for at in order]
     intercept, *coefficients = _numbers(np.r_[formula.intercepts, formula.coefficients[order, 0]], digits)
     width = max(map(len, coefficients), default=0)
-    title = f"log-odds of {formula.classes[1]}" if isinstance(formula.link, Logit) else "score"
+    title = f"log-odds of {formula.classes[formula.link.positive]}" if isinstance(formula.link, Logit) else "score"
     lines = [f"{title} = {intercept.removeprefix('+')}"]
     for margin, coefficient, term in zip(_margin(terms), coefficients, terms, strict=True):
         lines.append(f"  {margin}{coefficient:>{width}} * {term.expression}")
@@ -102,11 +102,7 @@ def _table_lines(formula: Formula, digits: int) -> list[str]:
 
 
 def _wrapped(start: str, items: Iterable[str]) -> list[str]:
-    """A list after its opening words, with lines broken only between its items."""
-    words = ", ".join(item.replace(" ", "\0") for item in items)
-    options = {"break_long_words": False, "break_on_hyphens": False}
-    lines = textwrap.wrap(words, _WIDTH, initial_indent=start, subsequent_indent="    ", **options)  # type: ignore[arg-type]
-    return [line.replace("\0", " ") for line in lines]
+    return wrapped_list(items, _WIDTH, start, "    ")
 
 
 def _factors(terms: Iterable[Term]) -> list[Factor]:

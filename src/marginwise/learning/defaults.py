@@ -53,6 +53,8 @@ PER_LOG_CHOICE = 0.07
 PRODUCT_SURCHARGE = 0.25
 #: A term's variance counts as if this many more rows had it. The labels of a few rows can agree by chance.
 VARIANCE_FLOOR_ROWS = 2.0
+#: A kept column pays this share of the penalty, which only keeps its coefficient finite where it separates the classes.
+KEPT_PENALTY = 1e-3
 #: The ridge as a share of the l1 penalty, on standardized terms. This much only makes the optimum unique.
 SLIGHT_RIDGE = 0.05
 #: Each alpha is this share of the last. Held-out loss is flat enough near its least for such steps.
@@ -76,6 +78,8 @@ TIE = 0.25
 ROUTE_TIE = 0.5
 #: So do products, which are harder to read.
 PRODUCT_TIE = 0.5
+#: Other columns need this lead over the kept ones alone, in place of the tests for signal.
+KEPT_TIE = 1.0
 #: In standard errors, what the held-out test for signal must reach. It is high because the best candidate takes it.
 SIGNAL = 3.0
 

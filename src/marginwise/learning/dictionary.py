@@ -8,8 +8,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from marginwise.learning import defaults
-from marginwise.learning.factors import Layout, list_factors, shapes_of
+from marginwise.learning.constraints import Constraints
+from marginwise.learning.factors import Form, Layout, list_factors, shapes_of
 from marginwise.learning.histograms import Shapes, evaluate_terms, sum_factors
+from marginwise.solvers.newton.elastic_net import Signs
 from marginwise.support.arrays import Codes, Floats, Ints, Mask, Singles, sum_by
 from marginwise.tables.binning import BinnedTable
 
@@ -54,6 +56,7 @@ class Fit(NamedTuple):
     intercepts: Floats
     groupings: tuple[Grouping, ...] = ()
     gap: float = np.nan  # only an exact fit has one
+    unit: float = np.nan  # ... and only a card this: the log-odds of a point, of which its coefficients are multiples
 
 
 @dataclass(frozen=True)
@@ -73,21 +76,24 @@ class Dictionary:
     variances: Floats
     log_ways: Floats  # of choosing a factor of that form in that column
     is_simple: Mask
+    constraints: Constraints
     groupings: tuple[Grouping, ...] = ()
 
     @classmethod
-    def of(cls, table: BinnedTable, weights: Floats, *, is_linear: bool, least_rows: float) -> "Dictionary":
-        layout = Layout(table)
+    def of(
+        cls, table: BinnedTable, weights: Floats, form: Form, constraints: Constraints, *, least_rows: float
+    ) -> "Dictionary":
+        layout = Layout(table, constraints)
         with_codes = table.counts[table.bins_of(0)].sum() >= defaults.CODE_ROWS
-        listing = list_factors(layout, is_linear=is_linear, least_rows=least_rows, with_codes=with_codes)
+        listing = list_factors(layout, form, least_rows=least_rows, with_codes=with_codes)
         positions, cut_positions = layout.positions()
         shapes = shapes_of(listing, table.starts, cut_positions)
         known = (
             np.add.reduceat(table.counts * layout.is_known, table.starts[:-1]) / table.counts[table.bins_of(0)].sum()
         )
-        empty = np.empty(0)
+        empty, log_ways = np.empty(0), np.log(listing.ways)
         dictionary = cls(
-            table, table.codes, table.starts, positions, shapes, empty, empty, np.log(listing.ways), listing.is_simple
+            table, table.codes, table.starts, positions, shapes, empty, empty, log_ways, listing.is_simple, constraints
         )
         return dictionary._with_moments(np.arange(listing.column.size), known[listing.column], weights)
 
@@ -120,6 +126,44 @@ class Dictionary:
         shapes, is_number = self.shapes, np.array([column.kind != "category" for column in self.table.columns])
         is_set = (shapes.stop < np.diff(self.starts)[shapes.column] - 1) | (shapes.column >= len(self.table.columns))
         return np.asarray(is_number[self.sources] & is_set & (shapes.stop > 0))
+
+    @cached_property
+    def directions(self) -> Ints:
+        """For each factor, the sign that its coefficient must have, or 0. A gap has no place in a column's order."""
+        is_category = np.array([column.kind == "category" for column in self.table.columns])[self.sources]
+        is_last_level = self.shapes.stop == np.diff(self.table.starts)[self.sources] - 1
+        is_gap = np.where(is_category, is_last_level, self.shapes.stop == 0)
+        return np.where(is_gap, 0, self.constraints.directions[self.sources])
+
+    def signs_of(self, terms: Ints) -> Signs | None:
+        """The signs with which each term keeps the directions, if there are any.
+
+        No factor is below 0, so a product rises with each of its factors. Where those disagree it has to be 0.
+        """
+        if not self.constraints.directions.any():
+            return None
+        needed = self.directions[terms >> 1] * (1 - 2 * (terms & 1)) * (terms != NONE)
+        return Signs(np.where((needed > 0).any(axis=1), 0.0, -np.inf), np.where((needed < 0).any(axis=1), 0.0, np.inf))
+
+    @cached_property
+    def is_anchor(self) -> Mask:
+        """Whether each factor, as a term, is enough to keep a column that must be kept."""
+        return np.asarray(self.constraints.is_kept[self.sources] & (self.shapes.stop > 0))
+
+    @cached_property
+    def is_unpenalized(self) -> Mask:
+        """Whether each factor is among a kept column's plainest: its whole ramp or else its steps, levels and gaps."""
+        shapes, n_columns = self.shapes, len(self.table.columns)
+        is_unpenalized = self.constraints.is_kept[self.sources] & (shapes.column < n_columns)
+        if is_unpenalized.any():
+            has_few_values = np.add.reduceat(self.table.counts > 0, self.table.starts[:-1]) <= 3
+            is_category = np.array([column.kind == "category" for column in self.table.columns])
+            is_discrete = is_category | has_few_values | self.constraints.has_knots
+            is_unpenalized &= (self.log_ways == 0) | (is_discrete[self.sources] & (shapes.top == shapes.start))
+        return np.asarray(is_unpenalized)
+
+    def are_unpenalized(self, terms: Ints) -> Mask:
+        return np.asarray(self.is_unpenalized[terms[:, 0] >> 1] & (terms[:, 1] == NONE))
 
     def columns_of(self, terms: Ints) -> Ints:
         """(terms, 2): the columns of each term's factors. That of a single factor comes twice."""

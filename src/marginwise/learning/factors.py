@@ -1,13 +1,17 @@
 """Listing the factors that a binned table offers: ramps, steps, single numbers, levels and gaps."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from marginwise.learning import defaults
+from marginwise.learning.constraints import Constraints
 from marginwise.learning.histograms import Shapes
 from marginwise.support.arrays import Floats, Ints, Mask
 from marginwise.tables.binning import BinnedTable
+
+#: Which factors are listed: one for each number, all of them, or just the conditions that a card can have.
+Form = Literal["linear", "additive", "conditions"]
 
 
 class Listing(NamedTuple):
@@ -36,8 +40,8 @@ class Listing(NamedTuple):
 class Layout:
     """Facts about each bin of a table."""
 
-    def __init__(self, table: BinnedTable) -> None:
-        self.table = table
+    def __init__(self, table: BinnedTable, constraints: Constraints) -> None:
+        self.table, self.has_own_knots, self.has_direction = table, constraints.has_knots, constraints.directions != 0
         self.n_known = np.diff(table.starts) - 1
         self.column = np.repeat(np.arange(self.n_known.size), self.n_known + 1)
         self.number = np.arange(self.column.size) - table.starts[self.column]
@@ -66,11 +70,11 @@ class Layout:
         return (table.centres.clip(low, high) - low) / (high - low), (table.cuts.clip(low, high) - low) / (high - low)
 
 
-def _ramps(layout: Layout, *, only_whole: bool) -> list[Listing]:
+def _ramps(layout: Layout, columns_wanted: Mask, *, only_whole: bool) -> list[Listing]:
     """A ramp between each two knots. The whole range is one way, one free end a few, and two free ends many."""
     parts = []
     first_knots = layout.n_knots.cumsum() - layout.n_knots
-    has_ramps = (layout.n_knots > 1) & (layout.n_filled > 2)
+    has_ramps = columns_wanted & (layout.n_knots > 1) & (layout.n_filled > 2)
     for count in np.unique(layout.n_knots[has_ramps]):
         columns = np.flatnonzero(has_ramps & (layout.n_knots == count))
         lower, upper = np.array([[0], [count - 1]]) if only_whole else np.triu_indices(count, 1)
@@ -97,6 +101,7 @@ def _usable_cuts(layout: Layout, least_rows: float) -> Mask:
     """The bins whose cut makes a step: it has enough rows on either side, and no rounder cut splits them alike."""
     table = layout.table
     is_usable = (np.minimum(layout.rows_up_to, layout.rows_above) >= least_rows - 1e-6) & np.isfinite(table.cuts)
+    is_usable &= table.is_knot | ~layout.has_own_knots[layout.column]
     bins = np.flatnonzero(is_usable)
     split = np.cumsum(table.counts > 0)[bins]
     order = np.lexsort((~table.is_knot[bins], split))
@@ -118,6 +123,7 @@ def _single_numbers(layout: Layout, least_rows: float) -> Listing:
     is_inner = np.minimum(layout.rows_up_to - table.counts, layout.rows_above) >= least_rows
     is_usable = table.is_one_number & (table.counts >= least_rows) & is_inner
     is_usable &= np.array([column.kind == "number" for column in table.columns])[layout.column]
+    is_usable &= ~(layout.has_own_knots | layout.has_direction)[layout.column]
     column, number = layout.column[is_usable], layout.number[is_usable]
     # Order is the likelier, so these pay as a ramp with two free ends does.
     ways = layout.n_filled[column].astype(np.float64) ** 2
@@ -126,16 +132,28 @@ def _single_numbers(layout: Layout, least_rows: float) -> Listing:
 
 def _levels(layout: Layout) -> Listing:
     counts = layout.table.counts
-    bins = np.flatnonzero(layout.is_category[layout.column] & layout.is_known & (counts > 0))
+    # An ordered category has steps, so only its gaps stand alone.
+    stands_alone = ~layout.has_direction[layout.column] | (layout.number == layout.n_known[layout.column] - 1)
+    bins = np.flatnonzero(layout.is_category[layout.column] & layout.is_known & (counts > 0) & stands_alone)
     bins = bins[np.lexsort((-counts[bins], layout.column[bins]))]
     column = layout.column[bins]
     rank = np.arange(bins.size) - column.searchsorted(column)
     n_levels = layout.n_filled[column]
     # Of two alternatives, the rarer says it all.
     is_usable = np.where(n_levels <= 2, rank == 1, rank < defaults.MOST_SINGLE_LEVELS)
+    is_usable |= layout.has_direction[column]
     ways = np.where(n_levels <= 2, 1.0, n_levels)
     number = layout.number[bins[is_usable]]
     return Listing.indicators(column[is_usable], number, number + 1, ways[is_usable], number >= 0)
+
+
+def _ordered_levels(layout: Layout) -> Listing:
+    """A step after each level of an ordered category that has rows, up to the last. Gaps are not in it."""
+    table, gap_bins = layout.table, layout.table.starts[1:] - 2
+    levels_above = layout.rows_above - table.counts[gap_bins[layout.column]]
+    has_step = (layout.is_category & layout.has_direction)[layout.column] & (table.counts > 0) & (levels_above > 1e-6)
+    steps = _steps(layout, has_step)
+    return steps._replace(stop=steps.stop - 1)
 
 
 def _gaps(layout: Layout, least_rows: float) -> Listing:
@@ -145,18 +163,18 @@ def _gaps(layout: Layout, least_rows: float) -> Listing:
     return Listing.indicators(columns, 0 * columns, 0 * columns, np.ones(columns.size), columns >= 0)
 
 
-def list_factors(layout: Layout, *, is_linear: bool, least_rows: float, with_codes: bool) -> Listing:
-    """A linear dictionary has one ramp for each number, or a step where a ramp cannot be had."""
+def list_factors(layout: Layout, form: Form, *, least_rows: float, with_codes: bool) -> Listing:
+    """A linear dictionary has one ramp for each number, or a step where a ramp cannot be had.
+
+    A column with knots of the user's has all the factors at those.
+    """
     has_step = _usable_cuts(layout, least_rows)
-    if is_linear:
-        has_step &= ((layout.n_filled <= 2) | (layout.n_knots < 2))[layout.column]
-    parts = [
-        *_ramps(layout, only_whole=is_linear),
-        _steps(layout, has_step),
-        _levels(layout),
-        _gaps(layout, least_rows),
-    ]
-    if with_codes and not is_linear:
+    is_linear = ~layout.has_own_knots & (form == "linear")
+    has_step &= (~is_linear | (layout.n_filled <= 2) | (layout.n_knots < 2))[layout.column]
+    parts = [_steps(layout, has_step), _levels(layout), _ordered_levels(layout), _gaps(layout, least_rows)]
+    if form != "conditions":
+        parts = [*_ramps(layout, is_linear, only_whole=True), *_ramps(layout, ~is_linear, only_whole=False), *parts]
+    if with_codes and form == "additive":
         parts.append(_single_numbers(layout, least_rows))
     return Listing.joined(parts)
 

@@ -9,11 +9,13 @@ from marginwise.decisions.rules import Rule
 from marginwise.decisions.schemes import MarginRule
 from marginwise.formula import Formula, Link, Logit, Margins, Profile, Softmax, Term
 from marginwise.formula.terms import term_values
+from marginwise.learning.card_terms import card_sum
 from marginwise.learning.conversion import factors_of
 from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.reference import Model
+from marginwise.learning.search import Options
 from marginwise.learning.tidying import Sum, tidy
-from marginwise.support.arrays import Floats, Labels, sum_by
+from marginwise.support.arrays import Floats, Ints, Labels, sum_by
 from marginwise.tables.columns import Column
 from marginwise.tables.headers import Header
 
@@ -56,17 +58,56 @@ def rounded(coefs: Floats, intercepts: Floats, means: Floats, link: Link, decima
     return round_coefs, (intercepts + means @ (coefs - round_coefs)).round(decimals) + 0.0
 
 
-def _profile(column: Column, x: Floats, weights: Floats, share: Floats, every_x: Floats) -> Profile:
-    """``share`` is the column's centred share of the scores, (rows, scores), on a sample ``x`` of ``every_x``."""
-    importance = float(np.sqrt((weights @ share**2).sum()))
+def _remaining(terms: list[Term], coefs: Floats, must_stay: list[Column]) -> Ints:
+    """The terms that rounding has left a coefficient. A kept column stays even with none, which says as much."""
+    remains = np.asarray(coefs.any(axis=1))
+    for column in must_stay:
+        own = [at for at, term in enumerate(terms) if term.columns == (column.name,)]
+        remains[own[:1]] |= not remains[own].any()
+    return np.flatnonzero(remains)
+
+
+def for_class(formula: Formula, positive: int) -> Formula:
+    """The same model, with log-odds that speak of the class at this place."""
+    if not isinstance(formula.link, Logit) or formula.link.positive == positive:
+        return formula
+    rule = formula.margin_rule
+    return replace(
+        formula,
+        coefficients=0.0 - formula.coefficients,
+        intercepts=0.0 - formula.intercepts,
+        link=Logit(positive),
+        margin_rule=rule and replace(rule, scale=-rule.scale, shift=-rule.shift),
+    )
+
+
+def _typical(column: Column, x: Floats, weights: Floats) -> float:
+    """The median, or the most common level."""
     is_known = x >= 0 if column.kind == "category" else ~np.isnan(x)
     if not is_known.any():
-        return Profile(np.nan, 0.0, 0.0, np.nan, np.nan, importance)
+        return np.nan
     if column.kind == "category":
-        return Profile(
-            float(sum_by(x[is_known].astype(np.int64), weights[is_known]).argmax()), 0.0, 0.0, 0.0, 0.0, importance
-        )
-    typical, low, high = np.quantile(x[is_known], [0.5, 0.01, 0.99]).tolist()
+        return float(sum_by(x[is_known].astype(np.int64), weights[is_known]).argmax())
+    return float(np.median(x[is_known]))
+
+
+def _typical_rows(formula: Formula, table: Floats, weights: Floats) -> tuple[tuple[float, ...], ...]:
+    proba = formula.proba_of(table)[:, 1]
+    halves = proba <= np.median(proba), proba >= np.median(proba)
+    return tuple(
+        tuple(_typical(column, x[half], weights[half]) for column, x in zip(formula.inputs, table.T, strict=True))
+        for half in halves
+    )
+
+
+def _profile(column: Column, x: Floats, weights: Floats, share: Floats, every_x: Floats) -> Profile:
+    """``share`` is the column's centred share of the scores, (rows, scores), on a sample ``x`` of ``every_x``."""
+    typical, importance = _typical(column, x, weights), float(np.sqrt((weights @ share**2).sum()))
+    if np.isnan(typical):
+        return Profile(typical, 0.0, 0.0, np.nan, np.nan, importance)
+    if column.kind == "category":
+        return Profile(typical, 0.0, 0.0, 0.0, 0.0, importance)
+    low, high = np.nanquantile(x, [0.01, 0.99]).tolist()
     return Profile(typical, low, high, float(np.nanmin(every_x)), float(np.nanmax(every_x)), importance)
 
 
@@ -77,10 +118,12 @@ def make_formula(
     weights: Floats,
     classes: Labels,
     header: Header,
-    *,
-    decimals: int,
+    options: Options,
 ) -> Formula:
-    """Under the Bayes rule for plain errors. ``table`` is the encoded one that the dictionary's was binned from."""
+    """Under the Bayes rule for plain errors. ``table`` is the encoded one that the dictionary's was binned from.
+
+    Log-odds are still those of the second class.
+    """
     columns, fit = dictionary.table.columns, model.fits[0]
     rows = np.flatnonzero(weights > 0)
     rows = rows[:: 1 + rows.size // _SAMPLE_ROWS]
@@ -90,20 +133,27 @@ def make_formula(
     table, weights = table[np.ix_(rows, read)], weights[rows] / weights[rows].sum()
     inputs = [columns[at] for at in read]
 
-    coefs, intercepts, link, margin_rule = _linked(model)
-    total = Sum({}, intercepts)
-    for factors, own in zip(factors_of(dictionary, fit.terms), coefs, strict=True):
-        total.add(factors, own)
-    for column, x in zip(inputs, table.T, strict=True):
-        tidy(total, column, x, weights)
+    must_stay = [columns[at] for at in options.constraints.kept]
+    link: Link
+    if options.scale is None:
+        coefs, intercepts, link, margin_rule = _linked(model)
+        total = Sum({}, intercepts)
+        for factors, own in zip(factors_of(dictionary, fit.terms), coefs, strict=True):
+            total.add(factors, own)
+        for at, x in zip(read, table.T, strict=True):
+            tidy(total, columns[at], x, weights, has_direction=bool(options.constraints.directions[at]))
+    else:
+        total, link = card_sum(fit, factors_of(dictionary, fit.terms), must_stay, options.scale, options.positive)
+        margin_rule = None
     terms = [Term(factors) for factors in total.terms]
-    coefs = np.reshape(list(total.terms.values()), (-1, intercepts.size))
+    coefs = np.reshape(list(total.terms.values()), (-1, total.intercepts.size))
 
     values = term_values(terms, inputs, table)
     means = values @ weights
     deviations = np.sqrt((values - means[:, None]) ** 2 @ weights)
+    decimals = L1_DECIMALS if options.max_terms is None else SHORT_DECIMALS
     coefs, intercepts = rounded(coefs, total.intercepts, means, link, decimals)
-    kept = np.flatnonzero(coefs.any(axis=1))
+    kept = _remaining(terms, coefs, must_stay)
     terms = [Term(terms[at].factors, float(means[at]), float(deviations[at])) for at in kept]
     names = {name for term in terms for name in term.columns}
     places = [at for at, column in enumerate(inputs) if column.name in names]
@@ -120,4 +170,5 @@ def make_formula(
         _profile(column, table[:, at], weights, shares[:, :, at], whole[:, read[places[at]]])
         for at, column in enumerate(inputs)
     ]
-    return replace(formula, profiles=tuple(profiles))
+    typical_rows = _typical_rows(formula, table, weights) if classes.size == 2 else None
+    return replace(formula, profiles=tuple(profiles), typical_rows=typical_rows)

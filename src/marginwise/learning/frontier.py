@@ -4,17 +4,20 @@ Each draw repeats the shortening from its own fit alone, so its held-out rows ju
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from marginwise.learning import defaults
-from marginwise.learning.dictionary import Dictionary
+from marginwise.learning.card_shortening import CardShortening
+from marginwise.learning.dictionary import Dictionary, Fit, first_of_each, single_terms
 from marginwise.learning.families import EMPTY_ALPHA, Family, alpha_grid
+from marginwise.learning.points import Scale
 from marginwise.learning.reference import Model
 from marginwise.learning.search import Search
 from marginwise.learning.shortening import QUICK, THOROUGH, Shortening, best_size
 from marginwise.learning.subsets import Limits
-from marginwise.learning.tasks import run_on
+from marginwise.learning.tasks import run_on, without_rows
 from marginwise.support.arrays import Floats
 from marginwise.support.progress import report_progress
 
@@ -31,15 +34,22 @@ class Frontier:
     gap: float
 
 
+class _Goal(NamedTuple):
+    limits: Limits
+    card: tuple[Dictionary, Scale] | None  # its conditions, and its points
+
+
 def _shorten(
-    dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits, sizes: tuple[int, int] | None
+    dictionary: Dictionary, reference: Model, weights: Floats, goal: _Goal, sizes: tuple[int, int] | None
 ) -> tuple[list[Model], int]:
-    """A model of each size from 0, and the size chosen. ``sizes`` sets that, and the largest, in advance."""
+    """A model of each size, and the place of the one chosen. ``sizes`` sets that, and the last, in advance."""
     # The draws are shortened with less care, so if anything they make the formula look worse than it is.
-    shortening = Shortening(dictionary, reference, weights, limits, QUICK if sizes else THOROUGH)
+    task = dictionary, reference, weights, goal.limits, QUICK if sizes else THOROUGH
+    shortening = Shortening(*task) if goal.card is None else CardShortening(*task, *goal.card)
     frontier = shortening.frontier(sizes[1] if sizes else 0)
     # The search has found a signal, so the formula has at least one term.
-    chosen = min(sizes[0] if sizes else max(best_size(frontier), 1), len(frontier) - 1)
+    first = 0 if len(frontier[0].fit.terms) else 1
+    chosen = min(sizes[0] if sizes else max(best_size(frontier), first), len(frontier) - 1)
     frontier[chosen] = shortening.polish(frontier[chosen])
     if sizes:
         frontier += [frontier[-1]] * (sizes[1] + 1 - len(frontier))
@@ -48,7 +58,8 @@ def _shorten(
 
 def _softening(search: Search) -> tuple[float, float]:
     """A formula that the user holds short is far from the reference, and only its true probabilities calibrate it."""
-    if search.options.max_terms != "auto" or search.options.max_features is not None:
+    options = search.options
+    if options.max_terms != "auto" or options.max_features is not None or options.scale is not None:
         return 1.0, 1.0
     return defaults.softening(len(search.table.columns), search.n_rows, search.shares.size)
 
@@ -56,8 +67,9 @@ def _softening(search: Search) -> tuple[float, float]:
 def _limits(search: Search, log_loss: float) -> Limits:
     max_terms, n_classes = search.options.max_terms, search.shares.size
     price = defaults.price_of_a_term(log_loss, search.n_rows, n_classes, is_capped=isinstance(max_terms, int))
-    most = max_terms if isinstance(max_terms, int) else defaults.MOST_TERMS * (n_classes - 1)
-    return Limits(price, most, search.options.max_features)
+    n_kept, max_features = search.options.constraints.kept.size, search.options.max_features
+    most = max_terms if isinstance(max_terms, int) else n_kept + defaults.MOST_TERMS * (n_classes - 1)
+    return Limits(price, most, None if max_features is None else n_kept + max_features)
 
 
 def _shortened(search: Search, family: Family, at: int) -> Frontier:
@@ -65,17 +77,28 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
     family.make_exact(at, 1, search.options.n_jobs)
     limits, gap = _limits(search, family.log_losses[at]), family.paths[0][at].gap
     temperature, discount = (1.0, 1.0) if scheme.rejects else _softening(search)
-    limits = limits._replace(price=limits.price / discount)
+    scale = search.options.scale
+    offered = dictionary if scale is None else search.dictionary_of("conditions")
+    goal = _Goal(limits._replace(price=limits.price / discount), scale and (without_rows(offered), scale))
     # The mean of the fits on all rows and on the draws varies less than any one of them.
     reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present, temperature)
     report_progress("Shortening the formula")
-    models, chosen = _shorten(dictionary, reference, search.plan.weights, limits, None)
+    models, chosen = _shorten(dictionary, reference, search.plan.weights, goal, None)
     tasks = []
     for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
         own = Model([family.paths[draw][at]], scheme, calibration, present, temperature)
-        tasks.append((own, family.rows(draw).weights, limits, (chosen, len(models) - 1)))
+        tasks.append((own, family.rows(draw).weights, goal, (chosen, len(models) - 1)))
     by_draw = run_on(dictionary, _shorten, tasks, search.options.n_jobs, "Shortening on the folds")
-    return Frontier(dictionary, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
+    return Frontier(offered, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
+
+
+def _with_kept(dictionary: Dictionary, fit: Fit) -> Fit:
+    """A kept column that a direction or a hinge has left no coefficient gets a term at 0."""
+    read = dictionary.for_terms_of(fit.groupings).columns_of(fit.terms)
+    anchors = np.flatnonzero(dictionary.is_anchor & ~np.isin(dictionary.sources, read))
+    terms = single_terms(anchors[first_of_each(dictionary.sources[anchors], dictionary.log_ways[anchors].argsort())])
+    zeros = np.zeros((len(terms), fit.intercepts.size))
+    return fit._replace(terms=np.concatenate([fit.terms, terms]), coefs=np.vstack([fit.coefs, zeros]))
 
 
 def _as_fitted(search: Search, family: Family, at: int) -> Frontier:
@@ -83,6 +106,7 @@ def _as_fitted(search: Search, family: Family, at: int) -> Frontier:
     # The draws calibrate and judge the fit on all rows, so they must have its very loss.
     family.make_exact(at, len(family.paths) if family.setting.is_softened else 1, search.options.n_jobs)
     gap = family.paths[0][at].gap
+    family.paths[0][at] = _with_kept(family.dictionary, family.paths[0][at])
     by_size = {len(fit.terms): place for place, fit in enumerate(family.paths[0])}
     by_size[len(family.paths[0][at].terms)] = at
     places = [by_size[size] for size in sorted(by_size)]

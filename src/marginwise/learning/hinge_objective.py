@@ -6,11 +6,15 @@ from marginwise.decisions.schemes import Scheme
 from marginwise.learning.hinge_fits import Fits, Training, fit_alpha
 from marginwise.learning.hinge_tasks import hinge_tasks
 from marginwise.learning.objectives import Restricted, Solution, largest_size
+from marginwise.solvers.newton.elastic_net import usable_slopes, within
+from marginwise.solvers.newton.hessians import correlate
 from marginwise.solvers.newton.losses import SoftHinges
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import Floats, Ints, Mask, sum_by
 
 #: In margins, over how much a kink is rounded off for a rough fit.
 _WIDTH = 0.2
+#: Features that were left out for their sign come back at most this often, since a degenerate optimum can cycle.
+_MOST_RETURNS = 20
 
 
 def lifted(labels: Ints, counts: Floats, lightest_class: float) -> Floats:
@@ -37,17 +41,41 @@ class HingeObjective:
         self._training = Training(np.empty((0, 0)), labels, weights, scheme, standardize=False)
         self._tasks = hinge_tasks(scheme)
         self._last: Fits
+        self._excess = 0.0  # the largest pressure, over its penalty, of a feature that was left out for its sign
 
     def empty(self) -> Floats:
         return np.zeros(self._training.scheme.n_scores)
 
     def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
+        """The simplex knows no signs, so an active-set method, as Lawson and Hanson's, leaves features out."""
+        is_in, point = np.ones(len(start), dtype=np.bool_), start
+        solution = self._solve_on(problem, is_in)
+        self._excess, n_returns = 0.0, 0
+        while problem.signs is not None:
+            wrong = np.flatnonzero(within(problem.signs, solution.coefs) != solution.coefs)
+            if wrong.size:  # Go towards the solution until the first coefficients reach 0.
+                lengths = point[wrong, 0] / (point[wrong, 0] - solution.coefs[wrong, 0])
+                point = within(problem.signs, point + lengths.min() * (solution.coefs - point))
+                is_in[wrong[lengths <= lengths.min()]] = False
+            else:
+                slopes = usable_slopes(problem.signs, correlate(problem.values, solution.gradient))
+                pressures = self.pressure(slopes)[~is_in] / problem.penalties[~is_in]
+                self._excess = float(pressures.max(initial=0.0))
+                if self._excess <= 1 + 1e-9 or n_returns == _MOST_RETURNS:
+                    break
+                is_in[~is_in] = pressures > 1 + 1e-9
+                point, n_returns = solution.coefs, n_returns + 1
+            solution = self._solve_on(problem, is_in)
+        return solution
+
+    def _solve_on(self, problem: Restricted, is_in: Mask) -> Solution:
         """The solver has an intercept of its own, and gives the constant feature no coefficient."""
         labels = self._training.labels
-        weights = np.append(1.0, problem.penalties[1:])
-        training = self._training._replace(X=problem.values.T.astype(np.float64), penalty_weight=weights)
+        weights = np.append(1.0, problem.penalties[1:])[is_in]
+        training = self._training._replace(X=problem.values[is_in].T.astype(np.float64), penalty_weight=weights)
         fits = self._last = fit_alpha(training, 1.0, 1)
-        coefs = fits.coef(0).T.copy()
+        coefs = np.zeros((is_in.size, fits.intercepts[0].size))
+        coefs[is_in] = fits.coef(0).T
         coefs[0] = fits.intercepts[0]
         pulls = []
         for task, path in zip(self._tasks, fits.paths, strict=True):
@@ -67,4 +95,4 @@ class HingeObjective:
 
     def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
         """Shrinking the duals by ``excess`` makes them feasible, and shrinks their bound as much."""
-        return self._last.gap + float(self._last.objectives.max()) * (1 - 1 / max(excess, 1.0))
+        return self._last.gap + float(self._last.objectives.max()) * (1 - 1 / max(excess, self._excess, 1.0))

@@ -12,8 +12,10 @@ _INNER_FOLDS = 5
 _MOST_ORDERS = 4
 
 
-def categories(table: BinnedTable, least_levels: int) -> list[int]:
-    return [at for at, column in enumerate(table.columns) if len(column.levels) + column.has_gaps >= least_levels]
+def categories(dictionary: Dictionary, least_levels: int) -> list[int]:
+    """The unordered ones that have so many levels."""
+    sizes = np.array([len(column.levels) + column.has_gaps for column in dictionary.table.columns])
+    return np.flatnonzero((sizes >= least_levels) & (dictionary.constraints.directions == 0)).tolist()
 
 
 def _borders(effects: Floats, counts: Floats, n_groups: int) -> Floats:
@@ -79,7 +81,7 @@ def with_rate_groupings(dictionary: Dictionary, targets: Floats, counts: Floats,
     A row would flatter the level that it belongs to. So each row at hand is put in the group that its level gets
     from the other rows alone, and the coefficients that are then fitted hold for new rows.
     """
-    columns = categories(dictionary.table, defaults.MANY_LEVELS)
+    columns = categories(dictionary, defaults.MANY_LEVELS)
     if not columns:
         return dictionary
     residuals = targets - (targets @ counts / counts.sum())[:, None]

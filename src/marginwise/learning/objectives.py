@@ -8,7 +8,7 @@ import numpy as np
 
 from marginwise.decisions.schemes import Scheme
 from marginwise.learning import defaults
-from marginwise.solvers.newton.elastic_net import Iterate, Penalty, duality_gap, minimise
+from marginwise.solvers.newton.elastic_net import Iterate, Penalty, Signs, duality_gap, minimise
 from marginwise.solvers.newton.hessians import HessianCache, Values
 from marginwise.solvers.newton.losses import Logistic, SmoothLoss, cross_entropy
 from marginwise.support.arrays import Floats, Ints
@@ -42,6 +42,7 @@ class Restricted(NamedTuple):
     values: Values
     deviations: Floats
     penalties: Floats  # alpha times each feature's weight; 0 for the constant
+    signs: Signs | None
 
 
 class Solution(NamedTuple):
@@ -90,7 +91,7 @@ class SmoothObjective:
         return self._loss.best_constants()
 
     def _penalty(self, problem: Restricted) -> Penalty:
-        return Penalty(problem.penalties, self._ridge * problem.penalties * problem.deviations)
+        return Penalty(problem.penalties, self._ridge * problem.penalties * problem.deviations, problem.signs)
 
     def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
         tolerance = _EXACT_GAIN if is_exact else self._rough_gain

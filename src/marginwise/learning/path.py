@@ -16,6 +16,7 @@ from marginwise.learning.objectives import Objective, Setting, Solution, indicat
 from marginwise.learning.penalties import deviations, surcharges
 from marginwise.learning.products import ProductSearch
 from marginwise.learning.working_set import WorkingSet
+from marginwise.solvers.newton.elastic_net import usable_slopes
 from marginwise.solvers.newton.hessians import correlate
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.checks import effective_count
@@ -71,6 +72,9 @@ class Path:
         if start is not None:
             self._set.add(self._set.measure(start.terms))
             self._set.coefs = np.vstack([start.intercepts + self._set.means[1:] @ start.coefs, start.coefs])
+        else:
+            self._set.add(self._set.measure(single_terms(np.flatnonzero(dictionary.is_unpenalized))))
+        self._signs = dictionary.signs_of(single_terms(self._factors))
         self._solution: Solution | None = None
         self._slopes = np.empty(0)
         self._n_spare = _SPARE_TERMS if setting.loss == "hinge" else 0
@@ -81,6 +85,7 @@ class Path:
         self._set.coefs, self._solution = solution.coefs, solution
         self._slopes = self._dictionary.sums(self._factors, solution.gradient)
         self._slopes -= np.outer(self._dictionary.means, solution.gradient.sum(axis=1))
+        self._slopes = usable_slopes(self._signs, self._slopes)
         return solution
 
     def _pressures(self, alpha: float) -> Floats:
@@ -112,7 +117,7 @@ class Path:
         terms = terms[(term_keys(terms)[:, None] != term_keys(working.terms)).all(axis=1)]
         new = working.measure(terms)
         slopes = correlate(new.values, gradient) - np.outer(new.means, gradient.sum(axis=1))
-        joins = self._objective.pressure(slopes) > alpha * new.weights
+        joins = self._objective.pressure(usable_slopes(self._dictionary.signs_of(terms), slopes)) > alpha * new.weights
         working.add(new.only(joins))
         return int(joins.sum())
 

@@ -16,4 +16,5 @@ def surcharges(dictionary: Dictionary, terms: Ints) -> Floats:
     """The factor on each term's deviation. Among many alternatives, the best looks good by chance."""
     is_product = terms[:, 1] != NONE
     log_ways = dictionary.log_ways_of(terms)
-    return np.asarray(1 + defaults.PER_LOG_CHOICE * log_ways + defaults.PRODUCT_SURCHARGE * is_product)
+    factors = 1 + defaults.PER_LOG_CHOICE * log_ways + defaults.PRODUCT_SURCHARGE * is_product
+    return np.where(dictionary.are_unpenalized(terms), defaults.KEPT_PENALTY, factors)

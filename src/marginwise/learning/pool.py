@@ -20,7 +20,8 @@ _TURNS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 def term_costs(dictionary: Dictionary, terms: Ints) -> Floats:
     """What each term costs, as a multiple of the price of the plainest."""
     is_product = terms[:, 1] != NONE
-    return np.asarray(1 + defaults.CHOICE_COST * dictionary.log_ways_of(terms) + defaults.PRODUCT_COST * is_product)
+    costs = 1 + defaults.CHOICE_COST * dictionary.log_ways_of(terms) + defaults.PRODUCT_COST * is_product
+    return np.where(dictionary.are_unpenalized(terms), 0.0, costs)
 
 
 def turned(products: Ints) -> Ints:
@@ -38,6 +39,7 @@ class Pool:
         self.terms = np.concatenate([single_terms(factors), products])
         self.columns = dictionary.columns_of(self.terms)
         self.costs = term_costs(dictionary, self.terms)
+        self.signs = dictionary.signs_of(self.terms)
         #: For each product, the places of its two factors.
         self.parts = factors.searchsorted(products >> 1)
         shapes = dictionary.shapes
@@ -88,6 +90,29 @@ class Pool:
             near = near[_NEIGHBOURS[: _NEIGHBOURS.searchsorted(near.size)]]
             variants.append(np.column_stack([2 * near + (moved & 1), np.full(near.size, fixed)]))
         return np.sort(np.concatenate(variants), axis=1)
+
+    def against_limits(self, chosen: Ints, stays: Mask, max_columns: int | None) -> Mask:
+        """(ways, terms): which terms may not join the ``chosen`` ones that each row of ``stays`` marks.
+
+        They would read too many columns, or leave a kept column without a term.
+        """
+        is_barred = np.zeros((len(stays), len(self)), dtype=np.bool_)
+        if max_columns is not None:
+            is_read = np.zeros((len(stays), self.columns.max() + 1), dtype=np.bool_)
+            way, term = np.nonzero(stays)
+            is_read[way[:, None], self.columns[chosen[term]]] = True
+            first, second = self.columns.T
+            n_new = (~is_read[:, first]).astype(np.int64) + (~is_read[:, second] & (first != second))
+            is_barred |= n_new + is_read.sum(axis=1, keepdims=True) > max_columns
+        for column in self.dictionary.constraints.kept:
+            is_anchor = self.anchors_of(column)
+            is_barred[~(stays & is_anchor[chosen]).any(axis=1)] |= ~is_anchor
+        return is_barred
+
+    def anchors_of(self, column: int) -> Mask:
+        """The terms of which a formula needs one, if it must keep this column."""
+        is_single = self.terms[:, 1] == NONE
+        return np.asarray(is_single & self.dictionary.is_anchor[self.terms[:, 0] >> 1] & (self.columns[:, 0] == column))
 
     def clashes(self, places: Ints) -> Mask:
         """(places, terms): which terms may not stand beside each of these.

@@ -33,6 +33,13 @@ class _Side(NamedTuple):
     variances: Floats
     surcharges: Floats
     columns: Ints
+    directions: Ints
+
+
+@compiled
+def _is_barred(direction: int, turn: int, is_rising: bool) -> bool:
+    """Whether a product with a coefficient of this sign would go against a factor's direction."""
+    return direction != 0 and ((direction > 0) == (turn == 0)) != is_rising
 
 
 @compiled
@@ -49,7 +56,7 @@ def _best_products(children: _Side, parents: _Side, slopes: Floats, floor: float
             for turns in range(4):
                 child_mean = 1.0 - children.means[child] if turns & 2 else children.means[child]
                 parent_mean = 1.0 - parents.means[parent] if turns & 1 else parents.means[parent]
-                size = 0.0
+                size = slope = 0.0
                 for output in range(slopes.shape[2]):
                     slope = slopes[child, parent, output]
                     if turns & 1:
@@ -57,6 +64,12 @@ def _best_products(children: _Side, parents: _Side, slopes: Floats, floor: float
                     if turns & 2:
                         slope -= parents.slopes[parent, output]
                     size += slope * slope
+                # With one factor turned, that is minus the product's slope. Its coefficient goes against the slope.
+                is_rising = (slope < 0) == (turns in (0, 3))
+                if _is_barred(children.directions[child], turns & 2, is_rising):
+                    continue
+                if _is_barred(parents.directions[parent], turns & 1, is_rising):
+                    continue
                 # As if the factors were independent. The terms that are proposed get their true variance.
                 square = (children.variances[child] + child_mean**2) * (parents.variances[parent] + parent_mean**2)
                 cost = (square - (child_mean * parent_mean) ** 2 + floor) * surcharge
@@ -109,9 +122,8 @@ class ProductSearch:
     def _side(self, factors: Ints, slopes: Floats) -> _Side:
         dictionary = self._dictionary
         surcharges = (1 + defaults.PRODUCT_SURCHARGE) / 2 + defaults.PER_LOG_CHOICE * dictionary.log_ways[factors]
-        return _Side(
-            slopes, dictionary.means[factors], dictionary.variances[factors], surcharges, dictionary.sources[factors]
-        )
+        means, variances = dictionary.means[factors], dictionary.variances[factors]
+        return _Side(slopes, means, variances, surcharges, dictionary.sources[factors], dictionary.directions[factors])
 
     def _merits(self, dictionary: Dictionary, children: _Side, parents: Ints, gradient: Floats) -> tuple[Floats, Ints]:
         """(columns, parents) twice, as `_best_products` writes them."""

@@ -109,7 +109,7 @@ def level_groupings(dictionary: Dictionary, reference: Model, columns: Ints) -> 
     """Each category's levels in the order of their effects in the reference, with every other column unknown."""
     table = dictionary.table
     n_known = np.diff(table.starts) - 1
-    ordered = np.intersect1d(categories(table, 4), columns)
+    ordered = np.intersect1d(categories(dictionary, 4), columns)
     if not ordered.size:
         return []
     borders = np.r_[0, n_known[ordered].cumsum()]

@@ -10,10 +10,13 @@ from marginwise.decisions.calibration import log_proba_of
 from marginwise.decisions.costs import Costs, first_best
 from marginwise.decisions.schemes import MarginRule, Multiclass, Scheme
 from marginwise.learning import defaults
+from marginwise.learning.constraints import Constraints
 from marginwise.learning.dictionary import Dictionary
+from marginwise.learning.factors import Form
 from marginwise.learning.families import Family, alpha_grid, scores_of
 from marginwise.learning.objectives import LossName, Setting
 from marginwise.learning.path import Rows
+from marginwise.learning.points import Scale
 from marginwise.learning.signal import has_weak_signal
 from marginwise.selection.ledger import assess, first_least
 from marginwise.selection.plans import Plan
@@ -30,7 +33,7 @@ MOST_LOG_LOSS = 10.0
 _MOST_LIFT = 2.0
 #: With more classes than this, one-vs-one has too many problems to be tried unasked.
 _MOST_CLASSES_IN_PAIRS = 30
-#: The simplex starts afresh whenever terms join. From this many rows on, a path of those takes too long.
+#: The simplex starts afresh whenever terms join. From this many rows on, or with signs, that takes too long.
 _SOFTENED_ROWS = 1000
 #: Products join the additive fits for this many of the alphas that every path takes, from a little above the noise.
 _PAIRWISE_ALPHAS = 4
@@ -42,9 +45,6 @@ _TRIAL_ALPHAS, _TRIAL_GAIN = 2, 0.4
 class Options:
     """What the user asked for."""
 
-    dictionary: Literal["auto", Rung]
-    multiclass: Literal["auto", Multiclass]
-    loss: LossName
     costs: Costs  # in unit scale
     cost_scale: float  # ... and the factor back to the user's
     may_train_rejection: bool
@@ -52,6 +52,12 @@ class Options:
     max_features: int | None
     n_jobs: int | None
     random_state: Seed
+    constraints: Constraints
+    positive: int  # the place of the class that the formula's score speaks of
+    dictionary: Literal["auto", Rung] = "auto"
+    multiclass: Literal["auto", Multiclass] = "auto"
+    loss: LossName = "logistic"
+    scale: Scale | None = None  # for a card
 
     @property
     def tries_trained_rejection(self) -> bool:
@@ -103,26 +109,39 @@ class Search:
             n_knots=n_knots,
             n_bins=defaults.n_bins(self.n_rows),
             least_rows=self._least_rows,
+            knots=options.constraints.knots,
         )
         self.families: list[Family] = []
         self.ledger = assess(plan, self._empty_losses)
         self.criterion = self.ledger.criterion
         self.choice = 0
-        self._is_tested = False
+        self._is_tested = False  # whether the empty model is ruled out, whatever the held-out rows say
 
     def _rungs(self, n_columns: int) -> list[Rung]:
         if self.options.dictionary != "auto":
             return [self.options.dictionary]
         is_wide = n_columns > min(defaults.WIDE, self.n_rows / 2)
-        return ["linear"] if is_wide else list(RUNGS)
+        if is_wide:
+            return ["linear"]
+        return list(RUNGS) if self.options.scale is None else ["linear", "additive"]
+
+    def dictionary_of(self, form: Form) -> Dictionary:
+        constraints = self.options.constraints
+        dictionary = Dictionary.of(self.table, self.plan.weights, form, constraints, least_rows=self._least_rows)
+        for column in np.setdiff1d(constraints.kept, dictionary.sources[dictionary.is_anchor]):
+            raise ValueError(
+                f"{self.table.columns[column].name!r} cannot be kept: nearly all rows have the same value in it, or "
+                "lie on one side of its knots."
+            )
+        return dictionary
 
     @cached_property
     def linear_dictionary(self) -> Dictionary:
-        return Dictionary.of(self.table, self.plan.weights, is_linear=True, least_rows=self._least_rows)
+        return self.dictionary_of("linear")
 
     @cached_property
     def _additive_dictionary(self) -> Dictionary:
-        return Dictionary.of(self.table, self.plan.weights, is_linear=False, least_rows=self._least_rows)
+        return self.dictionary_of("additive")
 
     @property
     def present(self) -> Mask:
@@ -142,6 +161,8 @@ class Search:
 
     def run(self) -> None:
         first, *higher = self.rungs
+        if self.options.constraints.is_kept.any():
+            self._add_kept_alone()
         for scheme in self._schemes():
             self._add(first, scheme)
         scheme = self._best_family().setting.scheme
@@ -150,7 +171,16 @@ class Search:
             self._add(rung, scheme)
         if trained := self._rejecting_scheme(scheme):
             self._add(self._best_family().rung, trained)
-        self._test_for_signal()
+        if not self._is_tested:
+            self._test_for_signal()
+
+    def _add_kept_alone(self) -> None:
+        """The kept columns take the place of the empty model."""
+        self._add(
+            "linear" if self.rungs == ["linear"] else "additive", self._schemes()[0], self.options.constraints.kept
+        )
+        self.criterion[0] = self.criterion.max() + MOST_LOG_LOSS
+        self.choice, self._is_tested = int(first_least(self.criterion)), True
 
     def _schemes(self) -> list[Scheme]:
         n_classes, multiclass = self.shares.size, self.options.multiclass
@@ -171,7 +201,7 @@ class Search:
         trained = Scheme("ovr" if scheme.kind == "ovo" and options.multiclass == "auto" else scheme.kind, options.costs)
         return trained if trained.refusal() is None else None
 
-    def _add(self, rung: str, scheme: Scheme) -> None:
+    def _add(self, rung: str, scheme: Scheme, columns: Ints | None = None) -> None:
         dictionary = self.linear_dictionary if rung == "linear" else self._additive_dictionary
         costs = self.options.costs
         # Under costs, decisions rest on the whole range of the probabilities, so the hinge gets balanced classes.
@@ -180,17 +210,19 @@ class Search:
         is_shortened = self.options.max_terms is not None
         is_hinge = self.options.loss == "hinge"
         has_ridge = is_shortened and not is_hinge
+        is_slow = self.n_rows >= _SOFTENED_ROWS or bool(self.options.constraints.directions.any())
         setting = Setting(
             loss=self.options.loss,
             scheme=scheme,
             has_products=rung == "pairwise",
             lightest_class=0.0 if scheme.rejects else lightest,
             ridge=defaults.ridge(len(self.table.columns), self.n_rows) if has_ridge else defaults.SLIGHT_RIDGE,
-            is_softened=is_hinge and scheme.kind != "multi_hinge" and self.n_rows >= _SOFTENED_ROWS,
+            is_softened=is_hinge and scheme.kind != "multi_hinge" and is_slow,
+            columns=columns,
         )
         family = Family(rung, setting, dictionary, self.labels, self.plan)
         alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss, rung)
-        if rung == "pairwise" and self.families and self.families[-1].rung == "additive":
+        if rung == "pairwise" and "additive" in self.rungs:
             self._grow_from_additive(family, self.families[-1], alphas, n_first)
         else:
             family.grow(alphas, n_first, self.options.n_jobs)
@@ -224,6 +256,8 @@ class Search:
             tie = defaults.TIE * error
             if family.rung == "pairwise":
                 tie = max(defaults.PRODUCT_TIE * error, defaults.product_gain(self.n_rows) * values[holder])
+            if self._best_family().setting.columns is not None:
+                tie = max(defaults.KEPT_TIE * error, tie)
         return float(values[holder] - values[challenger] - tie)
 
     def _test_for_signal(self) -> None:

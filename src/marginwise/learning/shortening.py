@@ -15,7 +15,8 @@ from marginwise.learning.pool import Pool, term_costs, turned
 from marginwise.learning.products import ProductSearch
 from marginwise.learning.reference import Model, level_groupings, with_mixed_rows
 from marginwise.learning.subsets import Limits, Subset
-from marginwise.solvers.newton.elastic_net import Iterate
+from marginwise.solvers.newton.elastic_net import Iterate, Penalty, minimise, usable_slopes, within
+from marginwise.solvers.newton.hessians import HessianCache
 from marginwise.solvers.newton.ridge import minimise_with_ridge
 from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.support.checks import effective_count
@@ -62,24 +63,33 @@ def _padded(coefs: Floats, n_terms: int) -> Floats:
 
 
 class Shortening:
-    """One reference on one weighting of the rows."""
+    """One reference on one weighting of the rows. The terms come from its dictionary, or else from ``offered``."""
 
     def __init__(
-        self, dictionary: Dictionary, reference: Model, weights: Floats, limits: Limits, effort: Effort
+        self,
+        dictionary: Dictionary,
+        reference: Model,
+        weights: Floats,
+        limits: Limits,
+        effort: Effort,
+        offered: Dictionary | None = None,
     ) -> None:
-        columns = reference.columns(dictionary)
+        columns = np.union1d(reference.columns(dictionary), dictionary.constraints.kept)
         codes, self.weights = with_mixed_rows(dictionary, weights, columns, reference.present.size - 1)
         on_rows = dictionary.on(codes)
         self.loss, self._scores = reference.target(on_rows, self.weights)
         self._ideal = self.loss.expand(self._scores)
         if effort.samples_rows and self.weights.size >= LEAST_SAMPLED:
             doubts = self._ideal.own_curvature.sum(axis=0)
-            rows, factors = important_rows(np.maximum(doubts / doubts.mean(), _LEAST_CHANCE), 1.0)
-            on_rows, self.weights = dictionary.on(codes.take(rows, axis=1)), self.weights[rows] * factors
+            rows, lifts = important_rows(np.maximum(doubts / doubts.mean(), _LEAST_CHANCE), 1.0)
+            on_rows, self.weights = dictionary.on(codes.take(rows, axis=1)), self.weights[rows] * lifts
             self.loss, self._scores = reference.target(on_rows, self.weights)
             self._ideal = self.loss.expand(self._scores)
-        groupings = level_groupings(dictionary, reference, columns) + groupings_of_codes(dictionary, reference.fits)
-        self.dictionary = on_rows.with_groupings(groupings)
+        groupings = level_groupings(dictionary, reference, columns)
+        if offered is None:
+            self.dictionary = on_rows.with_groupings(groupings + groupings_of_codes(dictionary, reference.fits))
+        else:
+            self.dictionary = offered.on(on_rows.codes).with_groupings(groupings)
         is_offered = np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0)
         if np.count_nonzero(is_offered) > _MOST_FACTORS:
             in_reference = np.concatenate([fit.terms.ravel() for fit in reference.fits]) >> 1
@@ -97,12 +107,17 @@ class Shortening:
         values = self._values(terms)
         ridge = np.full(1 + len(terms), defaults.SHORT_RIDGE / self._n_rows)
         ridge[0] = 0.0
-        iterate = Iterate.at(start, values, self.loss)
-        iterate = minimise_with_ridge(self.loss, values, ridge, iterate, self._limits.price)
+        if signs := self.dictionary.signs_of(terms):
+            penalty = Penalty(np.zeros(ridge.size), ridge, signs.after_intercept())
+            iterate = Iterate.at(within(penalty.signs, start), values, self.loss)
+            iterate = minimise(self.loss, values, penalty, iterate, self._limits.price, HessianCache(np.inf))
+        else:
+            iterate = Iterate.at(start, values, self.loss)
+            iterate = minimise_with_ridge(self.loss, values, ridge, iterate, self._limits.price)
         return self._short_fit(terms, iterate.coefs, iterate.expansion.value - self._ideal.value), iterate
 
     def _short_fit(self, terms: Ints, coefs: Floats, distance: float) -> ShortFit:
-        fit = Fit(terms, coefs[1:], coefs[0], self.dictionary.groupings)
+        fit = Fit(terms, within(self.dictionary.signs_of(terms), coefs[1:]), coefs[0], self.dictionary.groupings)
         return ShortFit(fit, distance, distance + self._limits.price * term_costs(self.dictionary, terms).sum())
 
     def _subset(self, terms: Ints, iterate: Iterate) -> Subset:
@@ -131,13 +146,25 @@ class Shortening:
             return short, iterate
         return min((short, iterate), self._refit(subset.terms, subset.coefs()), key=lambda pair: pair[0].criterion)
 
-    def frontier(self, least_terms: int = 0) -> list[ShortFit]:
-        """A formula of each size from 0, to ``least_terms`` or else until a few more are not worth their price."""
-        short, iterate = self._refit(np.empty((0, 2), dtype=np.int64), self.loss.best_constants()[None])
-        frontier = [short]
+    def _shortest(self) -> tuple[ShortFit, Iterate]:
+        """One term for each kept column, and no others."""
+        pool, kept = self._pool, self.dictionary.constraints.kept
+        short, iterate = self._refit(pool.terms[:0], self.loss.best_constants()[None])
+        if not kept.size:
+            return short, iterate
+        slopes = usable_slopes(pool.signs, pool.sums(iterate.expansion.gradient).T)
+        merits = _length(slopes) / np.sqrt(self.dictionary.variances[pool.factors])
+        terms = pool.terms[[np.where(pool.anchors_of(column), merits, -1.0).argmax() for column in kept]]
+        short, iterate = self._refit(terms, _padded(iterate.coefs, kept.size))
+        return self._exchanged(self._subset(terms, iterate), short, iterate, kept.size)
+
+    def frontier(self, n_added: int = 0) -> list[ShortFit]:
+        """A formula of each size, to ``n_added`` beyond the shortest or else until more are not worth their price."""
+        short, iterate = self._shortest()
+        frontier, least_size = [short], len(short.fit.terms)
         while len(self._pool):
-            size, best = len(frontier) - 1, best_size(frontier)
-            goal = min(least_terms or best + 3 + best // 10, self._limits.max_terms)
+            size, best = len(short.fit.terms), best_size(frontier)
+            goal = min(least_size + (n_added or best + 3 + best // 10), self._limits.max_terms)
             if size >= goal:
                 break
             subset, before = self._subset(short.fit.terms, iterate), short.distance
@@ -167,4 +194,5 @@ class Shortening:
 
 
 def best_size(frontier: list[ShortFit]) -> int:
+    """As the number of terms beyond the shortest formula's."""
     return int(np.argmin([short.criterion for short in frontier]))

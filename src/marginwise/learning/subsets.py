@@ -19,6 +19,8 @@ _ROUNDING = 1e-6
 _MOST_ENTRIES = 100_000
 #: An exchange must gain this share of the price of a term.
 _LEAST_GAIN = 0.02
+#: A coefficient this small is 0 but for rounding.
+_NO_SIGN = 1e-9
 
 
 class Limits(NamedTuple):
@@ -169,15 +171,26 @@ class Subset:
         self._inverse = self._inverse[others][:, others] - np.outer(shares, self._inverse[at, others])
         self._clashes, self._chosen = self._clashes[others], self._chosen[others]
 
-    def _too_many_columns(self, stays: Mask) -> Mask:
-        """Which terms would break the limit on columns, for each row of ``stays``, which marks chosen terms."""
-        columns = self._pool.columns
-        is_read = np.zeros((len(stays), columns.max() + 1), dtype=np.bool_)
-        way, term = np.nonzero(stays)
-        is_read[way[:, None], columns[self._chosen[term]]] = True
-        first, second = columns.T
-        n_new = (~is_read[:, first]).astype(np.int64) + (~is_read[:, second] & (first != second))
-        return np.asarray(n_new + is_read.sum(axis=1, keepdims=True) > self._limits.max_columns)
+    def _against_signs(self, leaving: int | None) -> Mask:
+        """Which terms would, in place of this one, get a barred sign themselves or give one to a chosen term."""
+        assert self._pool.signs is not None
+        low, high = self._pool.signs
+        # With one output the least-squares problem is only scaled, by a factor of either sign.
+        orientation = np.sign(self._inverse_root.item())
+        coefs, covariances = orientation * self._coefs[:, 0], orientation * self._covariances[0]
+        regressions, variances = self._regressions, self._variances
+        if leaving is not None:
+            pivot, regression, coef = self._inverse[leaving, leaving], regressions[leaving], coefs[leaving]
+            shares = self._inverse[:, leaving] / pivot
+            variances, covariances = variances + regression**2 / pivot, covariances + coef / pivot * regression
+            regressions, coefs = regressions - np.outer(shares, regression), coefs - shares * coef
+        own = covariances / np.maximum(variances, self._least_variances)
+        others = coefs[:, None] - regressions * own
+        # One that the quadratic model already has on the wrong side may stay there. The refit will make it 0.
+        now = orientation * self._coefs
+        too_low = others < np.minimum(low[self._chosen, None], now) - _NO_SIGN
+        too_high = others > np.maximum(high[self._chosen, None], now) + _NO_SIGN
+        return np.asarray((own < low) | (own > high) | (too_low | too_high).any(axis=0))
 
     def _best_move(self, *, is_exchange: bool) -> tuple[int, int, float]:
         """The chosen term to give up, the term to take, and what that gains beyond its cost."""
@@ -190,17 +203,22 @@ class Subset:
             pivots, regressions, coefs = np.ones(1), np.zeros((1, len(self._pool))), np.zeros((1, self._coefs.shape[1]))
             is_barred, stays, refunds = n_clashes[None] > 0, np.ones((1, size), dtype=np.bool_), np.zeros(1)
         is_barred[:, self._chosen] = True
-        if self._limits.max_columns is not None:
-            is_barred |= self._too_many_columns(stays)
+        is_barred |= self._pool.against_limits(self._chosen, stays, self._limits.max_columns)
         left = _Left(self._variances, self._least_variances, (self._covariances**2).sum(axis=0))
         overlaps, sizes = coefs @ self._covariances, (coefs**2).sum(axis=1)
         places, gains = np.empty(len(pivots), dtype=np.int64), np.empty(len(pivots))
-        _best_newcomers(
-            left, regressions, overlaps, pivots, sizes, self._costs, is_barred, self._pool.parts, places, gains
-        )
-        gains += refunds - sizes / (2 * pivots)
-        best = int(gains.argmax())
-        return best, int(places[best]), float(gains[best])
+        # Signs are dear to check, so that is only done for a term whose best exchange is the best of all.
+        is_checked = np.full(len(pivots), self._pool.signs is None)
+        while True:
+            _best_newcomers(
+                left, regressions, overlaps, pivots, sizes, self._costs, is_barred, self._pool.parts, places, gains
+            )
+            gains += refunds - sizes / (2 * pivots)
+            best = int(gains.argmax())
+            if is_checked[best] or (is_exchange and gains[best] <= 0):
+                return best, int(places[best]), float(gains[best])
+            is_barred[best] |= self._against_signs(best if is_exchange else None)
+            is_checked[best] = True
 
     def grow(self, n_terms: int) -> Floats:
         """Add the best term so many times, or for as long as there is one. Returns their gains."""

@@ -1,17 +1,19 @@
 """Tall tables: a sample is enough to choose the terms, and all rows then fix their coefficients."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from marginwise.formula import Formula
+from marginwise.formula.factors import LARGEST
 from marginwise.formula.terms import term_values
 from marginwise.learning import defaults
 from marginwise.learning.formulas import SHORT_DECIMALS, rounded
 from marginwise.learning.objectives import indicators
 from marginwise.selection.plans import Plan
+from marginwise.solvers.newton.elastic_net import Signs, within
 from marginwise.solvers.newton.hessians import correlate
 from marginwise.solvers.newton.losses import Expansion, cross_entropy
 from marginwise.solvers.newton.ridge import newton_step
@@ -54,11 +56,10 @@ def search_sample(plan: Plan, labels: Ints, columns: list[Column]) -> tuple[Ints
     return (rows, on_sample) if len(on_sample.draws) == len(plan.draws) else None
 
 
-def pieces_of(whole: Piece, places: list[int]) -> Iterator[Piece]:
-    """A table in pieces, with just the columns at these places."""
+def _pieces(whole: Piece) -> Iterator[Piece]:
     for start in range(0, whole.labels.size, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        yield Piece(whole.table[rows][:, places], whole.labels[rows], whole.weights[rows])
+        yield Piece(whole.table[rows], whole.labels[rows], whole.weights[rows])
 
 
 def _expanded(formula: Formula, coefs: Floats, piece: Piece) -> tuple[Singles, Expansion]:
@@ -69,10 +70,10 @@ def _expanded(formula: Formula, coefs: Floats, piece: Piece) -> tuple[Singles, E
     return values, loss.expand(coefs.T @ values)
 
 
-def _one_pass(formula: Formula, coefs: Floats, pieces: Iterable[Piece]) -> tuple[float, Floats]:
+def _one_pass(formula: Formula, coefs: Floats, whole: Piece) -> tuple[float, Floats]:
     """The mean log loss, and its slopes in the coefficients."""
     total, weight, slopes = 0.0, 0.0, np.zeros(coefs.shape)
-    for piece in pieces:
+    for piece in _pieces(whole):
         checkpoint()
         values, expansion = _expanded(formula, coefs, piece)
         total += expansion.value
@@ -81,9 +82,9 @@ def _one_pass(formula: Formula, coefs: Floats, pieces: Iterable[Piece]) -> tuple
     return total / weight, slopes / weight
 
 
-def _with_whole_ranges(formula: Formula, pieces: Iterable[Piece]) -> Formula:
+def with_whole_ranges(formula: Formula, whole: Piece) -> Formula:
     least, most = np.reshape([(profile.least, profile.most) for profile in formula.profiles], (-1, 2)).T
-    for piece in pieces:
+    for piece in _pieces(whole):
         known = piece.table[piece.weights > 0]
         least = np.fmin(least, np.fmin.reduce(known, initial=np.nan))
         most = np.fmax(most, np.fmax.reduce(known, initial=np.nan))
@@ -94,25 +95,39 @@ def _with_whole_ranges(formula: Formula, pieces: Iterable[Piece]) -> Formula:
     return replace(formula, profiles=tuple(profiles))
 
 
-def refitted(formula: Formula, sample: Piece, pieces: Callable[[], Iterable[Piece]]) -> Formula:
-    """The same terms, with the coefficients that suit all the rows. Each call of ``pieces`` gives those once.
+def _signs(formula: Formula, directions: Mapping[str, int]) -> Signs:
+    """Those that keep each column's direction. A factor's own shows at the two ends of its column."""
+    signs = Signs.free(len(formula.terms))
+    for at, term in enumerate(formula.terms):
+        for factor in term.factors:
+            column = factor.column
+            ends = [0, len(column.levels) - 1] if column.kind == "category" else [-LARGEST, LARGEST]
+            needed = directions[column.name] * np.diff(factor.values(np.array(ends, dtype=np.float64))).item()
+            if needed:
+                (signs.low if needed > 0 else signs.high)[at] = 0.0
+    return signs.after_intercept()
+
+
+def refitted(formula: Formula, sample: Piece, whole: Piece, directions: Mapping[str, int]) -> Formula:
+    """The same terms, with the coefficients that suit all the rows and keep the ``directions`` of the columns.
 
     These are Newton's steps with the slopes of all rows and the Hessian of the sample.
     """
     coefs = np.vstack([formula.intercepts, formula.coefficients])
     ridge = np.full(len(coefs), 1 / sample.labels.size)  # It damps the step of a term that the sample hardly has.
     values, curved = _expanded(formula, coefs, sample._replace(weights=sample.weights / sample.weights.sum()))
+    signs = _signs(formula, directions)
     least_loss, step = np.inf, np.zeros(coefs.shape)
     for n_passes in range(_MOST_PASSES):
         report_progress("Refitting on all rows", n_passes, _MOST_PASSES)
-        loss, slopes = _one_pass(formula, coefs + step, pieces())
+        loss, slopes = _one_pass(formula, coefs + step, whole)
         if loss > least_loss:
             step /= 2
             continue
         coefs, least_loss = coefs + step, loss
-        step = newton_step(values, ridge, curved, slopes)
+        step = within(signs, coefs + newton_step(values, ridge, curved, slopes)) - coefs
         if -np.vdot(slopes, step) / 2 < _NO_GAIN * loss:
             break
     means = np.array([term.mean for term in formula.terms])
     coefficients, intercepts = rounded(coefs[1:], coefs[0], means, formula.link, SHORT_DECIMALS)
-    return _with_whole_ranges(replace(formula, coefficients=coefficients, intercepts=intercepts), pieces())
+    return replace(formula, coefficients=coefficients, intercepts=intercepts)

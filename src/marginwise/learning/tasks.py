@@ -15,8 +15,13 @@ def _with_codes(dictionary: Dictionary, codes: Codes) -> Dictionary:
     return replace(dictionary, table=replace(dictionary.table, codes=codes), codes=codes)
 
 
-def _call(function: Callable[..., T], without_rows: Dictionary, codes: Codes, *arguments: object) -> T:
-    return function(_with_codes(without_rows, codes), *arguments)
+def without_rows(dictionary: Dictionary) -> Dictionary:
+    """Light enough to go with each task."""
+    return _with_codes(dictionary, dictionary.table.codes[:, :0])
+
+
+def _call(function: Callable[..., T], light: Dictionary, codes: Codes, *arguments: object) -> T:
+    return function(_with_codes(light, codes), *arguments)
 
 
 def run_on(
@@ -27,6 +32,5 @@ def run_on(
     stage: str,
 ) -> list[T]:
     """Call ``function(dictionary, *task)`` for each task. Only an argument of its own can be found on a worker."""
-    codes = dictionary.table.codes
-    without_rows = _with_codes(dictionary, codes[:, :0])
-    return run_all(_call, [(function, without_rows, codes, *task) for task in tasks], n_jobs, stage)
+    light, codes = without_rows(dictionary), dictionary.table.codes
+    return run_all(_call, [(function, light, codes, *task) for task in tasks], n_jobs, stage)

@@ -122,10 +122,14 @@ def _whole_effect_of_a_gap(total: Sum, column: Column) -> None:
         total.add((Missing(column),), factor.fallback * coefs)
 
 
-def tidy(total: Sum, column: Column, x: Floats, weights: Floats) -> None:
-    """Rewrite one column's single terms. ``x`` is its encoded values in some training rows."""
+def tidy(total: Sum, column: Column, x: Floats, weights: Floats, *, has_direction: bool) -> None:
+    """Rewrite one column's single terms. ``x`` is its encoded values in some training rows.
+
+    An ordered category's steps stay, since each one's sign is what keeps its direction.
+    """
     if column.kind == "category":
-        _levels_apart(total, column, x, weights)
+        if not has_direction:
+            _levels_apart(total, column, x, weights)
     else:
         _ramps_side_by_side(total, column, x, weights)
         _steps_as_bands(total, column, x, weights)

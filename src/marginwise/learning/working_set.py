@@ -79,4 +79,5 @@ class WorkingSet:
         return kept
 
     def problem(self, alpha: float) -> Restricted:
-        return Restricted(self.values, self.deviations, alpha * self._weights)
+        signs = self._dictionary.signs_of(self.terms)
+        return Restricted(self.values, self.deviations, alpha * self._weights, signs and signs.after_intercept())

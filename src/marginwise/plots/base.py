@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.metrics.performance import Performance
 from marginwise.support.arrays import Table
 from marginwise.support.text import printable
@@ -31,14 +31,14 @@ def as_percent(axis: "Axis") -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
 
-def checked(estimator: object) -> AdaptiveClassifier:
-    if not isinstance(estimator, AdaptiveClassifier):
-        raise TypeError(f"This needs an AdaptiveClassifier; got {type(estimator).__name__}.")
+def checked(estimator: object) -> FormulaClassifier:
+    if not isinstance(estimator, FormulaClassifier):
+        raise TypeError(f"This needs an AdaptiveClassifier or a ScorecardClassifier; got {type(estimator).__name__}.")
     check_is_fitted(estimator)
     return estimator
 
 
-def measured_on(model: AdaptiveClassifier, X: Table | None, y: ArrayLike | None) -> Performance | None:
+def measured_on(model: FormulaClassifier, X: Table | None, y: ArrayLike | None) -> Performance | None:
     """On the test rows, if there are any."""
     if X is None:
         return None

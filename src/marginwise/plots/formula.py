@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class EffectsDisplay(Display):
         self.span = span
 
     @classmethod
-    def from_estimator(cls, estimator: AdaptiveClassifier, column: str, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaClassifier, column: str, *, ax: "Axes | None" = None) -> Self:
         """Draw the effect of one of the ``selected_features_``."""
         return cls(checked(estimator).effects(column)).plot(ax)
 
@@ -57,6 +57,8 @@ class EffectsDisplay(Display):
         colors = {score: INK if has_one_score else f"C{at % 10}" for at, score in enumerate(self.effects)}
         dashes = {score: ("-", "--", ":", "-.")[at // 10 % 4] for at, score in enumerate(self.effects)}
         caption = f"log-odds of {literal(effects.columns[0], 26)}" if has_one_score else "share of the score"
+        if list(self.effects) == ["points"]:
+            caption = "points"
         if self._is_categorical:
             effects = effects.sort_values(effects.columns[0])
             marks = [
@@ -107,7 +109,7 @@ class CoefficientPathDisplay(Display):
         self.alpha = alpha
 
     @classmethod
-    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``coef_path_``."""
         return cls(checked(estimator).coef_path_, estimator.alpha_).plot(ax)
 
@@ -146,7 +148,7 @@ class FrontierDisplay(Display):
         self.frontier = frontier
 
     @classmethod
-    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``frontier_``."""
         frontier = checked(estimator).frontier_
         if frontier is None:
@@ -181,7 +183,7 @@ class ErrorCurveDisplay(Display):
         self.results = results
 
     @classmethod
-    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``cv_results_``."""
         return cls(checked(estimator).cv_results_).plot(ax)
 
@@ -217,7 +219,7 @@ class StabilityDisplay(Display):
         self.shares = shares
 
     @classmethod
-    def from_estimator(cls, estimator: AdaptiveClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``stability_``."""
         return cls(checked(estimator).stability_).plot(ax)
 

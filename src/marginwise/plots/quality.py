@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.metrics.performance import Performance
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal, measured_on
 from marginwise.support.arrays import Table
@@ -23,7 +23,7 @@ class _PerformanceDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: AdaptiveClassifier,
+        estimator: FormulaClassifier,
         X: Table | None = None,
         y: ArrayLike | None = None,
         *,

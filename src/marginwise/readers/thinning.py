@@ -12,7 +12,7 @@ from marginwise.readers.sheets import Piece, Request, Sheet, joined
 from marginwise.readers.targets import label_cells
 from marginwise.support.arrays import Floats, Mask
 from marginwise.tables.cells import Factorized, Values
-from marginwise.tables.labels import MAX_CLASSES
+from marginwise.tables.columns import MAX_CLASSES
 
 #: Whenever more rows than this are held, half of them are dropped.
 MOST_ROWS = 2_000_000

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from marginwise import __version__, plots
-from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.plots.base import Display, checked, measured_on
 from marginwise.report import summary
 from marginwise.storage.sources import source_of
@@ -41,11 +41,11 @@ def _picture(display: Display) -> str:
 
 
 class Report:
-    """A page about a fitted `AdaptiveClassifier`. In a notebook it shows itself.
+    """A page about a fitted `AdaptiveClassifier` or `ScorecardClassifier`. In a notebook it shows itself.
 
     Parameters
     ----------
-    model : AdaptiveClassifier
+    model : AdaptiveClassifier or ScorecardClassifier
     X, y : optional
         Test rows, which must not be training rows. With none, the page measures the model on the rows
         that were held out during ``fit``.
@@ -55,7 +55,7 @@ class Report:
 
     def __init__(
         self,
-        model: AdaptiveClassifier,
+        model: FormulaClassifier,
         X: Table | None = None,
         y: ArrayLike | None = None,
         *,
@@ -97,6 +97,7 @@ class Report:
             is_test=self.test is not None,
             sections=summary.result_sections(model, self.test),
             optimality=summary.optimality(model),
+            constraints=summary.constraints(model),
             promises=summary.promises(model),
             effects=[(name, _picture(plots.EffectsDisplay(table, span))) for name, table in effects.items()],
             pictures={name: _picture(display) for name, display in quality.items()},

@@ -1,54 +1,109 @@
 """Each row's main reasons, and its unusual values, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from marginwise.formula import Formula
+from marginwise.formula import Formula, Points
+from marginwise.formula.terms import term_values
 from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.text import counted
 from marginwise.tables.cells import Cells
-from marginwise.tables.columns import SECONDS_PER_DAY, Column
+from marginwise.tables.columns import SECONDS_PER_DAY, UNKNOWN, Column
 
 _REASONS = 3
-#: A smaller share of the difference in scores would be shown as 0.00.
-_LEAST_SUPPORT = 0.005
+#: A value that moves the log-odds by less is no reason to give to anyone.
+_LEAST_SUPPORT = 0.05
+_COMPARISONS = {"number": ("below", "above"), "date": ("before", "after")}
 
 
-def _statement(column: Column, value: float) -> str:
+def _value(column: Column, value: float) -> str:
     """What an encoded value is, unless it is an unknown level."""
     if np.isnan(value):
-        return f"{column.name} is missing"
+        return "missing"
     if column.kind == "category":
-        return f"{column.name} = {column.levels[int(value)]}"
+        return column.levels[int(value)]
     if column.kind == "date":
         moment = pd.Timestamp(np.datetime64(round(value * SECONDS_PER_DAY * 1000), "ms"))
-        return f"{column.name} = {str(moment).removesuffix(' 00:00:00')}"
-    return f"{column.name} = {value:.10g}" + (f" {column.notation.unit}" if column.is_duration else "")
+        return str(moment).removesuffix(" 00:00:00")
+    if column.notation.unit == "%":
+        return f"{100 * value:.10g}%"
+    return f"{value:.10g}" + (f" {column.notation.unit}" if column.is_duration else "")
 
 
-def _statements(column: Column, values: Floats) -> Labels:
+def _statement(column: Column, typical: float, value: float) -> str:
+    statement = f"{column.name} is {_value(column, value)}"
+    if np.isnan(value) or np.isnan(typical) or (column.kind == "category" and typical == UNKNOWN):
+        return statement
+    if column.kind == "category":
+        return f"{statement}, where {_value(column, typical)} is typical"
+    shown = np.floor(typical) if column.kind == "date" else float(f"{typical:.6g}")
+    return f"{statement}, {_COMPARISONS[column.kind][value > typical]} the typical {_value(column, shown)}"
+
+
+def _amount(formula: Formula, support: float) -> str:
+    return f" ({counted(round(support), 'point')})" if isinstance(formula.link, Points) else f" ({support:+.2f})"
+
+
+def _in_words(say: Callable[[float], str], values: Floats) -> Labels:
     distinct, positions = np.unique(values, return_inverse=True)
-    return np.array([_statement(column, value) for value in distinct.tolist()], dtype=object)[positions]
+    return np.array([say(value) for value in distinct.tolist()], dtype=object)[positions]
 
 
-def main_reasons(formula: Formula, table: Floats, labels: Ints) -> list[list[str]]:
-    """Three columns of text: the inputs that most favour each encoded row's label over its closest rival.
+def _support(formula: Formula, table: Floats, typical: list[float], contrasts: Floats) -> Floats:
+    """(rows, inputs): how much less of that combination of scores each row would have with one value typical."""
+    support = np.zeros(table.shape)
+    for at, column in enumerate(formula.inputs):
+        places = [place for place, term in enumerate(formula.terms) if column.name in term.columns]
+        terms = [formula.terms[place] for place in places]
+        read = [formula.input_names.index(name) for name in {name for term in terms for name in term.columns}]
+        columns, own = [formula.inputs[place] for place in read], table[:, read]
+        changes = term_values(terms, columns, own)
+        own[:, [place == at for place in read]] = typical[at]
+        changes -= term_values(terms, columns, own)
+        support[:, at] = (changes.T @ formula.coefficients[places] * contrasts).sum(axis=1)
+    return support
 
-    Each comes with its share of the difference in scores, measured from the average training row. An unusual value
-    is no reason, since training says nothing of it.
+
+def _typical_row(formula: Formula, adverse: int | None) -> tuple[list[float], str]:
+    """What reasons are measured from, and that in words."""
+    if adverse is None or formula.typical_rows is None:
+        return [profile.typical for profile in formula.profiles], "the training rows"
+    return list(formula.typical_rows[1 - adverse]), "the half of the training rows with the lowest such probability"
+
+
+def reference_note(formula: Formula, adverse: int | None) -> str:
+    """What the reasons speak for, and what they are measured from."""
+    what = "probability of the prediction" if adverse is None else f"probability of {formula.classes[adverse]}"
+    unit = "points" if isinstance(formula.link, Points) else "the score"
+    return (
+        f"The reasons are the values that most raise the {what}, with the difference in {unit} that each makes. A "
+        f"typical value is the median, or the most common level, among {_typical_row(formula, adverse)[1]}."
+    )
+
+
+def main_reasons(formula: Formula, table: Floats, predicted: Ints, adverse: int | None) -> list[list[str]]:
+    """Three columns of text: the values that most favour the ``adverse`` class, or with None each row's own.
+
+    That class is set against its closest rival. An unusual value is no reason, since training says nothing of it.
     """
-    rivals = formula.proba_of(table)
+    labels = predicted if adverse is None else np.full(predicted.size, adverse)
+    rivals, typical = formula.proba_of(table), _typical_row(formula, adverse)[0]
     rivals[np.arange(len(table)), labels] = -1.0
     contrasts = formula.link.contrasts(labels, rivals.argmax(axis=1), formula.classes.size)
-    support = np.einsum("ro,roc->rc", contrasts, formula.shares_of(table, centered=True))
+    support = _support(formula, table, typical, contrasts)
     support[formula.unusual_of(table)] = 0.0
+    least = _LEAST_SUPPORT / abs(formula.link.slope) if isinstance(formula.link, Points) else _LEAST_SUPPORT
     reasons = np.full((_REASONS, len(table)), "", dtype=object)
     for rank, inputs in enumerate(np.argsort(-support, axis=1, kind="stable")[:, :_REASONS].T):
         for at in np.unique(inputs):
-            rows = np.flatnonzero((inputs == at) & (support[:, at] >= _LEAST_SUPPORT))
-            shares = np.array([f" ({share:+.2f})" for share in support[rows, at].tolist()], dtype=object)
-            reasons[rank, rows] = _statements(formula.inputs[at], table[rows, at]) + shares
+            rows = np.flatnonzero((inputs == at) & (support[:, at] >= least))
+            say = partial(_statement, formula.inputs[at], typical[at])
+            reasons[rank, rows] = _in_words(say, table[rows, at]) + _in_words(
+                partial(_amount, formula), support[rows, at].round(2)
+            )
     return list(reasons.tolist())
 
 
@@ -61,7 +116,9 @@ def _why_unusual(column: Column, values: Floats, cells: Cells, rows: Ints) -> La
             f"{column.name} = {cells.texts[code][:60]} is {what}" for code in cells.codes[rows[~is_gap]]
         ]
     else:
-        phrases[~is_gap] = _statements(column, values[~is_gap]) + " is far outside the training range"
+        phrases[~is_gap] = _in_words(
+            lambda value: f"{column.name} = {_value(column, value)} is far outside the training range", values[~is_gap]
+        )
     return phrases
 
 

@@ -2,18 +2,20 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from marginwise.estimators.adaptive import AdaptiveClassifier
-from marginwise.formula import Formula
+from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.formula import Formula, Logit, Points
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance
 from marginwise.readers.schema import Field, Schema
 from marginwise.storage.sources import source_of
-from marginwise.support.text import counted, percent
+from marginwise.support.text import counted, number_text, percent
 from marginwise.tables.columns import SECONDS_PER_UNIT
 
 
@@ -27,21 +29,32 @@ def measures(performance: Performance) -> dict[str, Any]:
     return data
 
 
-def summary(model: AdaptiveClassifier, test: Performance | None, notes: list[str]) -> dict[str, Any]:
+def _loss(model: FormulaClassifier) -> str:
+    return "hinge" if model.multiclass_ == "multi_hinge" else getattr(model, "loss", "logistic")
+
+
+def _records(table: pd.DataFrame | None) -> list[dict[str, Any]] | None:
+    return None if table is None else json.loads(table.to_json(orient="records"))
+
+
+def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]) -> dict[str, Any]:
     """For JSON."""
     certificate = model.certificate_ and {k: v for k, v in asdict(model.certificate_).items() if k != "threshold"}
     return {
         "classes": model.classes_.tolist(),
         "dictionary": model.dictionary_,
         "multiclass": model.multiclass_,
-        "loss": model.loss,
+        "loss": _loss(model),
         "alpha": model.alpha_,
         "duality_gap": model.gap_,
         "selected_features": model.selected_features_,
         "fold_shares": model.stability_.to_dict(),
         "terms": model.terms_.to_dict("records"),
         "formula": model.formula(),
-        "frontier": None if model.frontier_ is None else json.loads(model.frontier_.to_json(orient="records")),
+        "frontier": _records(model.frontier_),
+        "card": _records(getattr(model, "table_", None)),
+        "risks": _records(getattr(model, "risks_", None)),
+        "constraints": constraints(model),
         "estimated": measures(model.performance_),
         "test": test and measures(test),
         "certificate": certificate,
@@ -57,10 +70,11 @@ def _shape(formula: Formula) -> str:
     return "Each term reads one column."
 
 
-def optimality(model: AdaptiveClassifier) -> str:
+def optimality(model: FormulaClassifier) -> str:
     """What is proved about the fit itself."""
-    loss = "hinge" if model.multiclass_ == "multi_hinge" else model.loss
-    proof = f"l1-penalized {loss} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
+    proof = (
+        f"l1-penalized {_loss(model)} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
+    )
     if model.max_terms is None:
         return f"The formula is not shortened. This {proof}."
     return (
@@ -68,7 +82,7 @@ def optimality(model: AdaptiveClassifier) -> str:
     )
 
 
-def what_it_is(model: AdaptiveClassifier) -> str:
+def what_it_is(model: FormulaClassifier) -> str:
     schema, names = source_of(model), [str(name) for name in model.classes_]
     classes = f"{names[0]} from {names[1]}" if len(names) == 2 else f"{len(names)} classes apart"
     task = f"tells {classes}" + (f" in {schema.target}" if schema else "")
@@ -81,6 +95,12 @@ def what_it_is(model: AdaptiveClassifier) -> str:
             f"always predicts the {'majority' if is_majority else 'cheapest'} class, {names[empty]}."
         )
     columns = f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
+    if isinstance(link := model.formula_.link, Points):
+        more = "more" if link.slope > 0 else "less"
+        return (
+            f"This card {task} by the points of {columns}. More points mean {more} risk, which is the probability of "
+            f"{names[link.positive]}."
+        )
     size = f"{counted(len(model.terms_), 'term')} in {columns}"
     return f"This model {task} with a formula of {size}. {_shape(model.formula_)}"
 
@@ -111,14 +131,14 @@ def model_results(model: Any, performance: Performance) -> list[tuple[str, str]]
     return results(performance, is_set("cost_matrix", "reject_cost"), may_reject)
 
 
-def result_sections(model: AdaptiveClassifier, test: Performance | None) -> list[tuple[str, list[tuple[str, str]]]]:
+def result_sections(model: FormulaClassifier, test: Performance | None) -> list[tuple[str, list[tuple[str, str]]]]:
     sections = [("Estimated for new rows, from held-out rows and corrected for the tuning", model.performance_)]
     if test:
         sections.append((f"Measured on {counted(test.n_rows, 'test row')}", test))
     return [(title, model_results(model, performance)) for title, performance in sections]
 
 
-def promises(model: AdaptiveClassifier) -> list[str]:
+def promises(model: FormulaClassifier) -> list[str]:
     """What was asked for, and how far it is guaranteed."""
     lines, review = [], model.formula_.rule.costs.reject
     if model.cost_matrix is not None:
@@ -142,6 +162,27 @@ def promises(model: AdaptiveClassifier) -> list[str]:
     return lines
 
 
+def constraints(model: FormulaClassifier) -> list[str]:
+    """What the user laid down about the columns."""
+    lines, link = [], model.formula_.link
+    for direction, verb in ((1, "falls"), (-1, "rises")):
+        names = [name for name, own in (model.monotone or {}).items() if own == direction]
+        if names and isinstance(link, Logit | Points):
+            positive = model.classes_[link.positive]
+            lines.append(f"The probability of {positive} never {verb} with an increase in {_names(names, 'or')}.")
+    if model.keep is not None and len(model.keep):
+        lines.append(f"Kept in the formula, with no penalty: {_names(model.keep, 'and')}.")
+    for name, knots in (model.knots or {}).items():
+        shown = [number_text(knot) if isinstance(knot, float) else str(knot) for knot in knots]
+        lines.append(f"{_names([name], 'and')} is cut only at {', '.join(shown)}.")
+    return lines
+
+
+def _names(columns: Iterable[object], conjunction: str) -> str:
+    *earlier, last = [name if isinstance(name, str) else f"x{name}" for name in columns]
+    return f"{', '.join(earlier)} {conjunction} {last}" if earlier else last
+
+
 def _reading(field: Field) -> str:
     if field.kind is None:
         return "not used by the model"
@@ -155,7 +196,7 @@ def _reading(field: Field) -> str:
     return f"{field.kind}s{unit}"
 
 
-def column_readings(model: AdaptiveClassifier) -> list[dict[str, Any]]:
+def column_readings(model: FormulaClassifier) -> list[dict[str, Any]]:
     """How each column of the training file was read."""
     schema = source_of(model)
     return [
@@ -170,7 +211,7 @@ def column_readings(model: AdaptiveClassifier) -> list[dict[str, Any]]:
     ]
 
 
-def grouped_readings(model: AdaptiveClassifier, most: int) -> list[tuple[str, str]]:
+def grouped_readings(model: FormulaClassifier, most: int) -> list[tuple[str, str]]:
     """Rows of (columns, how they were read), with columns that were read alike on one row."""
     groups: dict[str, list[str]] = {}
     for column in column_readings(model):

@@ -4,8 +4,8 @@ import textwrap
 
 from sklearn.base import BaseEstimator
 
-from marginwise.estimators.adaptive import AdaptiveClassifier
-from marginwise.formula import Formula
+from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.formula import Formula, Points
 from marginwise.metrics.performance import Performance
 from marginwise.report import summary
 from marginwise.storage.sources import source_of
@@ -29,9 +29,11 @@ def table_text(title: str, rows: list[tuple[str, str]]) -> str:
     return "\n".join([f"{title}:", *(f"  {what:<{width}}  {value}" for what, value in rows)])
 
 
-def _formula(model: AdaptiveClassifier, is_whole: bool) -> str:
+def _formula(model: FormulaClassifier, is_whole: bool) -> str:
     formula = model.formula()
     terms = model.terms_
+    if isinstance(model.formula_.link, Points):
+        return "The card:\n" + textwrap.indent(formula, "  ")
     if is_whole or formula.count("\n") < _SHORT_FORMULA:
         return "The formula:\n" + textwrap.indent(formula, "  ")
     lines = [f"The {min(_TOP_TERMS, len(terms))} strongest terms ('marginwise show MODEL' prints the whole formula):"]
@@ -41,7 +43,7 @@ def _formula(model: AdaptiveClassifier, is_whole: bool) -> str:
     return "\n".join(lines)
 
 
-def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is_whole: bool = False) -> str:
+def model_text(model: FormulaClassifier, test: Performance | None = None, *, is_whole: bool = False) -> str:
     parts = []
     if schema := source_of(model):
         readings = [
@@ -58,6 +60,8 @@ def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is
         title = "Chosen columns, strongest first, with the share of folds that also chose each:"
         parts.append(f"{title}\n" + textwrap.indent(_paragraph(chosen), "  ").replace("\xa0", " "))
     parts.append(_formula(model, is_whole))
+    if constraints := summary.constraints(model):
+        parts.append("\n".join(["What was laid down:", *(_paragraph(line, "  ") for line in constraints)]))
     if promises := summary.promises(model):
         parts.append("\n".join(["What is promised:", *(_paragraph(line, "  ") for line in promises)]))
     parts += [table_text(title, rows) for title, rows in summary.result_sections(model, test)]
@@ -66,7 +70,7 @@ def model_text(model: AdaptiveClassifier, test: Performance | None = None, *, is
 
 def any_model_text(model: BaseEstimator | Formula) -> str:
     """A saved model of any kind, in full."""
-    if isinstance(model, AdaptiveClassifier):
+    if isinstance(model, FormulaClassifier):
         return model_text(model, is_whole=True)
     if isinstance(model, Formula):
         return model.text()

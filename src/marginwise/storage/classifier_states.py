@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from marginwise.decisions.schemes import SchemeKind
+from marginwise.formula.cards import Card
 from marginwise.solvers.tree import Tree
 from marginwise.storage.entries import (
     Classes,
@@ -21,7 +22,7 @@ from marginwise.storage.entries import (
     require_shape,
     require_size,
 )
-from marginwise.storage.formula_entry import FormulaEntry, MarginsEntry
+from marginwise.storage.formula_entry import FormulaEntry, MarginsEntry, PointsEntry
 from marginwise.storage.result_entries import (
     CertificateEntry,
     CountColumn,
@@ -40,7 +41,8 @@ from marginwise.storage.term_entries import HeaderEntry, LineEntry
 from marginwise.tables.headers import header_of, record_header
 
 if TYPE_CHECKING:
-    from marginwise import AdaptiveClassifier, DyadicTreeClassifier, SparseSVC, SparseSVCCV
+    from marginwise import DyadicTreeClassifier, ScorecardClassifier, SparseSVC, SparseSVCCV
+    from marginwise.estimators.formula_classifier import FormulaClassifier
 
 _Dictionary: TypeAlias = Literal["linear", "additive", "pairwise"]
 _Route: TypeAlias = Literal["calibrated", "trained"]
@@ -85,7 +87,7 @@ class AdaptiveState(Entry, tag="adaptive"):
     reference: ReferenceEntry
 
     @classmethod
-    def of(cls, model: "AdaptiveClassifier") -> Self:
+    def of(cls, model: "FormulaClassifier") -> Self:
         alphas = pd.DataFrame({"alpha": model.coef_path_.index})
         reference = ReferenceEntry(
             dictionary=cast(_Dictionary, model.dictionary_),
@@ -117,7 +119,7 @@ class AdaptiveState(Entry, tag="adaptive"):
         if self.frontier is not None:
             check_results("frontier", self.frontier, _FRONTIER_COLUMNS)
 
-    def restore(self, model: "AdaptiveClassifier") -> None:
+    def restore(self, model: "FormulaClassifier") -> None:
         formula = self.formula.build()
         reference = self.reference
         record_header(model, formula.header)
@@ -140,6 +142,40 @@ class AdaptiveState(Entry, tag="adaptive"):
         alphas, *terms = reference.path
         path = build_results(terms) if terms else pd.DataFrame(index=range(len(alphas.values)))
         model.coef_path_ = path.set_axis(pd.Index(alphas.build(), name="alpha"))
+
+
+class ScorecardState(Entry, tag="scorecard"):
+    fit: AdaptiveState
+    # For each row of the card's two tables, its share of the training rows and their rate of positives:
+    bands: list[tuple[Share, Share | None]]
+    totals: list[tuple[Share, Share | None]]
+
+    @classmethod
+    def of(cls, model: "ScorecardClassifier") -> Self:
+        bands, totals = (
+            [
+                (share, None if np.isnan(rate) else rate)
+                for share, rate in table[["share", "rate"]].clip(0, 1).values.tolist()
+            ]
+            for table in (model.table_, model.risks_)
+        )
+        return cls(AdaptiveState.of(model), bands, totals)
+
+    @property
+    def formula(self) -> FormulaEntry:
+        return self.fit.formula
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula.link, PointsEntry):
+            raise ValueError("`fit.formula.link` must be of the `type` points")
+        card = Card(self.formula.build())
+        require_size("bands", self.bands, len(card.band_table()))
+        require_size("totals", self.totals, card.listed_totals().size)
+
+    def restore(self, model: "ScorecardClassifier") -> None:
+        self.fit.restore(model)
+        observed = (np.array(rows, dtype=np.float64).reshape(-1, 2) for rows in (self.bands, self.totals))
+        model.table_, model.risks_ = Card(model.formula_).tables_with(*observed)
 
 
 class LinearState(Entry, tag="linear"):

@@ -9,7 +9,7 @@ from marginwise.decisions.calibration import Calibration
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
 from marginwise.decisions.schemes import MarginRule, Scheme, SchemeKind
-from marginwise.storage.entries import Finite, Number, Plain, Positive, floats, number, require_shape, require_size
+from marginwise.storage.entries import Finite, Number, Plain, floats, number, require_shape, require_size
 
 
 class CostsEntry(Plain):
@@ -61,7 +61,7 @@ class SchemeEntry(Plain):
 class MarginRuleEntry(Plain):
     scheme: SchemeEntry
     present: list[bool]
-    scale: Positive
+    scale: Finite  # below 0 where the score speaks for the first class
     shift: Finite
 
     @classmethod
@@ -70,6 +70,8 @@ class MarginRuleEntry(Plain):
 
     def __post_init__(self) -> None:
         require_size("present", self.present, len(self.scheme.costs.matrix))
+        if not self.scale:
+            raise ValueError("`scale` must not be 0")
         if not any(self.present):
             raise ValueError("`present` must hold for at least one class")
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 from marginwise.storage.classifier_states import (
     AdaptiveState,
     LinearState,
+    ScorecardState,
     TreeState,
     TunedLinearState,
 )
@@ -108,8 +109,8 @@ Value: TypeAlias = (
     | RandomStateValue | SplitterValue | EstimatorEntry
 )  # fmt: skip
 _OwnState: TypeAlias = (
-    AdaptiveState | LinearState | TunedLinearState | KernelMachineState | TreeState | CutsState | CellsState
-    | AdditiveState | PolynomialState | HaarState | SectionsState | EigenfunctionsState
+    AdaptiveState | ScorecardState | LinearState | TunedLinearState | KernelMachineState | TreeState | CutsState
+    | CellsState | AdditiveState | PolynomialState | HaarState | SectionsState | EigenfunctionsState
 )  # fmt: skip
 State: TypeAlias = _OwnState | RejectOptionState[EstimatorEntry] | SearchState[EstimatorEntry]
 #: The states that hold no other estimator, by their type.

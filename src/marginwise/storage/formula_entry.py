@@ -1,16 +1,29 @@
 """The entry for a `Formula`."""
 
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeAlias
 
 import msgspec
 
-from marginwise.formula import Formula, Link, Logit, Margins, Profile, Softmax, Term
+from marginwise.formula import Formula, Link, Logit, Margins, Points, Profile, Softmax, Term
 from marginwise.storage.decision_entries import CalibrationEntry, MarginRuleEntry, RuleEntry, SchemeEntry
-from marginwise.storage.entries import Classes, Entry, Finite, Number, Plain, floats, number, require_size
+from marginwise.storage.entries import (
+    Classes,
+    Entry,
+    Finite,
+    Number,
+    Plain,
+    floats,
+    number,
+    require_shape,
+    require_size,
+)
 from marginwise.storage.term_entries import (
     ColumnEntry,
     FactorEntry,
     HeaderEntry,
+    IntervalEntry,
+    LevelsEntry,
+    MissingEntry,
     check_factor,
     check_inputs,
     factor_entry,
@@ -37,9 +50,26 @@ class TermEntry(Plain):
     deviation: Number
 
 
+#: The place of one of two classes.
+Side: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=1)]
+#: No card's points add up to more. Its text goes through every total.
+_MOST_TOTAL = 10**7
+
+
 class LogitEntry(Entry, tag="logit"):
+    positive: Side
+
     def build(self) -> Link:
-        return Logit()
+        return Logit(self.positive)
+
+
+class PointsEntry(Entry, tag="points"):
+    positive: Side
+    intercept: Finite
+    slope: Finite
+
+    def build(self) -> Link:
+        return Points(self.positive, self.intercept, self.slope)
 
 
 class SoftmaxEntry(Entry, tag="softmax"):
@@ -60,11 +90,16 @@ class MarginsEntry(Entry, tag="margins"):
         return Margins(self.scheme.build(), None if self.calibration is None else self.calibration.build())
 
 
-def _link_entry(link: Link) -> LogitEntry | SoftmaxEntry | MarginsEntry:
+LinkEntry: TypeAlias = LogitEntry | PointsEntry | SoftmaxEntry | MarginsEntry
+
+
+def _link_entry(link: Link) -> LinkEntry:
     if isinstance(link, Margins):
         calibration = None if link.calibration is None else CalibrationEntry.of(link.calibration)
         return MarginsEntry(SchemeEntry.of(link.scheme), calibration)
-    return LogitEntry() if isinstance(link, Logit) else SoftmaxEntry()
+    if isinstance(link, Points):
+        return PointsEntry(link.positive, link.intercept, link.slope)
+    return LogitEntry(link.positive) if isinstance(link, Logit) else SoftmaxEntry()
 
 
 class FormulaEntry(Entry, tag="formula"):
@@ -74,14 +109,16 @@ class FormulaEntry(Entry, tag="formula"):
     profiles: list[ProfileEntry]
     terms: list[TermEntry]
     intercepts: list[Finite]
-    link: LogitEntry | SoftmaxEntry | MarginsEntry
+    link: LinkEntry
     rule: RuleEntry
     margin_rule: MarginRuleEntry | None
+    adverse: Side | None
+    typical_rows: list[list[Number]] | None
 
     @classmethod
     def of(cls, formula: Formula) -> Self:
         places = {name: at for at, name in enumerate(formula.input_names)}
-        terms = []
+        terms, rows = [], formula.typical_rows
         for term, coefficients in zip(formula.terms, formula.coefficients.tolist(), strict=True):
             factors = [factor_entry(factor, places[factor.column.name]) for factor in term.factors]
             terms.append(TermEntry(factors, coefficients, number(term.mean), number(term.deviation)))
@@ -95,21 +132,45 @@ class FormulaEntry(Entry, tag="formula"):
             link=_link_entry(formula.link),
             rule=RuleEntry.of(formula.rule),
             margin_rule=None if formula.margin_rule is None else MarginRuleEntry.of(formula.margin_rule),
+            adverse=formula.adverse,
+            typical_rows=None if rows is None else [list(map(number, row)) for row in rows],
         )
 
     def __post_init__(self) -> None:
         check_inputs(self.header, self.inputs)
         require_size("profiles", self.profiles, len(self.inputs))
-        for at, (column, profile) in enumerate(zip(self.inputs, self.profiles, strict=True)):
-            codes = ("nan", UNKNOWN, *range(len(column.levels)))
-            if column.kind == "category" and profile.typical not in codes:
-                raise ValueError(f"`profiles[{at}].typical` is out of range")
+        self._check_row("profiles[{}].typical", [profile.typical for profile in self.profiles])
+        if self.typical_rows is not None:
+            require_size("classes.values", self.classes, 2)
+            require_shape("typical_rows", self.typical_rows, 2, len(self.inputs))
+            for side, row in enumerate(self.typical_rows):
+                self._check_row(f"typical_rows[{side}][{{}}]", row)
         n_scores = self._n_scores()
         require_size("intercepts", self.intercepts, n_scores)
         for at, term in enumerate(self.terms):
             require_size(f"terms[{at}].coefficients", term.coefficients, n_scores)
             for side, factor in enumerate(term.factors):
                 check_factor(f"terms[{at}].factors[{side}]", factor, self.inputs)
+        if self.adverse is not None and len(self.classes) != 2:
+            raise ValueError("`adverse` needs two `classes`")
+        if isinstance(self.link, PointsEntry):
+            self._check_card()
+
+    def _check_row(self, field: str, row: list[Number]) -> None:
+        for at, (column, value) in enumerate(zip(self.inputs, row, strict=True)):
+            if column.kind == "category" and value not in ("nan", UNKNOWN, *range(len(column.levels))):
+                raise ValueError(f"`{field.format(at)}` is out of range")
+
+    def _check_card(self) -> None:
+        factors = [factor for term in self.terms for factor in term.factors]
+        are_conditions = all(isinstance(factor, IntervalEntry | LevelsEntry | MissingEntry) for factor in factors)
+        if len(factors) > len(self.terms) or not are_conditions:
+            raise ValueError("the `factors` of a card's `terms` must each be one condition")
+        if len({factor.input for factor in factors}) < len(self.inputs):
+            raise ValueError("a card needs `terms` for each of its `inputs`")
+        points = [*self.intercepts, *(term.coefficients[0] for term in self.terms)]
+        if any(own % 1 for own in points) or sum(map(abs, points)) > _MOST_TOTAL:
+            raise ValueError("a card's `coefficients` and `intercepts` must be whole points")
 
     def _n_scores(self) -> int:
         """Check that the link and the rules fit the classes and each other."""
@@ -118,7 +179,7 @@ class FormulaEntry(Entry, tag="formula"):
         margin_rule = self.margin_rule
         require_size("classes.values", self.classes, len(self.rule.costs.matrix))
         n_scores = n_classes
-        if isinstance(link, LogitEntry):
+        if isinstance(link, LogitEntry | PointsEntry):
             require_size("classes.values", self.classes, 2)
             n_scores = 1
         elif isinstance(link, MarginsEntry):
@@ -134,7 +195,7 @@ class FormulaEntry(Entry, tag="formula"):
 
     def build(self) -> Formula:
         inputs = tuple(column.build() for column in self.inputs)
-        terms = []
+        terms, rows = [], self.typical_rows
         for term in self.terms:
             factors = tuple(factor.build(inputs[factor.input]) for factor in term.factors)
             terms.append(Term(factors, float(term.mean), float(term.deviation)))
@@ -149,4 +210,6 @@ class FormulaEntry(Entry, tag="formula"):
             link=self.link.build(),
             rule=self.rule.build(),
             margin_rule=None if self.margin_rule is None else self.margin_rule.build(),
+            adverse=self.adverse,
+            typical_rows=None if rows is None else tuple(tuple(map(float, row)) for row in rows),
         )

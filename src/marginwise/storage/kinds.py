@@ -51,19 +51,26 @@ _SPARSE_SVC_CV = {
     **_CV,
     **_SEED,
 }
-_ADAPTIVE = {
-    "dictionary": _TEXT,
+_FORMULA = {
     "selection": _TEXT,
     "max_features": _NULL | _WHOLE,
-    "multiclass": _TEXT,
     "max_terms": _NULL | _WHOLE | _TEXT,
-    "loss": _TEXT,
+    "monotone": _NULL | {"dict"},
+    "keep": _NULL | _SEQUENCE,
+    "knots": _NULL | {"dict"},
+    "pos_label": _NULL | _NUMBER | _TEXT,
     "allow": _NULL | _SEQUENCE,
     **_COSTS,
     **_PROMISES,
     **_CV,
     **_JOBS,
     **_SEED,
+}
+_ADAPTIVE = {"dictionary": _TEXT, "multiclass": _TEXT, "loss": _TEXT, **_FORMULA}
+_SCORECARD = {
+    "max_points": _NULL | _WHOLE,
+    **dict.fromkeys(["points_to_double", "base_points", "base_odds"], _NUMBER),
+    **_FORMULA,
 }
 _TREE = {
     "max_leaves": _NULL | _WHOLE,
@@ -102,6 +109,7 @@ _PIPELINE = {
 
 KINDS = {
     "adaptive_classifier": Kind("marginwise", "AdaptiveClassifier", "adaptive", _ADAPTIVE),
+    "scorecard": Kind("marginwise", "ScorecardClassifier", "scorecard", _SCORECARD),
     "sparse_svc": Kind("marginwise", "SparseSVC", "linear", _SPARSE_SVC),
     "sparse_svc_cv": Kind("marginwise", "SparseSVCCV", "tuned_linear", _SPARSE_SVC_CV),
     "kernel_svc": Kind("marginwise", "KernelSVC", "kernel_machine", {"C": _NUMBER, "loss": _TEXT, **_KERNEL, **_SVM}),

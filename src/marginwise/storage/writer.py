@@ -1,7 +1,9 @@
 """From an estimator and all that it holds to its entry. Whatever the file has no place for is refused by name."""
 
+import datetime
 import inspect
 import math
+from collections.abc import KeysView
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -120,7 +122,13 @@ class Writer:
         if _is_scalar(value):
             return _scalar(value, where)
         match value:
-            case list() | range():
+            case datetime.date() | np.datetime64():  # Knots are read from text as they are from dates.
+                return pd.Timestamp(value).isoformat()
+            case np.ndarray() | pd.Series() if value.dtype.kind == "M":
+                return self._value(list(value), where)
+            case set() | frozenset():
+                return self._value(sorted(value, key=str), where)
+            case list() | range() | pd.Index() | KeysView():
                 return ListValue([self._value(item, where) for item in value])
             case tuple():
                 return TupleValue([self._value(item, where) for item in value])

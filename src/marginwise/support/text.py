@@ -1,7 +1,8 @@
 """Numbers and users' text as they are shown to a person."""
 
 import re
-from collections.abc import Collection
+import textwrap
+from collections.abc import Collection, Iterable
 from itertools import islice
 
 # Control characters can move the cursor or retitle a terminal, and the others reorder the text around them.
@@ -24,6 +25,13 @@ def counted(count: int, noun: str) -> str:
 def number_text(value: float) -> str:
     """The shortest text that reads back as exactly this number."""
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def wrapped_list(items: Iterable[str], width: int, start: str = "", indent: str = "") -> list[str]:
+    """A list after its opening words, with lines broken only between its items."""
+    words = ", ".join(item.replace(" ", "\0") for item in items)
+    wrapper = textwrap.TextWrapper(width, start, indent, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in wrapper.wrap(words)]
 
 
 def listing(names: Collection[object], most: int = 10) -> str:

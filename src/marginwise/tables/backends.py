@@ -32,9 +32,10 @@ def _from_polars(series: "polars.Series") -> Labels | ExtensionArray:
     if series.dtype in (polars.String, polars.Categorical, polars.Enum):
         # Each distinct text becomes one Python object, however many rows have it.
         texts = series.cast(polars.String)
-        distinct = texts.drop_nulls().unique().sort()
+        is_ordered = isinstance(series.dtype, polars.Enum)
+        distinct = series.dtype.categories if is_ordered else texts.drop_nulls().unique().sort()  # type: ignore[attr-defined]
         codes = texts.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64).fill_null(-1).to_numpy()
-        categorical = pd.Categorical.from_codes(codes, pd.Index(distinct.to_list(), dtype=object))
+        categorical = pd.Categorical.from_codes(codes, pd.Index(distinct.to_list(), dtype=object), is_ordered)
         return np.asarray(categorical, dtype=object) if series.dtype == polars.String else categorical
     if series.dtype.is_decimal() or series.dtype == polars.Int128:
         series = series.cast(polars.Float64)

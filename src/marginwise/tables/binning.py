@@ -5,6 +5,7 @@ category has a bin for each level and then one for gaps. Every column's last bin
 gaps of a number, and the new levels and rare gaps of a category.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -143,6 +144,12 @@ def _number_bins(values: Floats, counts: Floats, is_date: Mask, n_knots: int, n_
     return [_Bins(cuts[at, kept], is_knot[at, kept]) for at, kept in enumerate(is_kept)]
 
 
+def _with_knots(bins: _Bins, knots: Floats) -> _Bins:
+    """The other cuts stay, so that a ramp is still followed closely."""
+    cuts = np.append(np.union1d(bins.cuts[:-2], knots), bins.cuts[-2:])
+    return _Bins(cuts, np.isin(cuts, knots))
+
+
 def _level_codes(values: Floats, column: Column, counts: Floats, least_rows: float) -> Codes:
     gap, unknown = len(column.levels), len(column.levels) + 1
     is_gap = np.isnan(values)
@@ -171,9 +178,19 @@ def _number_contents(values: Floats, codes: Codes, cuts: Floats, counts: Floats)
 
 
 def bin_table(
-    table: Floats, columns: list[Column], weights: Floats, *, n_knots: int, n_bins: int, least_rows: float
+    table: Floats,
+    columns: list[Column],
+    weights: Floats,
+    *,
+    n_knots: int,
+    n_bins: int,
+    least_rows: float,
+    knots: Mapping[int, Floats] = {},
 ) -> BinnedTable:
-    """Bin an encoded table (rows, columns). With ``least_rows`` gaps, those of a category are a level."""
+    """Bin an encoded table (rows, columns). With ``least_rows`` gaps, those of a category are a level.
+
+    The columns in ``knots`` have just those.
+    """
     counts = weights * (effective_count(weights) / weights.sum())
     codes = np.empty(table.shape[::-1], dtype=np.uint16)
     parts: dict[int, tuple[_Bins, _Contents]] = {}
@@ -184,7 +201,8 @@ def bin_table(
         some = numbers[first : first + at_once].tolist()
         values = np.ascontiguousarray(table.T[some])
         is_date = np.array([columns[at].kind == "date" for at in some])
-        for at, own, bins in zip(some, values, _number_bins(values, counts, is_date, n_knots, n_bins), strict=True):
+        for at, own, found in zip(some, values, _number_bins(values, counts, is_date, n_knots, n_bins), strict=True):
+            bins = _with_knots(found, knots[at]) if at in knots else found
             # NaN sorts after infinity, into the last bin.
             codes[at] = bins.cuts[:-1].searchsorted(own)
             parts[at] = bins, _number_contents(own, codes[at], bins.cuts, counts)

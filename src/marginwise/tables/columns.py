@@ -16,6 +16,7 @@ LetterCase = Literal["keep", "ignore"]
 #: The code of a level that is not among the column's.
 UNKNOWN = -1.0
 MAX_COLUMNS = 1_000_000
+MAX_CLASSES = 250
 SECONDS_PER_DAY = 86_400
 #: The units that a duration may be counted in, the largest first.
 SECONDS_PER_UNIT = {"days": SECONDS_PER_DAY, "hours": 3_600, "minutes": 60, "seconds": 1}

@@ -10,9 +10,8 @@ from sklearn.utils.validation import column_or_1d
 
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import non_negative
+from marginwise.tables.columns import MAX_CLASSES
 from marginwise.tables.spellings import level_text
-
-MAX_CLASSES = 250
 
 
 def label_array(y: ArrayLike) -> Labels:
@@ -47,7 +46,8 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
             )
         return np.asarray(known), labels
     try:
-        labels, classes = pd.factorize(y, sort=True)
+        # pandas would make a Python object of every row's text.
+        labels, classes = np.unique(y, return_inverse=True)[::-1] if y.dtype.kind == "U" else pd.factorize(y, sort=True)
         classes = np.array(sorted(classes), dtype=y.dtype)
     except TypeError:
         raise ValueError(f"{target} mixes labels of different types, such as text and numbers.") from None

@@ -1,6 +1,6 @@
 """Which columns and levels are learned from, and which rows must be held out together."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,11 +30,13 @@ class Screened:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, allowed: Collection[str] = ()) -> "Screened":
-        """Without free text and row identifiers."""
+    def of(
+        cls, frame: pd.DataFrame, allowed: Collection[str] = (), orders: Mapping[str, tuple[str, ...]] = {}
+    ) -> "Screened":
+        """Without free text and row identifiers. The categories in ``orders`` get just those levels, in that order."""
         what = f"A table of {len(frame):,} rows by {frame.shape[1]:,} columns"
         require_memory(8 * frame.size, what, "Fit on a sample of the rows, or on fewer columns.")
-        columns = describe(frame)
+        columns = [replace(one, levels=orders[one.name]) if one.name in orders else one for one in describe(frame)]
         left_out = non_inputs(frame)
         for column in columns:
             if column.kind == "category" and column.name not in allowed and column.name not in left_out:
@@ -111,13 +113,21 @@ def say_left_out(left_out: dict[str, str]) -> str:
 
 
 def without_rare_levels(
-    table: Floats, columns: list[Column], weights: Floats, least_rows: float, most_levels: int
+    table: Floats,
+    columns: list[Column],
+    weights: Floats,
+    least_rows: float,
+    most_levels: int,
+    ordered: Collection[str] = (),
 ) -> tuple[Floats, list[Column]]:
-    """An encoded table and its columns, in which a level with fewer rows than that is unknown."""
+    """An encoded table and its columns, in which a level with fewer rows than that is unknown.
+
+    The ``ordered`` columns keep all their levels, or a rare one would lose its place in the order.
+    """
     counts = weights * (effective_count(weights) / weights.sum())
     columns = list(columns)
     for at, column in enumerate(columns):
-        if column.kind != "category":
+        if column.kind != "category" or (column.name in ordered and len(column.levels) <= most_levels):
             continue
         codes = np.nan_to_num(table[:, at], nan=len(column.levels)).astype(np.int64)
         sizes = sum_by(codes, counts, len(column.levels) + 1)[:-1].round(6)

@@ -2,8 +2,9 @@
 
     minimise  loss(coefs' values)  +  sum_jk  l1_j |coefs_jk| + ridge_j coefs_jk^2 / 2
 
-``values`` is (features, rows), and ``coefs`` (features, outputs). An intercept is a feature with no penalty. Each
-step minimises the loss's quadratic model by coordinate descent on its Hessian, and a line search makes it safe.
+``values`` is (features, rows), and ``coefs`` (features, outputs). An intercept is a feature with no penalty, and a
+feature may be held to one sign. Each step minimises the loss's quadratic model by coordinate descent on its
+Hessian, and a line search makes it safe.
 """
 
 from typing import NamedTuple
@@ -26,9 +27,34 @@ _SUFFICIENT = 0.1
 _SHORTEST_STEP = 1e-6
 
 
+class Signs(NamedTuple):
+    """For each feature the bounds on its coefficients, each of which is 0 or infinite."""
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def free(cls, size: int) -> "Signs":
+        return cls(np.full(size, -np.inf), np.full(size, np.inf))
+
+    def after_intercept(self) -> "Signs":
+        return Signs(np.append(-np.inf, self.low), np.append(np.inf, self.high))
+
+
+def within(signs: Signs | None, coefs: Floats) -> Floats:
+    """Coefficients (features, outputs) with 0 in place of those of a barred sign."""
+    return coefs if signs is None else coefs.clip(signs.low[:, None], signs.high[:, None])
+
+
+def usable_slopes(signs: Signs | None, slopes: Floats) -> Floats:
+    """The loss's slopes, with 0 in place of those that lead a coefficient towards a barred sign."""
+    return slopes if signs is None else -within(signs, -slopes)
+
+
 class Penalty(NamedTuple):
     l1: Floats
     ridge: Floats
+    signs: Signs | None = None
 
     def of(self, coefs: Floats) -> float:
         return float(self.l1 @ np.abs(coefs).sum(axis=1) + self.ridge @ (coefs**2).sum(axis=1) / 2)
@@ -47,7 +73,7 @@ class Iterate(NamedTuple):
 
 @compiled
 def _coordinate_descent(
-    hessian: Floats, slopes: Floats, coefs: Floats, l1: Floats, n_sweeps: int, share: float
+    hessian: Floats, slopes: Floats, coefs: Floats, l1: Floats, signs: Signs, n_sweeps: int, share: float
 ) -> None:
     """Minimise a quadratic plus the l1 penalty, in place. ``slopes`` is the quadratic's gradient at ``coefs``."""
     total_gain = 0.0
@@ -60,6 +86,7 @@ def _coordinate_descent(
             new = 0.0
             if excess > 0.0:
                 new = excess / curvature if pull > 0.0 else -excess / curvature
+                new = min(max(new, signs.low[j]), signs.high[j])
             change = new - coefs[j]
             if change != 0.0:
                 coefs[j] = new
@@ -79,10 +106,12 @@ def _direction(values: Values, penalty: Penalty, iterate: Iterate, cache: Hessia
     outputs, features = np.nonzero(is_free.T)
     old, slopes, l1 = iterate.coefs[features, outputs], slopes[features, outputs], penalty.l1[features]
     new = old.copy()
+    low, high = penalty.signs or Signs.free(len(values))
     for block, hessian in cache.blocks(values, iterate.expansion, outputs, features):
         hessian.flat[:: len(hessian) + 1] += penalty.ridge[features[block]] + 1e-14
         n_sweeps = 10 + int(_MOST_WORK / (len(hessian) + 30) ** 2)
-        _coordinate_descent(hessian, slopes[block].copy(), new[block], l1[block], n_sweeps, _SWEEP_GAIN)
+        signs = Signs(low[features[block]], high[features[block]])
+        _coordinate_descent(hessian, slopes[block].copy(), new[block], l1[block], signs, n_sweeps, _SWEEP_GAIN)
     step = np.zeros(iterate.coefs.shape)
     step[features, outputs] = new - old
     return step, float(slopes @ (new - old) + l1 @ (np.abs(new) - np.abs(old)))
@@ -125,7 +154,7 @@ def duality_gap(loss: SmoothLoss, values: Values, penalty: Penalty, iterate: Ite
     gradient, shrunk until it meets the constraints of all features that have an l1 penalty but no ridge.
     """
     gradient = iterate.expansion.gradient
-    slopes = np.abs(correlate(values, gradient))
+    slopes = np.abs(usable_slopes(penalty.signs, correlate(values, gradient)))
     has_ridge = penalty.ridge > 0
     is_bounded = ~has_ridge & (penalty.l1 > 0)
     shrink = max(1.0, excess, np.max(slopes[is_bounded] / penalty.l1[is_bounded, None], initial=0.0))

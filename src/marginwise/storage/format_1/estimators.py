@@ -204,7 +204,8 @@ def _estimator(node: Node) -> Json:
     # Attributes with no underscore at either end are the parameters.
     parameters = {name: _value(field) for name, field in fields.items() if name == name.strip("_")}
     if kind == "adaptive_classifier":  # With these, fitting it again gives the same kind of model.
-        parameters |= {"max_terms": None, "loss": "hinge", "allow": None}
+        parameters |= {"max_terms": None, "loss": "hinge"}
+        parameters |= dict.fromkeys(["monotone", "keep", "knots", "pos_label", "allow"])
     if kind == "sparse_svc_cv":
         parameters |= {"loss": "hinge"}
     outputs = dict(fields["_sklearn_output_config"].pairs()) if "_sklearn_output_config" in fields else {}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from marginwise.decisions.rules import adverse_class
 from marginwise.storage.entries import number
 from marginwise.storage.format_1.nodes import Json, Node
 
@@ -158,7 +159,7 @@ def adaptive_formula(estimator: Node) -> Json:
     if link["scheme"]["kind"] == "binary":  # Its calibration is a scale and a shift, which make the score log-odds.
         scale = model["calibration"]["slopes"].sized(1).item()
         shift = np.diff(model["calibration"]["biases"].sized(2)).item()
-        link = {"type": "logit"}
+        link = {"type": "logit", "positive": 1}
         coefs = scale * coefs
         intercepts = scale * intercepts + shift
     is_trained = not model["scheme"]["costs"]["reject"].is_null
@@ -194,6 +195,8 @@ def adaptive_formula(estimator: Node) -> Json:
         "margin_rule": margin_rule(model["scheme"], model["present"], max(scale, _LEAST_SCALE), shift)
         if is_trained
         else None,
+        "adverse": adverse_class(estimator["class_shares_"].array(1)),
+        "typical_rows": None,
     }
 
 
@@ -219,4 +222,6 @@ def linear_formula(estimator: Node) -> Json:
         "link": {"type": "margins", "scheme": own_scheme, "calibration": None},
         "rule": {"costs": own_scheme["costs"], "threshold": threshold, "doubt": "cost"},
         "margin_rule": margin_rule(estimator["_scheme"], estimator["_present"]),
+        "adverse": None,
+        "typical_rows": None,
     }

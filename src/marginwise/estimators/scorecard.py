@@ -1,0 +1,156 @@
+"""`ScorecardClassifier`: a card of whole points."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from sklearn.utils import Tags
+
+from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.formula.card_text import card_text
+from marginwise.formula.cards import Card
+from marginwise.learning.constraints import Name
+from marginwise.selection.plans import Method
+from marginwise.support.arrays import CostMatrix, Folds, Ints, Labels, RejectCost, Seed, Table
+from marginwise.support.checks import require_count, require_number
+from marginwise.tables.frames import encode
+
+if TYPE_CHECKING:
+    from marginwise.learning.search import Options
+    from marginwise.learning.training import Examples
+
+#: The most that each of these may be. A card lists its totals, and its search goes a point at a time.
+_LIMITS = {"max_points": 1000, "points_to_double": 1000, "base_points": 1_000_000}
+
+
+class ScorecardClassifier(FormulaClassifier):
+    """A card for two classes, on which each column's band gives whole points, and their total decides.
+
+    It is fitted as `AdaptiveClassifier` is, but shortened to steps and sets of levels. *Risk* is the probability of
+    the positive class.
+
+    Parameters
+    ----------
+    max_terms : int or "auto", default="auto"
+        The most bands that give more points than their column's lowest.
+    max_points : int, optional
+        Makes a clinical score: each band gives from 0 to this many points, and more points mean more risk.
+    points_to_double, base_points, base_odds : float, default=20, 600 and 50
+        Without ``max_points`` the card is a credit scale, on which more points mean less risk. The odds against
+        the positive class are ``base_odds`` at ``base_points``, and double with every ``points_to_double``.
+    max_features, monotone, keep, knots, pos_label, allow
+        As in `AdaptiveClassifier`. A direction is that of the risk, not of the points.
+    cost_matrix, reject_cost, max_reject_rate, max_error, confidence, selection, cv, n_jobs, random_state
+        As in `AdaptiveClassifier`.
+
+    Attributes
+    ----------
+    table_ : DataFrame
+        A row for each ``band`` of each ``column``: its ``points``, its ``share`` of the training rows, and their
+        ``rate`` of the positive class. A row's total is the sum of its bands' points.
+    risks_ : DataFrame
+        The ``risk`` at each ``total``, or at round totals of a long scale. ``share`` and ``rate`` are those of the
+        training rows from that total up to the next.
+
+    It also has the attributes of `AdaptiveClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> card = ScorecardClassifier(max_terms=3, max_points=5, pos_label=0).fit(X, y)
+    >>> len(card.terms_), card.points(X).dtype.kind
+    (3, 'i')
+    """
+
+    def __init__(
+        self,
+        max_terms: int | Literal["auto"] = "auto",
+        max_points: int | None = None,
+        points_to_double: float = 20,
+        base_points: float = 600,
+        base_odds: float = 50,
+        *,
+        max_features: int | None = None,
+        monotone: Mapping[Name, int] | None = None,
+        keep: Collection[Name] | None = None,
+        knots: Mapping[Name, Collection[object]] | None = None,
+        pos_label: object = None,
+        allow: Collection[str] | None = None,
+        cost_matrix: CostMatrix = None,
+        reject_cost: RejectCost = None,
+        max_reject_rate: float | None = None,
+        max_error: float | None = None,
+        confidence: float = 0.95,
+        selection: Method = "cv",
+        cv: Folds = 5,
+        n_jobs: int | None = -1,
+        random_state: Seed = 0,
+    ) -> None:
+        self.max_terms = max_terms
+        self.max_points = max_points
+        self.points_to_double = points_to_double
+        self.base_points = base_points
+        self.base_odds = base_odds
+        self.max_features = max_features
+        self.monotone = monotone
+        self.keep = keep
+        self.knots = knots
+        self.pos_label = pos_label
+        self.allow = allow
+        self.cost_matrix = cost_matrix
+        self.reject_cost = reject_cost
+        self.max_reject_rate = max_reject_rate
+        self.max_error = max_error
+        self.confidence = confidence
+        self.selection = selection
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        if self.max_terms is None:
+            raise ValueError("max_terms must be a positive whole number or 'auto': a card is always shortened.")
+        super()._check_options()
+        require_count("max_points", self.max_points, optional=True)
+        require_number("points_to_double", self.points_to_double, positive=True)
+        require_number("base_odds", self.base_odds, positive=True)
+        if not isinstance(self.base_points, Real) or not np.isfinite(self.base_points):
+            raise ValueError(f"base_points must be a finite number; got {self.base_points!r}.")
+        for name, most in _LIMITS.items():
+            if abs(getattr(self, name) or 0) > most:
+                raise ValueError(f"{name} is {getattr(self, name)!r}, beyond the limit of {most:,}.")
+
+    def _check_classes(self, classes: Labels) -> None:
+        if classes.size > 2:
+            raise ValueError(
+                f"Only binary classification is supported. The target has {classes.size} classes, and a card has one "
+                "total. AdaptiveClassifier takes any number."
+            )
+
+    def _with_own(self, options: "Options") -> "Options":
+        from marginwise.learning.points import Scale
+
+        return replace(options, scale=Scale(self.max_points, self.points_to_double, self.base_points, self.base_odds))
+
+    def _observe(self, examples: "Examples") -> None:
+        card = Card(self.formula_)
+        table = encode(examples.frame, self.formula_.inputs)
+        self.table_, self.risks_ = card.tables_with(*card.observe(table, examples.labels, examples.weights))
+
+    def points(self, X: Table) -> Ints:
+        """Each row's total."""
+        return self.scores(X).to_numpy()[:, 0].astype(np.int64)
+
+    def formula(self, digits: int = 6) -> str:
+        """The card as text: its bands, the risk at each total, and the totals at which it decides what."""
+        require_count("digits", digits, 3)
+        return card_text(self._fitted_formula(), digits, self.table_, self.risks_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        assert tags.classifier_tags is not None
+        tags.classifier_tags.multi_class = False
+        return tags

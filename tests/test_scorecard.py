@@ -1,0 +1,173 @@
+"""Cards of whole points."""
+
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from scipy.special import expit
+
+from marginwise import ScorecardClassifier, load, load_formula, save
+from marginwise.learning.points import Conditions, points_at_any_unit
+from marginwise.report import Report
+from marginwise.solvers.newton.elastic_net import Signs
+from tests.conftest import loan_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def printed_bands(text):
+    """{column: [(band, points)]}, from the text alone."""
+    bands, start = {}, ""
+    for line in text.split("\n\n")[0].splitlines()[2:]:
+        if not line.startswith("    "):
+            own = bands.setdefault(line.strip(), [])
+        elif match := re.fullmatch(r" +(.*?) +(-?\d+)( +[\d.]+%)*", line):
+            own.append((start + match[1], int(match[2])))
+            start = ""
+        else:
+            start += line.strip() + " "
+    return bands
+
+
+def band_points(bands, value):
+    def holds(band):
+        parts = band.split(", ")
+        if pd.isna(value) or isinstance(value, str):
+            return ("(missing)" if pd.isna(value) else value) in parts
+        read = pd.Timestamp if isinstance(value, pd.Timestamp) else float
+        return band == "any value" or (
+            band != "(missing)" and all((value > read(part.split(" ", 1)[1])) == (part[0] == ">") for part in parts)
+        )
+
+    (points,) = [own for band, own in bands if holds(band)] or [own for band, own in bands if "(other)" in band]
+    return points
+
+
+def printed_decision(text, total):
+    found = []
+    for first, rest, action in re.findall(r"At a total of (-?\d+)(.*?), (.*)\.", text):
+        low = -np.inf if rest == " or less" else int(first)
+        high = np.inf if rest == " or more" else int(rest[4:]) if rest.startswith(" to ") else int(first)
+        found += [(action.split()[-1], "undecided" in action)] * (low <= total <= high)
+    (decision,) = found
+    return decision
+
+
+@pytest.mark.parametrize("positive", ["bad", "good"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"max_terms": 5, "max_points": 5, "reject_cost": 0.3},
+        {"max_points": 3, "cost_matrix": [[0, 4], [1, 0]], "keep": ["noise"]},
+        {"points_to_double": 2, "base_points": 0, "base_odds": 1, "max_reject_rate": 0.2},
+        {"max_terms": 8, "max_points": 10, "max_error": 0.15},
+    ],
+)
+def test_adding_up_the_printed_card_gives_the_models_decisions(options, positive):
+    table = loan_table(1500)
+    table.loc[table["income"].isna() & (table["age"] > 30), "status"] = "bad"
+    card = ScorecardClassifier(pos_label=positive, **options).fit(table, table.pop("status"))
+    new = loan_table(300, 1).drop(columns="status")
+    new.loc[:20, "job"], new.loc[10:30, "rate"], new.loc[25:40, "opened"] = "pilot", np.nan, pd.NaT
+    for at, knot in enumerate(card.effects("rate").index):
+        new.loc[50 + at, "rate"] = knot
+    text = card.formula()
+    bands = printed_bands(text)
+    assert bands == printed_bands(str(card.formula_))
+    totals = [sum(band_points(own, row[name]) for name, own in bands.items()) for row in new.to_dict("records")]
+    assert totals == card.points(new).tolist()
+    decision = card.decide(new)
+    assert [printed_decision(text, total) for total in totals] == list(zip(*decision[:2], strict=True))
+    shift, sign, slope = re.search(r"exp\((\S+) (.) (\S+) \* total", text).groups()
+    risks = expit(-float(shift) - float(sign + slope) * np.array(totals))
+    assert_allclose(card.predict_proba(new)[:, card.classes_.tolist().index(positive)], risks, atol=1e-4)
+
+
+def test_the_tables_count_the_training_rows(loans):
+    X, y = loans
+    weights = np.arange(300) % 3
+    card = ScorecardClassifier(6, max_points=5, pos_label="bad").fit(X, y, sample_weight=weights)
+    X, is_bad = X.iloc[np.arange(300).repeat(weights)], (y == "bad").to_numpy().repeat(weights)
+    for name, bands in card.table_.groupby("column"):
+        numbered = list(zip(bands["band"], bands.index, strict=True))
+        seen = pd.Series(is_bad).groupby([band_points(numbered, value) for value in X[name]]).agg(["size", "mean"])
+        assert_allclose(bands["share"], (seen["size"] / len(X)).reindex(bands.index, fill_value=0))
+        assert_allclose(bands["rate"], seen["mean"].reindex(bands.index))
+    assert_allclose(card.risks_["rate"], pd.Series(is_bad).groupby(card.points(X)).mean().reindex(card.risks_["total"]))
+
+
+@pytest.mark.parametrize(("max_terms", "max_points"), [(1, 5), (3, 1), (5, 5), (10, 5), ("auto", 2)])
+def test_a_clinical_score_keeps_its_limits_and_rises_with_risk(max_terms, max_points):
+    table = loan_table(2000)
+    card = ScorecardClassifier(max_terms, max_points, pos_label="bad").fit(table, table.pop("status"))
+    assert 0 < len(card.terms_) <= (60 if max_terms == "auto" else max_terms)
+    assert card.terms_["coefficient"].isin(range(1, max_points + 1)).all()
+    assert card.table_["points"].between(0, max_points).all()
+    assert (card.table_.groupby("column")["points"].min() == 0).all()
+    assert (np.diff(card.risks_["risk"]) > 0).all()
+    assert_allclose(card.risks_["share"] @ card.risks_["risk"], card.class_shares_[0], atol=0.02)
+
+
+def test_a_known_card_is_found():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.integers(20, 90, 8000), "pulse": rng.integers(50, 140, 8000)})
+    X["noise"], X["smoker"] = rng.normal(size=8000), rng.choice(["yes", "no"], 8000)
+    totals = 2 * (X["age"] > 50) + 3 * (X["age"] > 70) + 1 * (X["pulse"] <= 80) + 3 * (X["smoker"] == "yes")
+    card = ScorecardClassifier(4, max_points=5).fit(X, rng.random(8000) < expit(0.7 * totals - 3))
+    assert np.mean(card.points(X) == totals) > 0.95
+
+
+def test_a_credit_scale_is_set_by_its_three_numbers(loans):
+    X, y = loans
+    card = ScorecardClassifier(points_to_double=40, base_points=500, base_odds=9, pos_label="bad").fit(X, y)
+    bad, good = card.predict_proba(X).T
+    assert_allclose(good / bad, 9 * 2 ** ((card.points(X) - 500) / 40))
+    assert bad.mean() == pytest.approx(np.mean(y == "bad"), abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_rounding_comes_near_the_best_of_all_points(seed):
+    rng = np.random.default_rng(seed)
+    hessian, coefs = np.cov(rng.normal(size=(4, 12))), rng.normal(size=4)
+    conditions = Conditions(np.arange(4), np.tile([0.0, 1.0], (4, 1)), Signs.free(4), 3.0)
+
+    def explained(points):
+        return (points @ hessian @ coefs) ** 2 / (points @ hessian @ points)
+
+    best = max(explained(np.array(points)) for points in itertools.product(range(-3, 4), repeat=4) if any(points))
+    assert explained(points_at_any_unit(hessian, coefs, conditions)[0][0]) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_points": 5}])
+@pytest.mark.parametrize("has_signal", [True, False])
+def test_a_card_is_saved_whole_and_reported(loans, options, has_signal, tmp_path):
+    X, y = loans
+    card = ScorecardClassifier(**options).fit(X, y if has_signal else ["a", "b", "b"] * 100)
+    assert bool(card.selected_features_) == has_signal
+    save(card, tmp_path / "card.json")
+    loaded = load(tmp_path / "card.json")
+    assert_frame_equal(loaded.table_, card.table_)
+    assert_frame_equal(loaded.risks_, card.risks_)
+    assert_array_equal(load_formula(tmp_path / "card.json").predict_proba(X), card.predict_proba(X))
+    assert "The risk is P[" in Report(loaded).html()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_terms": None}, "a card is always shortened"),
+        ({"max_points": 2.5}, "max_points must be a whole number"),
+        ({"points_to_double": 0}, "points_to_double must be a finite number, above 0"),
+        ({"points_to_double": 1e9}, "beyond the limit"),
+        ({"base_odds": -1}, "base_odds"),
+        ({"base_points": "600"}, "base_points must be a finite number"),
+    ],
+)
+def test_bad_options_are_refused(loans, options, message):
+    with pytest.raises(ValueError, match=message):
+        ScorecardClassifier(**options).fit(*loans)
