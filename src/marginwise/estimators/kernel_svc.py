@@ -138,7 +138,7 @@ class KernelSVC(MarginClassifier):
 
     def _gram(self, X: Floats, rows: Ints, weights: Floats) -> Floats:
         advice = "Fit on a sample, or put KernelSections on landmarks before SparseSVCCV."
-        require_memory(16 * rows.size**2, f"The kernel matrix of {rows.size:,} rows and its working copy", advice)
+        require_memory(20 * rows.size**2, f"The kernel matrix of {rows.size:,} rows and its working copies", advice)
         if self.kernel != "precomputed":
             self.kernel_: Kernel | None = Kernel.of(self, X[rows], weights)
             K = self.kernel_(X[rows], X[rows])

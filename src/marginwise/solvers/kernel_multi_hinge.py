@@ -6,17 +6,19 @@ The dual has a variable ``0 <= a[k, i] <= costs[k, i]`` for each score and row, 
 For q = 2 the upper bound gives way to a ridge. The intercepts are the multipliers of its one constraint,
 that all ``a_k`` have the same sum.
 
+Splitting solves most problems, and comes near on the rest. Active-set rounds finish those.
 Each round takes the variables that are free or most out of line, improves them by greedy coordinate steps
 on an augmented Lagrangian, and then tries Newton steps on those that are still free. The coordinate steps
 find out which bounds hold, and Newton's cope with the kernel's poor conditioning.
 """
 
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
+from marginwise.solvers.kernel_splitting import splitting_steps
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.compiling import compiled
 from marginwise.support.parallel import checkpoint
@@ -24,6 +26,8 @@ from marginwise.support.parallel import checkpoint
 #: The duality gap to reach, relative to the objective.
 TARGET = 1e-7
 _MAX_ROUNDS = 300
+#: Splitting reports at most this often. It gives up once the gap is small and two reports have not halved it.
+_MOST_REPORTS, _SMALL_GAP = 30, 0.1
 #: A round's Hessian is dense. These bound its memory, and the time to factorize it for Newton steps.
 _MAX_VARIABLES = 6000
 _MAX_NEWTON_VARIABLES = 4000
@@ -235,9 +239,23 @@ def _tie_breakers(count: int) -> Floats:
     return 1e-9 * (np.arange(count, dtype=np.float64) * 0.6180339887498949 % 1.0)
 
 
+def _split(dual: _Dual) -> None:
+    """Move the variables to where splitting ends."""
+    centred_kernel = dual.K - dual.means
+    centred_kernel -= dual.means[:, None]
+    gaps = [np.inf, np.inf]
+    for a, b in islice(splitting_steps(centred_kernel, dual.scale, dual.upper, dual.ridge), _MOST_REPORTS):
+        dual.a, dual.b = a, b
+        solution = dual.certify()[0]
+        gaps.append(solution.gap / max(solution.objective, _TINY))
+        if gaps[-1] <= TARGET or gaps[-3] / 2 < gaps[-1] < _SMALL_GAP:
+            return
+
+
 def solve_multi_hinge(K: Floats, costs: Floats, squared: bool) -> KernelSolution:
     """``costs`` is (scores, rows). Returns the point of least gap, which the caller must look at."""
     dual = _Dual(K, np.ascontiguousarray(costs), squared)
+    _split(dual)
     best, gradient = dual.certify()
     for n_rounds in range(_MAX_ROUNDS):
         if best.gap <= TARGET * best.objective:
