@@ -27,7 +27,14 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers
 from benchmarks.generated import many_classes, mixed_table, wide_table
 from benchmarks.harness import arguments, print_table, race
-from marginwise import AdaptiveClassifier, DyadicTreeClassifier, KernelSVC, RejectOptionClassifier, SparseSVCCV
+from marginwise import (
+    AdaptiveClassifier,
+    DyadicTreeClassifier,
+    KernelSVC,
+    RejectOptionClassifier,
+    ScorecardClassifier,
+    SparseSVCCV,
+)
 from marginwise import load as load_model
 from marginwise import save as save_model
 from marginwise.readers.options import ReadOptions
@@ -67,6 +74,13 @@ def fitting(is_large, folder):
         ours = partial(AdaptiveClassifier(n_jobs=1, **options).fit, X, y)
         yield f"fit, {name}", len(y), ours, TUNED, partial(peers.lightgbm, X, y)
     X, y = mixed_table(n)
+    others = {
+        "directions and kept columns": AdaptiveClassifier(monotone={"number0": 1, "number7": -1}, keep=["text0"]),
+        "credit scale": ScorecardClassifier(),
+        "clinical score": ScorecardClassifier(10, max_points=5),
+    }
+    for name, model in others.items():
+        yield f"fit, {name}", n, partial(model.set_params(n_jobs=1).fit, X, y), TUNED, partial(peers.lightgbm, X, y)
     path = folder / "train.csv"
     X.assign(y=y).to_csv(path, index=False)
     ours = partial(run, "-m", "marginwise", "fit", path, "--target", "y", "--jobs", 1)
@@ -149,7 +163,7 @@ def other_estimators(is_large, folder):
 
     X, y = RejectBand().sample(n // 2, 0)
     sizes = {"max_leaf_nodes": [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]}
-    grid = "`GridSearchCV` of a tree", partial(GridSearchCV(DecisionTreeClassifier(), sizes).fit, X, y)
+    grid = "`GridSearchCV` of a tree", partial(GridSearchCV(DecisionTreeClassifier(), sizes, cv=10).fit, X, y)
     yield "`DyadicTreeClassifier`", len(y), partial(DyadicTreeClassifier().fit, X, y), *grid
     yield (
         "... by the local penalty",
@@ -173,8 +187,7 @@ def main():
         for jobs in (fitting, applying, reading, other_estimators):
             for is_large in (False, True) if options.only in jobs.__name__ else ():
                 for name, n, ours, peer, theirs in jobs(is_large, Path(folder)):
-                    if not is_large:  # This loads the compiled code.
-                        ours()
+                    ours()  # This loads the compiled code.
                     (mine, _), (other, _) = race({"ours": ours, "theirs": theirs}, 5, patience=0.5).values()
                     rows.append(
                         {"job": name, "rows": f"{n:,}", "seconds": mine, "beside": peer, "times faster": other / mine}

@@ -9,12 +9,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.dictionaries.unit_cube import Bounds, bounding_box, cells, edges
 from marginwise.support.arrays import Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
 from marginwise.tables.headers import feature_names
+from marginwise.tables.matrices import dense_matrix
 
 #: What a fit keeps for each column of a sparse matrix, beside its entries.
 _BYTES_PER_FUNCTION = 200

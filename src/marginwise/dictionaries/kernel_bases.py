@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.dictionaries.kernels import Kernel, KernelFunction, KernelName
 from marginwise.support.arrays import Floats, Labels, Seed, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
 from marginwise.tables.headers import feature_names
+from marginwise.tables.matrices import dense_matrix
 
 #: An eigenvalue below this share of the largest is rounding error.
 _NOISE = 1e-10

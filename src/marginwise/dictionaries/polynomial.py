@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
-from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.support.memory import require_memory
 from marginwise.tables.headers import feature_names
+from marginwise.tables.matrices import dense_matrix
 
 
 class Polynomial(TransformerMixin, BaseEstimator):

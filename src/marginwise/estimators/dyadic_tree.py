@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.policy import warn_of_useless_rejection
 from marginwise.decisions.rules import Decision
-from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.dictionaries.unit_cube import Bounds, bounding_box, cells, edges
 from marginwise.selection.penalties import PENALTIES, Penalty, Settings, choose
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table, count_rows
@@ -21,6 +20,7 @@ from marginwise.support.text import number_text
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.headers import feature_names
 from marginwise.tables.labels import encode_labels
+from marginwise.tables.matrices import dense_matrix
 
 if TYPE_CHECKING:
     from marginwise.solvers.dyadic_trees import Lattice

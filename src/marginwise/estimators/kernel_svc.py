@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from marginwise.decisions.schemes import MarginRule, Multiclass
-from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.dictionaries.kernels import Kernel, KernelFunction, KernelName
 from marginwise.estimators.margin_classifier import MarginClassifier
 from marginwise.learning.hinge_tasks import hinge_tasks
@@ -19,6 +18,7 @@ from marginwise.support.memory import require_memory
 from marginwise.support.parallel import one_blas_thread, run_all
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import class_weights
+from marginwise.tables.matrices import dense_matrix
 
 #: A relative gap above this is reported.
 _LOOSE = 1e-3

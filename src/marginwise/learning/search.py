@@ -217,7 +217,7 @@ class Search:
             has_products=rung == "pairwise",
             lightest_class=0.0 if scheme.rejects else lightest,
             ridge=defaults.ridge(len(self.table.columns), self.n_rows) if has_ridge else defaults.SLIGHT_RIDGE,
-            is_softened=is_hinge and scheme.kind != "multi_hinge" and is_slow,
+            is_softened=is_hinge and scheme.kind != "multi_hinge" and (is_shortened or is_slow),
             columns=columns,
         )
         family = Family(rung, setting, dictionary, self.labels, self.plan)

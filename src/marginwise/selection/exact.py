@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_array, column_or_1d
 
 from marginwise.decisions.costs import Costs
-from marginwise.dictionaries.dense_input import dense_matrix
 from marginwise.support.arrays import Floats, Ints, Labels, Table, count_rows
 from marginwise.support.checks import require_count, sample_weights
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.labels import encode_labels
+from marginwise.tables.matrices import dense_matrix
 
 #: What describes one member of a class, such as its cuts.
 Member = TypeVar("Member")

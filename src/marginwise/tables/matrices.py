@@ -5,7 +5,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from marginwise.support.arrays import Matrix, Table
+from marginwise.support.arrays import Floats, Matrix, Table
 from marginwise.support.checks import require_finite
 from marginwise.tables.frames import text_names
 from marginwise.tables.numeric import numeric_frame
@@ -39,3 +39,8 @@ def numeric_matrix(estimator: BaseEstimator, X: Table, *, reset: bool, accept_sp
     matrix = validate_data(estimator, X, reset=reset, accept_sparse=formats, dtype=np.float64, ensure_all_finite=False)
     require_finite(matrix, getattr(estimator, "feature_names_in_", None))
     return matrix
+
+
+def dense_matrix(estimator: BaseEstimator, X: Table, *, reset: bool) -> Floats:
+    """`numeric_matrix`, refusing a sparse X."""
+    return np.asarray(numeric_matrix(estimator, X, reset=reset, accept_sparse=False))
