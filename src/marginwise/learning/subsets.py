@@ -229,7 +229,7 @@ class Subset:
             if net_gain == -np.inf:
                 break
             self._add(place)
-            gains.append(net_gain + self._costs[place])
+            gains.append(max(net_gain + self._costs[place], 1e-300))
         return np.array(gains)
 
     def exchange(self) -> bool:
