@@ -53,7 +53,7 @@ class Plan:
         """The same draws among some of the rows, which get new weights."""
         places = np.full(self.weights.size, -1)
         places[rows] = np.arange(rows.size)
-        sides = [(places[draw.train], places[draw.test], draw.factor) for draw in self.draws]
+        sides = ((places[draw.train], places[draw.test], draw.factor) for draw in self.draws)
         draws = [Draw(train[train >= 0], test[test >= 0], factor) for train, test, factor in sides]
         return Plan(self.method, [one for one in draws if one.train.size and one.test.size], weights, self.blocks[rows])
 
@@ -106,7 +106,9 @@ def make_plan(
         draws = [_resample(method, units, used, rng, n_resamples) for _ in range(n_resamples)]
     elif isinstance(cv, int | np.integer):
         require_count("cv", cv, 2)
-        draws = _deal_folds(min(int(cv), used.size), strata, units, used, rng)
+        n_folds = min(int(cv), used.size)
+        fold = _deal_folds(n_folds, strata, units, used, rng)
+        draws = [Draw(np.flatnonzero((fold != at) & (fold >= 0)), np.flatnonzero(fold == at)) for at in range(n_folds)]
     else:
         rows = np.arange(weights.size)
         splits = check_cv(cv, strata, classifier=True).split(X, strata if y is None else y, groups)
@@ -151,16 +153,18 @@ def _kept_together(draws: list[Draw], units: Ints) -> list[Draw]:
     return [Draw(draw.train[~np.isin(units[draw.train], units[draw.test])], draw.test) for draw in draws]
 
 
-def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: np.random.RandomState) -> list[Draw]:
-    """Deal the shuffled units out like cards, a class at a time. A group goes with its rarest class."""
+def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: np.random.RandomState) -> Ints:
+    """Each row's fold, or -1 if its unit is not ``used``.
+
+    The shuffled units are dealt out like cards, a class at a time. A group goes with its rarest class.
+    """
     rarity = np.bincount(strata).argsort(kind="stable").argsort()[strata]
     unit_rarity = np.full(units.max() + 1, rarity.max())
     np.minimum.at(unit_rarity, units, rarity)
     shuffled = rng.permutation(used)
     fold = np.full(unit_rarity.size, -1)
     fold[shuffled[unit_rarity[shuffled].argsort(kind="stable")]] = np.arange(used.size) % n_folds
-    fold = fold[units]
-    return [Draw(np.flatnonzero((fold != at) & (fold >= 0)), np.flatnonzero(fold == at)) for at in range(n_folds)]
+    return fold[units]
 
 
 def _as_vfold(draws: list[Draw], weights: Floats) -> list[Draw]:
