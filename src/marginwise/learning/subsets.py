@@ -221,7 +221,10 @@ class Subset:
             is_checked[best] = True
 
     def grow(self, n_terms: int) -> Floats:
-        """Add the best term so many times, or for as long as there is one. Returns their gains."""
+        """Add the best term so many times, or for as long as there is one.
+
+        Returns their gains, which are kept above zero so that each has a share of their sum.
+        """
         gains = []
         for _ in range(n_terms):
             checkpoint()
