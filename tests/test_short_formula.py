@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from marginwise import AdaptiveClassifier
-from marginwise.formula import Ramp
+from marginwise.formula import Numbers, Ramp
 from tests.conftest import loan_table
 
 
@@ -175,3 +175,14 @@ def test_several_classes_have_one_score_each_and_the_size_that_is_printed(option
     assert model.scores(table).columns.tolist() == ["bad", "good", "old"]
     assert len(model.formula().split("\n\n")[0].splitlines()) == 3 + len(model.terms_)
     assert model.score(table, y) > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_a_column_with_spikes_is_read_as_codes(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({name: rng.integers(18, 90, 5000) for name in ("age", "hours", "noise", "tariff")})
+    log_odds = 2 * np.sin(X["age"] / 15) + 1.5 * (X["hours"] > 40) + 3 * X["tariff"].isin([25, 41, 70]) - 1.5
+    model = AdaptiveClassifier().fit(X, rng.random(5000) < expit(log_odds))
+    codes = [factor for term in model.formula_.terms for factor in term.factors if isinstance(factor, Numbers)]
+    assert {factor.column.name for factor in codes} == {"tariff"}
+    assert {25, 41, 70} <= {number for factor in codes for number in factor.numbers}

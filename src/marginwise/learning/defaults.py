@@ -15,6 +15,8 @@ MOST_LEVELS = 60_000
 WIDE = 1000
 #: From this many rows on, whole numbers are also tried as codes. On fewer that fits noise.
 CODE_ROWS = 3000
+#: ... in a column where some number's rate stands out from both its neighbours' by this many standard errors.
+SPIKE = 3.5
 
 
 def n_knots(n_rows: float) -> int:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from marginwise.learning.codes import unfounded_codes
 from marginwise.learning.dictionary import NONE, Dictionary, Fit, first_of_each, single_terms, term_keys
 from marginwise.learning.level_sets import with_rate_groupings
 from marginwise.learning.objectives import Objective, Setting, Solution, indicators, make_objective
@@ -62,6 +63,7 @@ class Path:
         self._objective: Objective = make_objective(setting, labels, counts, is_exact=is_exact)
         self._factors = np.arange(len(dictionary))
         self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, single_terms(self._factors))
+        self._weights[unfounded_codes(dictionary, labels, counts, setting.scheme.n_classes)] = np.inf
         if setting.columns is not None:
             self._weights[~np.isin(dictionary.sources, setting.columns)] = np.inf
         self._products = None

@@ -86,11 +86,14 @@ class Shortening:
             self.loss, self._scores = reference.target(on_rows, self.weights)
             self._ideal = self.loss.expand(self._scores)
         groupings = level_groupings(dictionary, reference, columns)
+        sets_of_codes = groupings_of_codes(dictionary, reference.fits)
         if offered is None:
-            self.dictionary = on_rows.with_groupings(groupings + groupings_of_codes(dictionary, reference.fits))
+            self.dictionary = on_rows.with_groupings(groupings + sets_of_codes)
         else:
             self.dictionary = offered.on(on_rows.codes).with_groupings(groupings)
         is_offered = np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0)
+        has_codes = np.isin(self.dictionary.sources, [grouping.column for grouping in sets_of_codes])
+        is_offered &= has_codes | ~self.dictionary.is_code
         if np.count_nonzero(is_offered) > _MOST_FACTORS:
             in_reference = np.concatenate([fit.terms.ravel() for fit in reference.fits]) >> 1
             is_offered &= self.dictionary.is_simple | np.isin(np.arange(is_offered.size), in_reference)
