@@ -8,6 +8,7 @@ LAYERS = [
     ["__main__"],
     ["cli"],
     ["report", "plots"],
+    ["export"],
     ["storage"],
     ["readers"],
     ["estimators"],
