@@ -65,7 +65,7 @@ _HOMES = {
     "read_columns": "tables.frames",
     "save": "storage.files",
 }
-_MODULES = ("dictionaries", "formula", "metrics", "plots", "report", "selection", "theory")
+_MODULES = ("dictionaries", "export", "formula", "metrics", "plots", "report", "selection", "theory")
 
 
 def __getattr__(name: str) -> Any:

@@ -236,6 +236,22 @@ def evaluate(
         run_evaluate(model, file, reading, target, as_json)
 
 
+@app.command()
+def export(
+    model: ModelFile,
+    to: Annotated[Literal["sql", "python", "excel", "onnx"], _option(None, "What to write.")],
+    output: Annotated[str | None, _option("FILE", "Write here and not to standard output.", "--output", "-o")] = None,
+    dialect: Annotated[str | None, _option("NAME", "The database that the SQL is for.")] = None,
+    table: Annotated[str | None, _option("NAME", "The table that the SQL reads.")] = None,
+    keys: Annotated[list[str] | None, _option("COLUMN", "Carry this column through. May be repeated.", "--id")] = None,
+) -> None:
+    """Write a saved model's formula as SQL, a Python module, a workbook or an ONNX graph."""
+    with plain_failures():
+        from marginwise.cli.exporting import run_export
+
+        run_export(model, to, output, dialect, table, keys or [])
+
+
 @app.command(name="show")
 def show_model(model: ModelFile) -> None:
     """Print a saved model in full."""

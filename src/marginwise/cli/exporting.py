@@ -1,0 +1,50 @@
+"""``export``: a saved model's formula, written for another program."""
+
+import sys
+from collections.abc import Sequence
+from typing import Literal
+
+from marginwise.export import to_excel, to_onnx, to_python, to_sql
+from marginwise.storage.files import ModelFile
+from marginwise.support.output import check_outputs, writing
+
+Target = Literal["sql", "python", "excel", "onnx"]
+
+
+def _saved_model(path: str) -> object:
+    """Its formula alone if it has one, which spares importing scikit-learn."""
+    file = ModelFile(path)
+    return file.formula() or file.model()
+
+
+def _write_text(text: str, path: str | None) -> None:
+    if path is None:
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
+        sys.stdout.write(text)
+        return
+    with writing(path) as file:
+        file.write(text)
+
+
+def run_export(
+    model_path: str, target: Target, output: str | None, dialect: str | None, table: str | None, keys: Sequence[str]
+) -> None:
+    path = None if output in (None, "", "-") else output
+    sql_options = {name: value for name, value in (("dialect", dialect), ("table", table)) if value is not None}
+    if sql_options and target != "sql":
+        raise ValueError(f"--{next(iter(sql_options))} is only for --to sql.")
+    if keys and target == "onnx":
+        raise ValueError("--id is not for --to onnx, whose outputs keep the order of its inputs.")
+    check_outputs([path], [model_path])
+    model = _saved_model(model_path)
+
+    if target == "sql":
+        _write_text(to_sql(model, **sql_options, keys=keys), path)
+    elif target == "python":
+        _write_text(to_python(model, keys=keys), path)
+    elif path is None:
+        raise ValueError(f"--to {target} writes a file that is not text. Name it with -o.")
+    elif target == "excel":
+        to_excel(model, path, keys=keys)
+    else:
+        to_onnx(model, path)

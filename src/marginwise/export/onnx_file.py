@@ -1,0 +1,35 @@
+"""`to_onnx`, which can be imported without the ``onnx`` package."""
+
+import os
+from typing import TYPE_CHECKING
+
+from marginwise.export.description import describe
+from marginwise.support.output import writing
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+def to_onnx(model: object, path: str | os.PathLike[str] | None = None) -> "ModelProto":
+    """An ONNX model with an input for each column, and an output for each column that ``predict`` writes.
+
+    Numbers are doubles, with NaN for a gap, and dates are days since 1970. Levels are strings, with "" for a gap.
+
+    Parameters
+    ----------
+    model : fitted estimator or Formula
+    path : str or path, optional
+        Where to write it too, whole or not at all.
+    """
+    program = describe(model)
+    try:
+        from marginwise.export.onnx_graph import build_model
+    except ModuleNotFoundError as error:
+        if error.name != "onnx":
+            raise
+        raise ValueError("Exporting to ONNX needs the onnx package: pip install onnx.") from None
+    graph = build_model(program)
+    if path is not None:
+        with writing(path) as file:
+            file.buffer.write(graph.SerializeToString())
+    return graph
