@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := .venv-oldest
-# Between them, these read every file format, compile the solvers, draw a report and save each kind of model.
+# Between them, these read every file format, compile the solvers, draw a report, save each kind of model
+# and write SQL.
 QUICK_TESTS := tests/test_formula.py tests/test_model_file.py tests/test_format_1.py tests/solver/test_engine.py \
-	tests/cli/test_commands.py tests/cli/test_file_forms.py
+	tests/cli/test_commands.py tests/cli/test_file_forms.py tests/export/test_sql.py
 
 .PHONY: demo test test-oldest docs wheel
 
