@@ -18,6 +18,7 @@ nav:
       - selection.md
       - files.md
       - model-file.md
+      - export.md
       - performance.md
       - limits.md
   - Background:
