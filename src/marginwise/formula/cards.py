@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from marginwise.formula.factors import MISSING_LEVEL, Factor, Levels, level_list, value_text
+from marginwise.formula.factors import MISSING_LEVEL, Factor, Levels, level_list
 from marginwise.formula.links import Points
 from marginwise.formula.model import Formula
 from marginwise.support.arrays import Floats, Ints, sum_by
 from marginwise.tables.columns import UNKNOWN, Column
+from marginwise.tables.value_text import value_text
 
 OTHER_LEVEL = "(other)"
 #: The table of risks has at most this many totals.

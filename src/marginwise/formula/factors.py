@@ -15,21 +15,14 @@ import numpy as np
 
 from marginwise.support.arrays import Floats
 from marginwise.support.text import number_text
-from marginwise.tables.columns import SECONDS_PER_DAY, Column
+from marginwise.tables.columns import Column
+from marginwise.tables.value_text import value_text
 
 #: An unbounded factor is clipped to this size, so that a product of two stays finite.
 LARGEST = 1e100
 #: The name of a set with more levels than this shows only its first few.
 MOST_LEVELS_IN_NAME = 12
 MISSING_LEVEL = "(missing)"
-
-
-def value_text(value: float, column: Column) -> str:
-    """A value of a column of numbers or dates, as a person would write it."""
-    if column.kind != "date":
-        return number_text(value)
-    moment = np.datetime64(round(value * SECONDS_PER_DAY), "s")
-    return str(moment).replace("T", " ").removesuffix(":00").removesuffix(" 00:00")
 
 
 def level_list(levels: list[str]) -> str:

@@ -93,7 +93,7 @@ def make_plan(
     require_choice("selection", method, METHODS)
     require_count("n_resamples", n_resamples)
     rng = check_random_state(random_state)
-    units = _units(groups, weights.size)
+    units = unit_numbers(groups, weights.size)
     if copies is not None:
         joined = joined_units(units, copies)
         units = joined if np.ptp(joined[weights > 0]) else units
@@ -124,7 +124,7 @@ def make_plan(
     return Plan(method, draws[:1] if method == "holdout" else draws, weights, blocks)
 
 
-def _units(groups: ArrayLike | None, n_rows: int) -> Ints:
+def unit_numbers(groups: ArrayLike | None, n_rows: int) -> Ints:
     """What is independent: the groups, or else the rows."""
     if groups is None:
         return np.arange(n_rows)
