@@ -10,7 +10,7 @@ import pandas as pd
 
 from marginwise.decisions.rules import Decision, Rule
 from marginwise.decisions.schemes import MarginRule
-from marginwise.formula.factors import MISSING_LEVEL, Levels, Numbers
+from marginwise.formula.factors import MISSING_LEVEL, Factor, Levels, Numbers
 from marginwise.formula.links import Link, Margins, Points
 from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, Table, read_only
@@ -208,22 +208,31 @@ class Formula:
             raise ValueError(f"The model does not read the column {column!r}.")
         at = self.input_names.index(column)
         values, labels = self._levels_of(at) if self.inputs[at].kind == "category" else self._corners_of(at)
+        shares = self.shares_of(self.rows_along(at, values), centered=True)[:, :, at]
+        return pd.DataFrame(shares, labels.rename(column), self.score_names)
+
+    def rows_along(self, at: int, values: Floats) -> Floats:
+        """An encoded table in which the input at this place has these values, and each other one its typical value."""
         table = np.tile([profile.typical for profile in self.profiles], (values.size, 1))
         table[:, at] = values
-        return pd.DataFrame(self.shares_of(table, centered=True)[:, :, at], labels.rename(column), self.score_names)
+        return table
+
+    def factors_of(self, at: int) -> list[Factor]:
+        """The factors that read the input at this place."""
+        name = self.inputs[at].name
+        return [factor for term in self.terms for factor in term.factors if factor.column.name == name]
 
     def _levels_of(self, at: int) -> tuple[Floats, pd.Index]:
         column = self.inputs[at]
         entries = [(UNKNOWN, "(rare)")] if column.has_rare_levels else []
         entries += [(float(code), level) for code, level in enumerate(column.levels)]
-        factors = [factor for term in self.terms for factor in term.factors if factor.column.name == column.name]
-        if any(isinstance(factor, Levels) and factor.with_gaps is not None for factor in factors):
+        if any(isinstance(factor, Levels) and factor.with_gaps is not None for factor in self.factors_of(at)):
             entries.append((np.nan, MISSING_LEVEL))
         return np.array([code for code, _ in entries]), pd.Index([name for _, name in entries])
 
     def _corners_of(self, at: int) -> tuple[Floats, pd.Index]:
         column, profile = self.inputs[at], self.profiles[at]
-        factors = [factor for term in self.terms for factor in term.factors if factor.column.name == column.name]
+        factors = self.factors_of(at)
         knots = np.array([knot for factor in factors for knot in factor.knots])
         low, high = np.min(knots, initial=profile.low), np.max(knots, initial=profile.high)
         high = high if high > low else low + 1.0
