@@ -32,3 +32,11 @@ def loan_table(n=300, seed=0):
 def loans():
     table = loan_table()
     return table, table.pop("status")
+
+
+def logistic_table(n, seed=0, coefs=(1.5, -1.0), intercept=0.0, n_columns=3):
+    """Standard normal columns x0, x1, ..., and labels 0 and 1 from a logistic law in the first few."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, n_columns))
+    y = intercept + X[:, : len(coefs)] @ coefs + rng.logistic(size=n) > 0
+    return pd.DataFrame(X).add_prefix("x"), y.astype(int)

@@ -107,7 +107,10 @@ def read_formula(text, table, levels):
             values[match[1]] = evaluate(match[2])
 
     proba, costs = pd.DataFrame(group("P")).sort_index(axis=1), pd.DataFrame(group("cost"))
-    labels = proba.idxmax(axis=1) if "with the largest P." in text else costs.idxmin(axis=1)
+    if match := re.search(r"^Predict (.*) if (P.*), and else (.*)\.$", text, re.M):
+        labels = pd.Series(np.where(evaluate(match[2]) > 0, match[1], match[3]))
+    else:
+        labels = proba.idxmax(axis=1) if "with the largest P." in text else costs.idxmin(axis=1)
     values["P[predicted]"] = proba.to_numpy()[np.arange(len(table)), proba.columns.get_indexer(labels)]
     values["cost[predicted]"] = costs.min(axis=1)
     rejected = np.full(len(table), "Leave every row undecided" in text)

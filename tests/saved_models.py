@@ -24,6 +24,8 @@ from marginwise.storage.sources import set_source
 
 DATA = Path(__file__).parent / "data"
 NUMBERS = ["rate", "age"]
+#: What some examples give to ``fit`` beside the rows.
+FIT_OPTIONS = {"validated": {"time": "opened", "by": "job", "yardstick": True}}
 
 
 def loans():
@@ -46,6 +48,7 @@ def examples():
         "certified": (mw.AdaptiveClassifier("linear", max_error=0.4, multiclass="ovo"), list(X), three),
         "hinge": (mw.AdaptiveClassifier("additive", max_terms=None, loss="hinge", multiclass="ovo"), list(X), three),
         "constrained": (mw.AdaptiveClassifier(pos_label="bad", **known), list(X), y),
+        "validated": (mw.AdaptiveClassifier("linear", pos_label="bad", min_sensitivity=0.9), list(X), y),
         "scorecard": (mw.ScorecardClassifier(6, 5, pos_label="bad", reject_cost=0.3, **known), list(X), y),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
@@ -80,7 +83,7 @@ def main():
     expected = {}
     for name, (model, columns, y) in examples().items():
         with warnings.catch_warnings(action="ignore"):
-            model.fit(X[columns], y)
+            model.fit(X[columns], y, **FIT_OPTIONS.get(name, {}))
         if name == "adaptive":
             set_source(model.formula_, schema.for_inputs(model.formula_.inputs))
         mw.save(model, folder / f"{name}.json", allow_training_rows=True)

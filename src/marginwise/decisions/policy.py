@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from marginwise.decisions.certification import Certificate, certify
 from marginwise.decisions.costs import Costs
+from marginwise.decisions.operating_points import OperatingPoint
 from marginwise.decisions.rules import Rule
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import require_share
@@ -24,6 +25,7 @@ class Policy:
     max_reject_rate: float | None
     max_error: float | None
     confidence: float
+    operating_point: OperatingPoint | None = None
 
     @classmethod
     def of(cls, estimator: Any, classes: Labels, weights: Floats, groups: Any) -> "Policy":
@@ -46,9 +48,10 @@ class Policy:
             for name, (is_given, reason) in conflicts.items():
                 if is_given:
                     raise ValueError(f"max_error cannot be combined with {name}: {reason}.")
+        point = _operating_point(estimator, classes.size)
         costs = Costs.of(estimator, classes)
         warn_of_useless_rejection(costs)
-        return cls(costs, rate, max_error, estimator.confidence)
+        return cls(costs, rate, max_error, estimator.confidence, point)
 
     def set_aside(self, n_rows: int, share: float, random_state: Any, units: Ints | None = None) -> tuple[Ints, Ints]:
         """The rows to learn from, and those kept for the certificate. The draw ignores the labels.
@@ -82,6 +85,33 @@ class Policy:
         if not certificate.certified:
             warnings.warn(certificate.message, stacklevel=3)
         return Rule(self.costs, certificate.threshold, "error"), certificate
+
+
+def _operating_point(estimator: Any, n_classes: int) -> OperatingPoint | None:
+    sensitivity, specificity = getattr(estimator, "min_sensitivity", None), getattr(estimator, "min_specificity", None)
+    if sensitivity is not None and specificity is not None:
+        raise ValueError("min_sensitivity cannot be combined with min_specificity: one threshold can fix only one.")
+    if sensitivity is not None:
+        point = OperatingPoint("sensitivity", sensitivity)
+    elif specificity is not None:
+        point = OperatingPoint("specificity", specificity)
+    else:
+        return None
+    name = f"min_{point.measure}"
+    require_share(name, point.least)
+    undecided = f"a {point.measure} counts every row as decided"
+    conflicts = {
+        "cost_matrix": "costs set the threshold themselves",
+        "reject_cost": "costs set the threshold themselves",
+        "max_reject_rate": undecided,
+        "max_error": f"the certificate leaves rows undecided, and {undecided}",
+    }
+    for other, reason in conflicts.items():
+        if getattr(estimator, other) is not None:
+            raise ValueError(f"{name} cannot be combined with {other}: {reason}.")
+    if n_classes != 2:
+        raise ValueError(f"{name} needs two classes, and the target has {n_classes}.")
+    return point
 
 
 def warn_of_useless_rejection(costs: Costs) -> None:

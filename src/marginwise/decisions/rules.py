@@ -54,11 +54,34 @@ class Rule:
 
     Doubt is that cost, less the expected cost of a review if there is one. Under a certified error rate it
     is the probability that the label is wrong.
+
+    An operating point is a threshold t on one class's probability. That is the rule of least cost if a false alarm
+    costs t and a miss 1 - t. ``is_operating_point`` decides nothing, and only says that the costs are no one's own.
     """
 
     costs: Costs
     threshold: float = np.inf
     doubt_is: Literal["cost", "error"] = "cost"
+    is_operating_point: bool = False
+
+    @classmethod
+    def at_probability(cls, threshold: float, positive: int) -> "Rule":
+        """Predict the ``positive`` one of two classes where its probability is above the threshold."""
+        matrix = np.zeros((2, 2))
+        matrix[1 - positive, positive] = threshold
+        matrix[positive, 1 - positive] = 1 - threshold
+        return cls(Costs(matrix), is_operating_point=True)
+
+    def probability_threshold(self, positive: int) -> float:
+        """The probability of this one of two classes above which it is the label."""
+        regrets = self.costs.without_rejection().regrets
+        false_alarm, miss = regrets[1 - positive, positive], regrets[positive, 1 - positive]
+        return float(false_alarm if self.is_operating_point else false_alarm / (false_alarm + miss))
+
+    @property
+    def stated_costs(self) -> Costs:
+        """Those in which results are reported. At an operating point every mistake costs 1."""
+        return Costs(1.0 - np.eye(2)) if self.is_operating_point else self.costs
 
     @classmethod
     def bayes(cls, costs: Costs) -> "Rule":
@@ -69,7 +92,7 @@ class Rule:
         expected = proba @ self.costs.matrix
         labels = expected.argmin(axis=1)
         rows = np.arange(len(proba))
-        cost = expected[rows, labels]
+        cost = proba[rows, 1 - labels] if self.is_operating_point else expected[rows, labels]
         if self.doubt_is == "error":
             return labels, cost, np.where(np.arange(proba.shape[1]) == labels[:, None], 0.0, proba).sum(axis=1)
         return labels, cost, cost if self.costs.reject is None else cost - proba @ self.costs.reject

@@ -59,8 +59,10 @@ class AdaptiveClassifier(FormulaClassifier):
     knots : dict, optional
         By column, the only numbers or dates at which it may be cut.
     pos_label : optional
-        Of two classes, the one that the formula's score, the directions and the reasons speak of. By default the
-        score and the directions speak of ``classes_[1]``, and the reasons of the rarer class.
+        Of two classes, the one that the formula's score, the directions, the measures and the reasons speak of. By
+        default the reasons speak of the rarer class, and the others of ``classes_[1]``.
+    min_sensitivity, min_specificity : float, optional
+        One of them sets the threshold on the positive class's probability, so that new rows reach it on average.
     allow : list of str, optional
         Columns to learn from even if they look like identifiers, subjects' codes or free text.
 
@@ -77,7 +79,9 @@ class AdaptiveClassifier(FormulaClassifier):
     error_, cost_ : Estimate
         What to expect on new rows, corrected for the tuning, with 95% intervals.
     performance_ : Performance
-        These and more, from held-out rows.
+        These and more, from held-out rows: the AUC, log loss, calibration, sensitivity and so on.
+    yardstick_ : DataFrame or None
+        With ``fit(..., yardstick=True)``, the formula's measures beside those of logistic regression and boosting.
     frontier_ : DataFrame or None
         For each size: ``n_terms``, ``n_features``, the held-out ``log_loss`` with its ``standard_error``, the
         ``error``, any ``auc`` and ``cost``, and whether it was ``chosen``. A model file of format 1 has none.
@@ -124,6 +128,8 @@ class AdaptiveClassifier(FormulaClassifier):
         keep: Collection[Name] | None = None,
         knots: Mapping[Name, Collection[object]] | None = None,
         pos_label: object = None,
+        min_sensitivity: float | None = None,
+        min_specificity: float | None = None,
         allow: Collection[str] | None = None,
     ) -> None:
         self.dictionary = dictionary
@@ -144,6 +150,8 @@ class AdaptiveClassifier(FormulaClassifier):
         self.keep = keep
         self.knots = knots
         self.pos_label = pos_label
+        self.min_sensitivity = min_sensitivity
+        self.min_specificity = min_specificity
         self.allow = allow
 
     def _check_options(self) -> None:

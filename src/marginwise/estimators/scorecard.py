@@ -13,9 +13,8 @@ from marginwise.formula.card_text import card_text
 from marginwise.formula.cards import Card
 from marginwise.learning.constraints import Name
 from marginwise.selection.plans import Method
-from marginwise.support.arrays import CostMatrix, Folds, Ints, Labels, RejectCost, Seed, Table
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import require_count, require_number
-from marginwise.tables.frames import encode
 
 if TYPE_CHECKING:
     from marginwise.learning.search import Options
@@ -40,7 +39,7 @@ class ScorecardClassifier(FormulaClassifier):
     points_to_double, base_points, base_odds : float, default=20, 600 and 50
         Without ``max_points`` the card is a credit scale, on which more points mean less risk. The odds against
         the positive class are ``base_odds`` at ``base_points``, and double with every ``points_to_double``.
-    max_features, monotone, keep, knots, pos_label, allow
+    max_features, monotone, keep, knots, pos_label, min_sensitivity, min_specificity, allow
         As in `AdaptiveClassifier`. A direction is that of the risk, not of the points.
     cost_matrix, reject_cost, max_reject_rate, max_error, confidence, selection, cv, n_jobs, random_state
         As in `AdaptiveClassifier`.
@@ -78,6 +77,8 @@ class ScorecardClassifier(FormulaClassifier):
         keep: Collection[Name] | None = None,
         knots: Mapping[Name, Collection[object]] | None = None,
         pos_label: object = None,
+        min_sensitivity: float | None = None,
+        min_specificity: float | None = None,
         allow: Collection[str] | None = None,
         cost_matrix: CostMatrix = None,
         reject_cost: RejectCost = None,
@@ -99,6 +100,8 @@ class ScorecardClassifier(FormulaClassifier):
         self.keep = keep
         self.knots = knots
         self.pos_label = pos_label
+        self.min_sensitivity = min_sensitivity
+        self.min_specificity = min_specificity
         self.allow = allow
         self.cost_matrix = cost_matrix
         self.reject_cost = reject_cost
@@ -135,9 +138,8 @@ class ScorecardClassifier(FormulaClassifier):
 
         return replace(options, scale=Scale(self.max_points, self.points_to_double, self.base_points, self.base_odds))
 
-    def _observe(self, examples: "Examples") -> None:
+    def _observe(self, table: Floats, examples: "Examples") -> None:
         card = Card(self.formula_)
-        table = encode(examples.frame, self.formula_.inputs)
         self.table_, self.risks_ = card.tables_with(*card.observe(table, examples.labels, examples.weights))
 
     def points(self, X: Table) -> Ints:

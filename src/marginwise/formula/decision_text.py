@@ -8,6 +8,7 @@ from marginwise.decisions.schemes import MarginRule, Scheme
 from marginwise.formula.links import Logit, Margins
 from marginwise.formula.model import Formula
 from marginwise.support.arrays import Floats
+from marginwise.support.text import number_text
 
 
 def decision_sections(formula: Formula, digits: int) -> list[list[str]]:
@@ -21,6 +22,9 @@ def decision_sections(formula: Formula, digits: int) -> list[list[str]]:
     if isinstance(link, Logit):
         positive, negative = names[link.positive], names[1 - link.positive]
         probabilities = [f"P[{positive}] = 1 / (1 + exp(-log-odds))", f"P[{negative}] = 1 - P[{positive}]"]
+        if formula.rule.is_operating_point:
+            threshold = number_text(formula.rule.probability_threshold(link.positive))
+            labels = [f"Predict {positive} if P[{positive}] > {threshold}, and else {negative}."]
     elif not isinstance(link, Margins):
         probabilities = [_softmax_line("score") + "."]
     elif link.calibration is not None:

@@ -1,17 +1,19 @@
 """What the held-out rows say of the models of a frontier."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from marginwise.learning.forward import with_own_intercepts
 from marginwise.learning.frontier import Frontier
-from marginwise.learning.reference import outcomes
+from marginwise.learning.reference import Model, outcomes
 from marginwise.learning.search import Search, row_losses
 from marginwise.metrics.estimates import Estimate
-from marginwise.metrics.ranking import auc
-from marginwise.selection.estimates import after_selection
+from marginwise.metrics.ranking import Ranking
+from marginwise.selection.estimates import Rechoices
 from marginwise.selection.ledger import assess
 from marginwise.support.arrays import Floats, Ints, Mask
 
@@ -22,14 +24,24 @@ _SAMPLE_ROWS, _AUC_ROWS = 100_000, 20_000
 class HeldOut(NamedTuple):
     """For some rows, the prediction of a model that was fitted, calibrated and shortened without them."""
 
+    rows: Ints  # a row comes once for each draw that holds it out
+    folds: Ints  # ... which is this one
+    units: Ints | None  # rows that share a number are not independent
     labels: Ints
     weights: Floats
     proba: Floats
     rejected: Mask | None  # only if the models were trained to reject
 
 
+def _fold_numbers(tested: list[Ints]) -> Ints:
+    return np.repeat(np.arange(len(tested)), [rows.size for rows in tested])
+
+
 class Assessment:
-    def __init__(self, search: Search, frontier: Frontier) -> None:
+    def __init__(self, search: Search, frontier: Frontier, *, is_in_time: bool) -> None:
+        self._is_in_time = is_in_time
+        if is_in_time and search.choice:
+            frontier = with_own_intercepts(frontier, search.plan, search.labels)
         self._search, self._frontier = search, frontier
         # A penalty only serves a choice. These losses are plainly held out.
         self._ledger = assess(replace(search.plan, method="cv"), self._losses, search.options.n_jobs)
@@ -39,40 +51,65 @@ class Assessment:
         log_proba, rejected = outcomes(self._frontier.by_draw[draw], self._frontier.dictionary.take(rows))
         return row_losses(log_proba, self._search.labels[rows], self._search.options.costs, rejected)
 
-    def _sample(self, sizes: slice, n_rows: int) -> tuple[Ints, Floats, Mask | None]:
-        plan, frontier = self._search.plan, self._frontier
+    def _tested(self, n_rows: int) -> list[Ints]:
+        """For each draw, its part of a sample of about so many held-out rows."""
+        plan = self._search.plan
         step = 1 + sum(draw.test.size for draw in plan.draws) // n_rows
-        tested = [draw.test[plan.weights[draw.test] > 0][::step] for draw in plan.draws]
-        parts = [
-            outcomes(own[sizes], frontier.dictionary.take(rows))
-            for own, rows in zip(frontier.by_draw, tested, strict=True)
-        ]
+        return [draw.test[plan.weights[draw.test] > 0][::step] for draw in plan.draws]
+
+    def _outcomes(self, by_draw: list[list[Model]], tested: list[Ints]) -> tuple[Floats, Mask | None]:
+        dictionary = self._frontier.dictionary
+        parts = [outcomes(own, dictionary.take(rows)) for own, rows in zip(by_draw, tested, strict=True)]
         rejections = [rejected for _, rejected in parts if rejected is not None]
         log_proba = np.concatenate([own for own, _ in parts], axis=1)
-        return np.concatenate(tested), log_proba, np.concatenate(rejections) if rejections else None
+        return log_proba, np.concatenate(rejections) if rejections else None
 
     def held_out(self) -> HeldOut:
-        chosen = self._frontier.chosen
-        rows, log_proba, rejected = self._sample(slice(chosen, chosen + 1), _SAMPLE_ROWS)
-        labels, weights = self._search.labels[rows], self._search.plan.weights[rows]
-        return HeldOut(labels, weights, np.exp(log_proba[..., 0].T), None if rejected is None else rejected[:, 0])
+        frontier, plan = self._frontier, self._search.plan
+        by_draw = [[own[frontier.chosen]] for own in frontier.by_draw]
+        # The folds' class shares differ by chance, but the empty model ranks no row above another.
+        if not self._search.choice and not self._is_in_time:
+            by_draw = [frontier.models] * len(by_draw)
+        tested = self._tested(_SAMPLE_ROWS)
+        log_proba, rejected = self._outcomes(by_draw, tested)
+        rows = np.concatenate(tested)
+        return HeldOut(
+            rows=rows,
+            folds=_fold_numbers(tested),
+            units=plan.blocks[rows],
+            labels=self._search.labels[rows],
+            weights=plan.weights[rows],
+            proba=np.exp(log_proba[..., 0].T),
+            rejected=None if rejected is None else rejected[:, 0],
+        )
 
     def estimates(self) -> dict[str, Estimate]:
-        """The chosen model's error and cost, corrected for the choice of its reference.
+        """The chosen model's error and cost, corrected for the choice of its reference."""
+        costs = self._search.options.costs
+        return self._rechoices.estimates(self._search.plan, (costs.actions.min(), costs.actions.max()))
 
-        The correction needs every candidate's losses. Only the chosen one was shortened, so the others are
+    def optimism(self) -> float:
+        """The share of the chosen reference's held-out gain in log loss that it owes to having been chosen."""
+        search = self._search
+        if not search.choice:
+            return 0.0
+        excess = self._rechoices.optimism(search.choice)
+        losses = search.ledger.mean("loss")
+        gain = losses[0] - losses[search.choice]
+        return float(excess / max(gain, excess)) if excess else 0.0
+
+    @cached_property
+    def _rechoices(self) -> Rechoices:
+        """The correction needs every candidate's losses. Only the chosen one was shortened, so the others are
         charged what shortening cost it.
         """
-        search, costs = self._search, self._search.options.costs
+        search = self._search
         sums = dict(search.ledger.sums)
         for name in sums.keys() & {"error", "cost"}:
             surplus = self._ledger.sums[name][:, self._frontier.chosen] - sums[name][:, search.choice]
             is_shortened = np.arange(search.criterion.size) > 0
             sums[name] = sums[name] + np.outer(surplus, is_shortened)
-        bounds = costs.actions.min(), costs.actions.max()
-        return after_selection(
-            search.plan, replace(search.ledger, sums=sums), search.choose_on, bounds, search.options.random_state
-        )
+        return Rechoices(replace(search.ledger, sums=sums), search.choose_on, search.options.random_state)
 
     def table(self) -> pd.DataFrame:
         """A row for each size."""
@@ -87,10 +124,12 @@ class Assessment:
             "error": ledger.mean("error"),
         }
         if search.shares.size == 2:
-            rows, log_proba, _ = self._sample(slice(None), _AUC_ROWS)
+            tested = self._tested(_AUC_ROWS)
+            log_proba, _ = self._outcomes(frontier.by_draw, tested)
+            rows, folds = np.concatenate(tested), _fold_numbers(tested)
             is_positive, weights = search.labels[rows] == 1, search.plan.weights[rows]
             table["auc"] = [
-                auc(is_positive, own, weights) if len(some) else 0.5
+                Ranking(is_positive, own, weights).auc(folds).value if len(some) else 0.5
                 for own, some in zip(log_proba[1].T, terms, strict=True)
             ]
         if "cost" in ledger.sums:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import pandas as pd
 
 from marginwise.formula import Formula
+from marginwise.formula.spreads import Spread
 from marginwise.formula.terms import term_values
 from marginwise.learning import results
 from marginwise.learning.assessment import Assessment, HeldOut
 from marginwise.learning.cautions import cautions
 from marginwise.learning.contradictions import contradicted
 from marginwise.learning.dictionary import Dictionary
-from marginwise.learning.formulas import make_formula
+from marginwise.learning.formulas import for_class, make_formula
 from marginwise.learning.frontier import make_frontier
 from marginwise.learning.search import Options, Search
+from marginwise.learning.spreads import effect_spreads
 from marginwise.metrics.estimates import Estimate
 from marginwise.selection.plans import Plan
 from marginwise.support.arrays import Floats, Ints, Labels
@@ -30,6 +32,8 @@ class Learned:
     held_out: HeldOut
     error: Estimate
     cost: Estimate
+    optimism: float  # the share of the held-out gain in log loss that is the luck of the tuning
+    spreads: dict[str, Spread]
     stability: pd.Series
     frontier: pd.DataFrame
     notes: list[str]
@@ -59,9 +63,17 @@ def _contradictions(
 
 
 def learn(
-    table: Floats, columns: list[Column], header: Header, classes: Labels, labels: Ints, plan: Plan, options: Options
+    table: Floats,
+    columns: list[Column],
+    header: Header,
+    classes: Labels,
+    labels: Ints,
+    plan: Plan,
+    options: Options,
+    *,
+    is_in_time: bool = False,
 ) -> Learned:
-    """``table`` is encoded, and has just these ``columns``."""
+    """``table`` is encoded, and has just these ``columns``. A plan that ``is_in_time`` holds out later rows."""
     search = Search(table, columns, labels, plan, options)
     with sharing(search.table.codes):
         search.run()
@@ -69,7 +81,7 @@ def learn(
     model = frontier.models[frontier.chosen]
     formula = make_formula(model, frontier.dictionary, table, plan.weights, classes, header, options)
 
-    assessment = Assessment(search, frontier)
+    assessment = Assessment(search, frontier, is_in_time=is_in_time)
     estimates, shares, sizes = assessment.estimates(), assessment.fold_shares(), assessment.table()
     # Rounding may have taken a term's whole coefficient.
     sizes.loc[frontier.chosen, ["n_terms", "n_features"]] = len(formula.terms), len(formula.inputs)
@@ -82,6 +94,8 @@ def learn(
         held_out=assessment.held_out(),
         error=estimates["error"],
         cost=estimates.get("cost", estimates["error"]).scaled(options.cost_scale),
+        optimism=assessment.optimism(),
+        spreads=effect_spreads(for_class(formula, options.positive), frontier),
         stability=pd.Series([shares.get(name, 0.0) for name in names], names, dtype=float, name="fold_share"),
         frontier=sizes.sort_values("n_terms", ignore_index=True),
         notes=notes,

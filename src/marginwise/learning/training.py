@@ -4,16 +4,23 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from marginwise.decisions.certification import Certificate
+from marginwise.decisions.operating_points import Sample
 from marginwise.decisions.policy import CERTIFICATION_SHARE, Policy
+from marginwise.decisions.rules import Rule
+from marginwise.formula import Formula
 from marginwise.learning import defaults
+from marginwise.learning.assessment import HeldOut
 from marginwise.learning.constraints import Knowledge
 from marginwise.learning.formulas import for_class
 from marginwise.learning.learner import Learned, learn
 from marginwise.learning.search import Options
 from marginwise.learning.tall import Piece, refitted, search_sample, with_whole_ranges
+from marginwise.selection.periods import ForwardSplits
 from marginwise.selection.plans import Method, Plan, make_plan, warn_of_lone_classes
 from marginwise.support.arrays import Floats, Folds, Ints, Labels, Seed
 from marginwise.tables.columns import Column
@@ -77,6 +84,10 @@ class Training:
             table, screened.columns, weights, defaults.LEAST_ROWS, defaults.MOST_LEVELS, self.orders
         )
         self._labels = labels
+        self._rows = learning  # for each row of the table, its place among those that were given
+        self._has_units = groups is not None or units is not None
+        self._is_in_time = isinstance(cv, ForwardSplits)
+        self._policy = policy
 
     def _keep_a_sample(self) -> bool:
         """Of a tall table only the sample is kept, so that the search can have the rest's memory."""
@@ -84,20 +95,63 @@ class Training:
         if sample is not None:
             rows, self._plan = sample
             self._table, self._labels = self._table[rows], self._labels[rows]
+            self._rows = self._rows[rows]
         return sample is not None
 
-    def learn(self, options: Options) -> Learned:
+    def _in_search(self, formula: Formula) -> Floats:
+        places = {column.name: at for at, column in enumerate(self.columns)}
+        return self._table[:, [places[name] for name in formula.input_names]]
+
+    def peers(self, held_out: HeldOut, n_jobs: int | None) -> dict[str, Floats]:
+        """The probabilities of the yardstick's models for the same held-out rows."""
+        from joblib import effective_n_jobs
+
+        from marginwise.learning.yardstick import peer_probabilities
+
+        rows = self._rows.searchsorted(held_out.rows)
+        tested = [rows[held_out.folds == at] for at in range(len(self._plan.draws))]
+        n_classes, n_threads = self.examples.classes.size, effective_n_jobs(n_jobs)
+        return peer_probabilities(self._table, self.columns, self._labels, self._plan, tested, n_classes, n_threads)
+
+    def _as_given(self, held_out: HeldOut) -> HeldOut:
+        """With the rows' places among those that were given, and units only where rows are not independent."""
+        is_repeated = np.bincount(held_out.rows).max() > 1
+        units = held_out.units if self._has_units or is_repeated else None
+        return held_out._replace(rows=self._rows[held_out.rows], units=units)
+
+    def learn(self, options: Options) -> tuple[Learned, Floats]:
+        """What was learned, and the encoded table of its formula's inputs for all the `examples`."""
         examples = self.examples
         is_tall = options.may_sample and self._keep_a_sample()
-        learned = learn(self._table, self.columns, examples.header, examples.classes, self._labels, self._plan, options)
+        header, classes, plan = examples.header, examples.classes, self._plan
+        learned = learn(
+            self._table, self.columns, header, classes, self._labels, plan, options, is_in_time=self._is_in_time
+        )
         formula = learned.formula
+        table = self._in_search(formula)
         if is_tall:
-            names = [column.name for column in self.columns]
-            read = [names.index(name) for name in formula.input_names]
-            sample = Piece(self._table[:, read], self._labels, self._plan.weights)
-            whole = Piece(encode(examples.frame, formula.inputs), examples.labels, examples.weights)
+            sample = Piece(table, self._labels, plan.weights)
+            table = encode(examples.frame, formula.inputs)
+            whole = Piece(table, examples.labels, examples.weights)
             if options.scale is None:  # Whole points are coarser than what more rows could add.
+                names = [column.name for column in self.columns]
                 directions = dict(zip(names, options.constraints.directions.tolist(), strict=True))
                 formula = refitted(formula, sample, whole, directions)
             formula = with_whole_ranges(formula, whole)
-        return replace(learned, formula=for_class(formula, options.positive))
+        formula = for_class(formula, options.positive)
+        return replace(learned, formula=formula, held_out=self._as_given(learned.held_out)), table
+
+    def rule(self, learned: Learned, table: Floats, positive: int) -> tuple[Rule, Certificate | None]:
+        """The decision rule that was asked for, from what `learn` gave."""
+        formula, held_out, known, policy = learned.formula, learned.held_out, self.examples, self._policy
+        if point := policy.operating_point:
+            own = Sample(known.labels, formula.proba_of(table), known.weights)
+            return point.rule(positive, Sample(held_out.labels, held_out.proba, held_out.weights), own), None
+        if aside := self.aside:
+            proba = formula.proba_of(encode(aside.frame, formula.inputs))
+            return policy.certified_rule(held_out.proba, proba, aside.labels)
+        # The folds show how doubtful new rows are, and the final model shows where its own scores tie.
+        samples = [(held_out.proba, held_out.weights)]
+        if policy.max_reject_rate is not None:
+            samples.append((formula.proba_of(table), known.weights))
+        return policy.rule(*samples), None

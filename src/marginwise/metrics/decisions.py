@@ -143,14 +143,15 @@ def risk_coverage_curve(
     doubt = np.asarray(getattr(decision, "expected_cost", np.nan) if doubt is None else doubt, dtype=np.float64)
     if doubt.shape != label.shape or np.isnan(doubt).any():
         raise ValueError("The curve needs a doubt for each row. With no calibration, use -abs(decision_function).")
+    return errors_by_coverage(truth != label, doubt, weights)
+
+
+def errors_by_coverage(is_wrong: Mask, doubt: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     used = weights > 0
     thresholds, level = np.unique(doubt[used], return_inverse=True)
     accepted = sum_by(level, weights[used]).cumsum()
-    return (
-        accepted / accepted[-1],
-        sum_by(level, (weights * (truth != label))[used]).cumsum() / accepted,
-        thresholds,
-    )
+    errors = sum_by(level, (weights * is_wrong)[used]).cumsum()
+    return accepted / accepted[-1], errors / accepted, thresholds
 
 
 def decisions_of(estimator: BaseEstimator, X: Table) -> Decision:

@@ -21,8 +21,15 @@ class Estimate:
     def __float__(self) -> float:
         return self.value
 
+    @property
+    def is_defined(self) -> bool:
+        return not np.isnan(self.value)
+
     def scaled(self, factor: float) -> "Estimate":
         return Estimate(factor * self.value, factor * self.low, factor * self.high)
+
+
+UNDEFINED = Estimate(np.nan, np.nan, np.nan)
 
 
 def trial_count(weights: Floats) -> float:
@@ -38,9 +45,14 @@ def proportion(successes: float, trials: float) -> Estimate:
     return Estimate(float(successes / trials) if trials else np.nan, float(low), float(high))
 
 
+def unseen_share(trials: float) -> float:
+    """How common a kind of row can be, if none of so many is of that kind."""
+    return float(1.0 - TAILS[0] ** (1.0 / trials))
+
+
 def bounded_mean(mean: float, trials: float, least: float, most: float, standard_error: float = 0.0) -> Estimate:
     """A normal interval within the bounds, widened for a rare extreme that the rows may have missed."""
-    unseen = 1.0 - TAILS[0] ** (1.0 / trials)
+    unseen = unseen_share(trials)
     low = mean - max(1.96 * standard_error, unseen * (mean - least))
     high = mean + max(1.96 * standard_error, unseen * (most - mean))
     return Estimate(float(mean), float(max(low, least)), float(min(high, most)))

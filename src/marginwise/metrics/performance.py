@@ -1,21 +1,23 @@
 """How a model did on rows that it was not fitted on, as totals that hold nothing of any one row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
+import pandas as pd
 
-from marginwise.decisions.rules import Decision, Rule
-from marginwise.metrics.decisions import confusion_matrix, risk_coverage_curve
-from marginwise.metrics.estimates import Estimate, bounded_mean, proportion, trial_count
-from marginwise.support.arrays import Floats, Ints, Mask
-
-_BINS = 10
-_CURVE_POINTS = 100
+from marginwise.metrics.curves import Curves
+from marginwise.metrics.estimates import Estimate
+from marginwise.support.arrays import Floats
+from marginwise.support.measure_names import DECISION_MEASURES, FURTHER_MEASURES
 
 
 @dataclass(frozen=True)
 class Performance:
     """Measures with 95% intervals.
+
+    Of two classes they speak of the positive one. With more, those of one class against the others are plain means
+    over the classes. A measure that the rows do not define, such as the AUC of one class, has the value NaN. What
+    a model file of format 1 did not keep is None.
 
     Attributes
     ----------
@@ -26,7 +28,19 @@ class Performance:
         Of always predicting the class that was most common in training.
     cost : Estimate
         Per row. A rejected row counts at the reject cost, or by its label if there is none.
+    baseline_cost : float
+        Of the one action that costs least if it is taken for every row.
     reject_rate, accepted_error : Estimate
+    auc, gini, ks, average_precision : Estimate
+        Of the ranking by probability.
+    log_loss, brier, calibration_slope, calibration_intercept : Estimate
+        Of the probabilities. The intercept is that with the slope held at 1.
+    sensitivity, specificity, ppv, npv : Estimate
+        Of the labels, on all rows, rejected or not.
+    per_class, subgroups, periods : DataFrame or None
+        A row for each of several classes, for each subgroup of ``by``, and for each period of ``time``. A measure
+        such as ``auc`` has its interval in ``auc_low`` and ``auc_high``. ``stated`` is the mean probability of the
+        positive or the predicted class, and ``observed`` its share. Fewer than five rows are only counted.
     confusion : ndarray of shape (n_classes + 1, n_classes + 1)
         True classes and then unknown ones, by decided classes and then the undecided.
     calibration : ndarray of shape (n_bins, 4)
@@ -34,6 +48,8 @@ class Performance:
         class, and with more of the predicted one.
     risk_coverage : ndarray of shape (n_points, 2)
         The share of rows accepted, surest first, and the error among them.
+    curves : tuple of Curves
+        For the positive class, or for each of several, if the rows have it and others too.
     """
 
     n_rows: int
@@ -45,48 +61,43 @@ class Performance:
     confusion: Floats
     calibration: Floats
     risk_coverage: Floats
+    baseline_cost: float | None = None
+    auc: Estimate | None = None
+    ks: Estimate | None = None
+    average_precision: Estimate | None = None
+    log_loss: Estimate | None = None
+    brier: Estimate | None = None
+    calibration_slope: Estimate | None = None
+    calibration_intercept: Estimate | None = None
+    sensitivity: Estimate | None = None
+    specificity: Estimate | None = None
+    ppv: Estimate | None = None
+    npv: Estimate | None = None
+    curves: tuple[Curves, ...] = ()
+    per_class: pd.DataFrame | None = None
+    subgroups: pd.DataFrame | None = None
+    periods: pd.DataFrame | None = None
+
+    @property
+    def gini(self) -> Estimate | None:
+        """Twice the AUC, less 1."""
+        auc = self.auc
+        return None if auc is None else Estimate(2 * auc.value - 1, 2 * auc.low - 1, 2 * auc.high - 1)
+
+    def estimates(self) -> dict[str, Estimate]:
+        """Every measure that it has, by name."""
+        names = [*DECISION_MEASURES, *FURTHER_MEASURES]
+        names.insert(names.index("auc") + 1, "gini")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
 
-def _share(holds: Mask, weights: Floats) -> Estimate:
-    if not weights.any():
-        return proportion(0, 0)
-    trials = trial_count(weights)
-    return proportion(float(np.average(holds, weights=weights)) * trials, trials)
+def as_cells(estimates: Mapping[str, Estimate]) -> dict[str, float]:
+    """For a row of a table."""
+    cells: dict[str, float] = {}
+    for name, estimate in estimates.items():
+        cells |= {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return cells
 
 
-def measure_performance(
-    truth: Ints, proba: Floats, rejected: Mask, rule: Rule, majority: int, weights: Floats
-) -> Performance:
-    """``truth`` indexes the classes; one past the last is a class that the model does not know."""
-    n_rows, m = proba.shape
-    labels, expected, doubt = rule.weigh(proba)
-    decision = Decision(labels, rejected, expected)
-    wrong = labels != truth
-    table = np.vstack([rule.costs.actions, rule.costs.actions.max(axis=0)])
-    costs = table[truth, labels if rule.costs.reject is None else np.where(rejected, m, labels)]
-    mean = float(np.average(costs, weights=weights))
-    trials = trial_count(weights)
-    spread = np.sqrt(np.average((costs - mean) ** 2, weights=weights) / trials)
-    error = _share(wrong, weights)
-
-    coverage, risk, _ = risk_coverage_curve(truth, decision, doubt, sample_weight=weights)
-    points = np.unique(coverage.searchsorted(np.arange(1, _CURVE_POINTS + 1) / _CURVE_POINTS - 1e-9))
-    claimed, came_true = (proba[:, 1], truth == 1) if m == 2 else (proba[np.arange(n_rows), labels], ~wrong)
-    n_bins = int(np.clip(n_rows // 20, 2, _BINS))
-    bins = np.minimum((claimed * n_bins).astype(np.int64), n_bins - 1)
-    calibration = []
-    for at in np.unique(bins[weights > 0]):
-        seen = _share(came_true, weights * (bins == at))
-        calibration.append([np.average(claimed, weights=weights * (bins == at)), seen.value, seen.low, seen.high])
-    confusion = confusion_matrix(truth, decision, labels=np.arange(m + 1), sample_weight=weights)
-    return Performance(
-        n_rows=n_rows,
-        error=error,
-        baseline_error=float(np.average(truth != majority, weights=weights)),
-        cost=error if rule.costs.is_plain else bounded_mean(mean, trials, table.min(), table.max(), spread),
-        reject_rate=_share(rejected, weights),
-        accepted_error=_share(wrong, weights * ~rejected),
-        confusion=np.delete(confusion.to_numpy(), m, axis=1),
-        calibration=np.array(calibration),
-        risk_coverage=np.column_stack([coverage[points], risk[points]]),
-    )
+def from_cells(row: Mapping[str, float], name: str) -> Estimate:
+    return Estimate(row[name], row[f"{name}_low"], row[f"{name}_high"])

@@ -16,31 +16,49 @@ Choose = Callable[[Floats], Ints]
 _DRAWS = 400
 
 
+class Rechoices:
+    """The least of many held-out losses is optimistic. So choose again on resampled blocks of rows, and judge each
+    choice on the blocks that its resample left out (the bootstrap bias correction of Tsamardinos, Greasidou and
+    Borboudakis).
+    """
+
+    def __init__(self, ledger: Ledger, choose: Choose, random_state: Seed) -> None:
+        n_blocks = ledger.mass.size
+        picks = check_random_state(random_state).randint(n_blocks, size=(_DRAWS, n_blocks))
+        counts = np.bincount((picks + n_blocks * np.arange(_DRAWS)[:, None]).ravel(), minlength=picks.size)
+        counts = counts.reshape(picks.shape).astype(np.float64)
+        # With a single block there is nothing to leave out, and no choice to correct for.
+        left_out = (counts == 0) | (n_blocks == 1)
+        is_usable = left_out.any(axis=1)
+        self._ledger = ledger
+        self._left_out = left_out[is_usable].astype(np.float64)
+        self._mass = self._left_out @ ledger.mass
+        self._chosen = choose(counts[is_usable])
+
+    def _losses(self, name: str) -> Floats:
+        """Of each resample's choice, on the blocks that it left out."""
+        return np.asarray((self._left_out * self._ledger.sums[name].T[self._chosen]).sum(axis=1) / self._mass)
+
+    def optimism(self, choice: int) -> float:
+        """By how much a candidate's held-out loss flatters it, if it was chosen on all the blocks."""
+        own = self._left_out @ self._ledger.sums["loss"][:, choice] / self._mass
+        return max(float(np.mean(self._losses("loss") - own)), 0.0)
+
+    def estimates(self, plan: Plan, cost_range: tuple[float, float]) -> dict[str, Estimate]:
+        """The error, and the cost if there is one."""
+        trials = trial_count(plan.weights[plan.tested()])
+        estimates = {}
+        for name in sorted(self._ledger.sums.keys() & {"error", "cost"}):
+            values = self._losses(name).clip(*((0.0, 1.0) if name == "error" else cost_range))
+            mean, (low, high) = float(values.mean()), np.quantile(values, TAILS)
+            # The bootstrap cannot show what never happened, so no interval is narrower than the exact one.
+            floor = proportion(mean * trials, trials) if name == "error" else bounded_mean(mean, trials, *cost_range)
+            estimates[name] = Estimate(mean, float(min(low, floor.low)), float(max(high, floor.high)))
+        return estimates
+
+
 def after_selection(
     plan: Plan, ledger: Ledger, choose: Choose, cost_range: tuple[float, float], random_state: Seed
 ) -> dict[str, Estimate]:
-    """The error, and the cost if there is one, of the candidate that ``choose`` picks.
-
-    The least of many held-out losses is optimistic. So choose again on resampled blocks of rows, and judge
-    each choice on the blocks that its resample left out (the bootstrap bias correction of Tsamardinos,
-    Greasidou and Borboudakis).
-    """
-    n_blocks = ledger.mass.size
-    picks = check_random_state(random_state).randint(n_blocks, size=(_DRAWS, n_blocks))
-    counts = np.bincount((picks + n_blocks * np.arange(_DRAWS)[:, None]).ravel(), minlength=picks.size)
-    counts = counts.reshape(picks.shape).astype(np.float64)
-    # With a single block there is nothing to leave out, and no choice to correct for.
-    left_out = (counts == 0) | (n_blocks == 1)
-    counts, left_out = counts[left_out.any(axis=1)], left_out[left_out.any(axis=1)]
-    chosen = choose(counts)
-
-    trials = trial_count(plan.weights[plan.tested()])
-    estimates = {}
-    for name in sorted(ledger.sums.keys() & {"error", "cost"}):
-        values = (left_out * ledger.sums[name].T[chosen]).sum(axis=1) / (left_out @ ledger.mass)
-        values = values.clip(*((0.0, 1.0) if name == "error" else cost_range))
-        mean, (low, high) = float(values.mean()), np.quantile(values, TAILS)
-        # The bootstrap cannot show what never happened, so no interval is narrower than the exact one.
-        floor = proportion(mean * trials, trials) if name == "error" else bounded_mean(mean, trials, *cost_range)
-        estimates[name] = Estimate(mean, float(min(low, floor.low)), float(max(high, floor.high)))
-    return estimates
+    """The error, and the cost if there is one, of the candidate that ``choose`` picks."""
+    return Rechoices(ledger, choose, random_state).estimates(plan, cost_range)

@@ -23,6 +23,8 @@ from marginwise.storage.entries import (
     require_size,
 )
 from marginwise.storage.formula_entry import FormulaEntry, MarginsEntry, PointsEntry
+from marginwise.storage.input_entries import BaselineEntry, SpreadEntry
+from marginwise.storage.measure_entries import PerformanceEntry, measure_columns
 from marginwise.storage.result_entries import (
     CertificateEntry,
     CountColumn,
@@ -30,7 +32,6 @@ from marginwise.storage.result_entries import (
     FlagColumn,
     NumberColumn,
     PathEntry,
-    PerformanceEntry,
     Results,
     TextColumn,
     build_results,
@@ -38,6 +39,7 @@ from marginwise.storage.result_entries import (
     results_of,
 )
 from marginwise.storage.term_entries import HeaderEntry, LineEntry
+from marginwise.support.measure_names import YARDSTICK_MEASURES
 from marginwise.tables.headers import header_of, record_header
 
 if TYPE_CHECKING:
@@ -85,6 +87,9 @@ class AdaptiveState(Entry, tag="adaptive"):
     certificate: CertificateEntry | None
     frontier: Results | None
     reference: ReferenceEntry
+    baseline: BaselineEntry | None
+    spreads: list[SpreadEntry]
+    yardstick: Results | None
 
     @classmethod
     def of(cls, model: "FormulaClassifier") -> Self:
@@ -108,6 +113,9 @@ class AdaptiveState(Entry, tag="adaptive"):
             certificate=None if model.certificate_ is None else CertificateEntry.of(model.certificate_),
             frontier=None if model.frontier_ is None else results_of(model.frontier_),
             reference=reference,
+            baseline=None if model.baseline_ is None else BaselineEntry.of(model.baseline_),
+            spreads=[SpreadEntry.of(model.selected_features_.index(name), own) for name, own in model.spreads_.items()],
+            yardstick=None if model.yardstick_ is None else results_of(model.yardstick_.reset_index()),
         )
 
     def __post_init__(self) -> None:
@@ -118,6 +126,14 @@ class AdaptiveState(Entry, tag="adaptive"):
         require_size("performance.confusion", self.performance.confusion, len(self.formula.classes) + 1)
         if self.frontier is not None:
             check_results("frontier", self.frontier, _FRONTIER_COLUMNS)
+        places = [curves.place for curves in self.performance.curves]
+        require_places("performance.curves.place", places, len(self.formula.classes))
+        if self.baseline is not None:
+            self.baseline.check(self.formula)
+        for at, spread in enumerate(self.spreads):
+            spread.check(f"spreads[{at}]", self.formula)
+        if self.yardstick is not None:
+            check_results("yardstick", self.yardstick, {"model": TextColumn, **measure_columns(YARDSTICK_MEASURES)})
 
     def restore(self, model: "FormulaClassifier") -> None:
         formula = self.formula.build()
@@ -133,6 +149,9 @@ class AdaptiveState(Entry, tag="adaptive"):
         model.performance_ = self.performance.build()
         model.certificate_ = None if self.certificate is None else self.certificate.build()
         model.frontier_ = None if self.frontier is None else build_results(self.frontier)
+        model.baseline_ = None if self.baseline is None else self.baseline.build()
+        model.spreads_ = {formula.input_names[spread.input]: spread.build() for spread in self.spreads}
+        model.yardstick_ = None if self.yardstick is None else build_results(self.yardstick).set_index("model")
         model.dictionary_ = reference.dictionary
         model.multiclass_ = reference.multiclass
         model.route_ = reference.route
@@ -164,6 +183,10 @@ class ScorecardState(Entry, tag="scorecard"):
     @property
     def formula(self) -> FormulaEntry:
         return self.fit.formula
+
+    @property
+    def baseline(self) -> BaselineEntry | None:
+        return self.fit.baseline
 
     def __post_init__(self) -> None:
         if not isinstance(self.formula.link, PointsEntry):

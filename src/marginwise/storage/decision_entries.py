@@ -33,13 +33,18 @@ class RuleEntry(Plain):
     costs: CostsEntry
     threshold: Number
     doubt: Literal["cost", "error"]
+    is_operating_point: bool
 
     @classmethod
     def of(cls, rule: Rule) -> Self:
-        return cls(CostsEntry.of(rule.costs), number(rule.threshold), rule.doubt_is)
+        return cls(CostsEntry.of(rule.costs), number(rule.threshold), rule.doubt_is, rule.is_operating_point)
+
+    def __post_init__(self) -> None:
+        if self.is_operating_point and len(self.costs.matrix) != 2:
+            raise ValueError("`is_operating_point` needs two classes")
 
     def build(self) -> Rule:
-        return Rule(self.costs.build(), float(self.threshold), self.doubt)
+        return Rule(self.costs.build(), float(self.threshold), self.doubt, self.is_operating_point)
 
 
 class SchemeEntry(Plain):

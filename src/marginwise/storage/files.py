@@ -9,6 +9,7 @@ import msgspec
 
 from marginwise import __version__
 from marginwise.formula import Formula
+from marginwise.formula.drift import Baseline
 from marginwise.storage.entries import Plain
 from marginwise.storage.estimator_entry import EstimatorEntry
 from marginwise.storage.formula_entry import FormulaEntry
@@ -117,6 +118,16 @@ class ModelFile:
         """None for a model that has none."""
         entry = self._saved if isinstance(self._saved, FormulaEntry) else getattr(self._saved.fitted, "formula", None)
         return None if entry is None else self._with_source(entry.build())
+
+    @property
+    def has_estimates(self) -> bool:
+        """Whether it holds an `AdaptiveClassifier` or a `ScorecardClassifier`."""
+        return isinstance(self._saved, EstimatorEntry) and hasattr(self._saved.fitted, "baseline")
+
+    def baseline(self) -> Baseline | None:
+        """The counts of the training rows that monitoring needs. None for a model that kept none."""
+        entry = getattr(getattr(self._saved, "fitted", None), "baseline", None)
+        return None if entry is None else entry.build()
 
     def model(self) -> Any:
         if isinstance(self._saved, FormulaEntry):

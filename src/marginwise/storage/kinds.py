@@ -59,6 +59,8 @@ _FORMULA = {
     "keep": _NULL | _SEQUENCE,
     "knots": _NULL | {"dict"},
     "pos_label": _NULL | _NUMBER | _TEXT,
+    "min_sensitivity": _NULL | _NUMBER,
+    "min_specificity": _NULL | _NUMBER,
     "allow": _NULL | _SEQUENCE,
     **_COSTS,
     **_PROMISES,

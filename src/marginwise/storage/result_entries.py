@@ -18,14 +18,12 @@ from marginwise.storage.entries import (
     number,
     numbers,
     require_places,
-    require_shape,
     require_size,
 )
 
 if TYPE_CHECKING:  # They are imported where they are built, since predicting needs none of them.
     from marginwise.decisions.certification import Certificate
     from marginwise.metrics.estimates import Estimate
-    from marginwise.metrics.performance import Performance
     from marginwise.solvers.simplex.path import HingePath
 
 #: Every point of a path was certified to within this.
@@ -45,52 +43,6 @@ class EstimateEntry(Plain):
         from marginwise.metrics.estimates import Estimate
 
         return Estimate(float(self.value), float(self.low), float(self.high))
-
-
-class PerformanceEntry(Plain):
-    n_rows: Count
-    error: EstimateEntry
-    baseline_error: Finite
-    cost: EstimateEntry
-    reject_rate: EstimateEntry
-    accepted_error: EstimateEntry
-    confusion: list[list[Finite]]
-    calibration: Annotated[list[list[Finite]], msgspec.Meta(min_length=1)]
-    risk_coverage: Annotated[list[list[Finite]], msgspec.Meta(min_length=1)]
-
-    @classmethod
-    def of(cls, performance: "Performance") -> Self:
-        return cls(
-            n_rows=performance.n_rows,
-            error=EstimateEntry.of(performance.error),
-            baseline_error=performance.baseline_error,
-            cost=EstimateEntry.of(performance.cost),
-            reject_rate=EstimateEntry.of(performance.reject_rate),
-            accepted_error=EstimateEntry.of(performance.accepted_error),
-            confusion=performance.confusion.tolist(),
-            calibration=performance.calibration.tolist(),
-            risk_coverage=performance.risk_coverage.tolist(),
-        )
-
-    def __post_init__(self) -> None:
-        require_shape("confusion", self.confusion, None, len(self.confusion))
-        require_shape("calibration", self.calibration, None, 4)
-        require_shape("risk_coverage", self.risk_coverage, None, 2)
-
-    def build(self) -> "Performance":
-        from marginwise.metrics.performance import Performance
-
-        return Performance(
-            n_rows=self.n_rows,
-            error=self.error.build(),
-            baseline_error=self.baseline_error,
-            cost=self.cost.build(),
-            reject_rate=self.reject_rate.build(),
-            accepted_error=self.accepted_error.build(),
-            confusion=floats(self.confusion),
-            calibration=floats(self.calibration),
-            risk_coverage=floats(self.risk_coverage),
-        )
 
 
 class CertificateEntry(Plain):

@@ -40,6 +40,9 @@ def _adaptive(node: Node) -> Json:
         "certificate": results.certificate(node["certificate_"]),
         "frontier": None,
         "reference": reference,
+        "baseline": None,
+        "spreads": [],
+        "yardstick": None,
     }
 
 
@@ -205,7 +208,9 @@ def _estimator(node: Node) -> Json:
     parameters = {name: _value(field) for name, field in fields.items() if name == name.strip("_")}
     if kind == "adaptive_classifier":  # With these, fitting it again gives the same kind of model.
         parameters |= {"max_terms": None, "loss": "hinge"}
-        parameters |= dict.fromkeys(["monotone", "keep", "knots", "pos_label", "allow"])
+        parameters |= dict.fromkeys(
+            ["monotone", "keep", "knots", "pos_label", "min_sensitivity", "min_specificity", "allow"]
+        )
     if kind == "sparse_svc_cv":
         parameters |= {"loss": "hinge"}
     outputs = dict(fields["_sklearn_output_config"].pairs()) if "_sklearn_output_config" in fields else {}

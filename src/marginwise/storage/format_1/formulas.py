@@ -45,6 +45,7 @@ def rule(node: Node) -> Json:
         "costs": costs(node["costs"]),
         "threshold": node["threshold"].number(),
         "doubt": node["doubt_is"].scalar(str),
+        "is_operating_point": False,
     }
 
 
@@ -220,7 +221,7 @@ def linear_formula(estimator: Node) -> Json:
         "terms": _terms(lines, coefs[:, used], unknown, unknown),
         "intercepts": intercepts.tolist(),
         "link": {"type": "margins", "scheme": own_scheme, "calibration": None},
-        "rule": {"costs": own_scheme["costs"], "threshold": threshold, "doubt": "cost"},
+        "rule": {"costs": own_scheme["costs"], "threshold": threshold, "doubt": "cost", "is_operating_point": False},
         "margin_rule": margin_rule(estimator["_scheme"], estimator["_present"]),
         "adverse": None,
         "typical_rows": None,

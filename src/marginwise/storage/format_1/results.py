@@ -18,6 +18,9 @@ def performance(node: Node) -> Json:
         "baseline_error": node["baseline_error"].number(),
         **{name: estimate(node[name]) for name in ("error", "cost", "reject_rate", "accepted_error")},
         **{name: node[name].numbers(2) for name in ("confusion", "calibration", "risk_coverage")},
+        **dict.fromkeys(["baseline_cost", "per_class", "subgroups", "periods"]),
+        "measures": [],
+        "curves": [],
     }
 
 
