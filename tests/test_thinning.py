@@ -33,14 +33,14 @@ def test_the_sample_is_even_and_its_rows_are_whole(tmp_path):
     assert (train.y.to_numpy() == y[rows]).all()
     assert (train.X["name"].astype(str) == "n" + rows.astype(str)).all()
     assert len(train.columns[2].levels) == len(rows)
-    assert train.weights is None
+    assert train.facts.sample_weight is None
     assert f"has 100,000 rows, of which an even sample of {len(rows):,} is used" in train.notes[0]
 
 
 def test_a_rare_class_is_kept_whole_and_weighed_back(tmp_path):
     y = np.random.default_rng(0).choice(["common", "few", "rare"], 100_000, p=[0.988, 0.01, 0.002])
     train = read(tmp_path, y)
-    totals = pd.Series(train.weights).groupby(train.y.to_numpy()).sum()
+    totals = pd.Series(train.facts.sample_weight).groupby(train.y.to_numpy()).sum()
     assert (train.y == "rare").sum() == totals["rare"] == (y == "rare").sum()
     assert totals["common"] == pytest.approx((y == "common").sum(), rel=0.01)
     # About 125 rows are drawn, so three standard errors are a quarter.

@@ -45,6 +45,9 @@ Transpose = Annotated[
     bool, _option(None, "The file has a row for each input and a column for each sample.", "--transpose")
 ]
 Labels = Annotated[str | None, _option("FILE", "Take the target from this table of sample names and labels.")]
+Target = Annotated[str | None, _option("COLUMN", "The true labels, if not named as in training.")]
+Weights = Annotated[str | None, _option("COLUMN", "How much each row counts.")]
+By = Annotated[list[str] | None, _option("COLUMN", "Also measure each subgroup of this column. May be repeated.")]
 
 
 def _reading(arguments: dict[str, Any]) -> ReadOptions:
@@ -99,6 +102,12 @@ def fit(
     drop: Annotated[list[str] | None, _option("COLUMN", "Ignore a column. May be repeated.")] = None,
     categorical: Annotated[list[str] | None, _option("COLUMN", "Read a column as codes. May be repeated.")] = None,
     groups: Annotated[str | None, _option("COLUMN", "Rows that share this value are held out together.")] = None,
+    weights: Weights = None,
+    time: Annotated[str | None, _option("COLUMN", "Validate on rows that are later by this column, by period.")] = None,
+    by: By = None,
+    yardstick: Annotated[
+        bool, _option(None, "Compare with logistic regression and boosting on the same folds.", "--yardstick")
+    ] = False,
     allow: Annotated[
         list[str] | None, _option("COLUMN", "Learn from a column that looks like an identifier. May be repeated.")
     ] = None,
@@ -107,9 +116,13 @@ def fit(
     max_terms: Annotated[
         str, _option("K", "At most this many terms; auto by default; none for the l1 fit as it is.")
     ] = "auto",
-    positive: Annotated[str | None, _option("CLASS", "The class that the score and the directions speak of.")] = None,
+    positive: Annotated[str | None, _option("CLASS", "The class that the score and the measures speak of.")] = None,
+    min_sensitivity: Annotated[
+        float | None, _option("S", "Set the threshold to find this share of that class.")
+    ] = None,
+    min_specificity: Annotated[float | None, _option("S", "... or to clear this share of the other class.")] = None,
     increasing: Annotated[
-        list[str] | None, _option("COLUMN", "That class may only get likelier as this rises. May be repeated.")
+        list[str] | None, _option("COLUMN", "The positive class may only get likelier as this rises. May be repeated.")
     ] = None,
     decreasing: Annotated[list[str] | None, _option("COLUMN", "... or only less likely. May be repeated.")] = None,
     ordered: Annotated[
@@ -157,6 +170,7 @@ def fit(
     with plain_failures():
         from marginwise.cli import names
         from marginwise.cli.training import Files, Roles, new_model, run_fit
+        from marginwise.readers.roles import RoleNames
 
         model = new_model(
             {"loss": loss, "dictionary": dictionary, "multiclass": multiclass},
@@ -173,6 +187,7 @@ def fit(
             reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
         )
         model.set_params(max_terms=_size(max_terms), max_features=max_features, allow=allow, keep=keep)
+        model.set_params(min_sensitivity=min_sensitivity, min_specificity=min_specificity)
         cuts = names.lists_by_column("--knots", knots or ())
         model.set_params(
             monotone=names.directions(increasing or (), decreasing or ()) or None,
@@ -181,8 +196,10 @@ def fit(
         # A certificate takes no weights, and gains from every row.
         all_rows = all_rows or max_error is not None
         orders = names.lists_by_column("--ordered", ordered or ())
-        roles = Roles(classes, drop or (), categorical or (), groups, all_rows, positive, orders)
-        run_fit(model, Files(train, test, costs, output, report), reading, target, roles, scheduler, as_json)
+        of_rows = RoleNames(weights, groups, time, by or ())
+        roles = Roles(classes, drop or (), categorical or (), of_rows, all_rows, positive, orders)
+        files = Files(train, test, costs, output, report)
+        run_fit(model, files, reading, target, roles, scheduler, as_json=as_json, yardstick=yardstick)
 
 
 @app.command()
@@ -212,11 +229,41 @@ def predict(
 
 
 @app.command()
+def monitor(
+    model: ModelFile,
+    file: Table,
+    as_json: Json = False,
+    report: ReportFile = None,
+    target: Target = None,
+    weights: Weights = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    delimiter: Delimiter = None,
+    no_header: NoHeader = False,
+    header_rows: HeaderRows = None,
+    decimal: DecimalMark = None,
+    dates: Dates = None,
+    missing: Missing = None,
+    transpose: Transpose = False,
+) -> None:
+    """Compare new rows with the training rows, and if they have labels, the measures with their estimates."""
+    reading = _reading(locals())
+    with plain_failures():
+        from marginwise.cli.monitoring import run_monitor
+
+        run_monitor(model, file, reading, target, weights, report, as_json)
+
+
+@app.command()
 def evaluate(
     model: ModelFile,
     file: Table,
     as_json: Json = False,
-    target: Annotated[str | None, _option("COLUMN", "The true labels, if not named as in training.")] = None,
+    target: Target = None,
+    weights: Weights = None,
+    groups: Annotated[str | None, _option("COLUMN", "Rows that share this value are not independent.")] = None,
+    time: Annotated[str | None, _option("COLUMN", "Also measure each period of this column.")] = None,
+    by: By = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
@@ -232,8 +279,9 @@ def evaluate(
     reading = _reading(locals())
     with plain_failures():
         from marginwise.cli.applying import run_evaluate
+        from marginwise.readers.roles import RoleNames
 
-        run_evaluate(model, file, reading, target, as_json)
+        run_evaluate(model, file, reading, target, RoleNames(weights, groups, time, by or ()), as_json)
 
 
 @app.command()

@@ -19,10 +19,13 @@ from marginwise.formula import Points
 from marginwise.formula.model import Outcome
 from marginwise.readers.new_rows import NewRows, read_labelled, read_pieces
 from marginwise.readers.options import ReadOptions
+from marginwise.readers.roles import RoleNames
 from marginwise.readers.schema import Field, Schema
+from marginwise.readers.tables import Labelled
 from marginwise.report.reasons import main_reasons, reference_note, unusual_notes
 from marginwise.storage.files import ModelFile
 from marginwise.support.arrays import Floats
+from marginwise.support.checks import sample_weights
 from marginwise.support.output import check_outputs, writing
 from marginwise.support.text import counted
 from marginwise.tables.columns import Column
@@ -124,35 +127,50 @@ def run_predict(
             warnings.warn(surprise_note(model.unseen), stacklevel=1)
 
 
-def _performance(classifier: _Classifier, model: object, X: pd.DataFrame, y: pd.Series) -> "Performance":
+def _performance(classifier: _Classifier, model: object, rows: Labelled) -> "Performance":
     from marginwise.decisions.costs import Costs
-    from marginwise.decisions.rules import Rule
-    from marginwise.metrics.performance import measure_performance
+    from marginwise.estimators import new_rows
+    from marginwise.metrics.measuring import Measurer
+    from marginwise.metrics.predictions import Predictions
 
     if hasattr(model, "evaluate"):
-        return cast("Performance", model.evaluate(X, y))
-    classes, decision = pd.Index(classifier.classes), classifier.outcome(encode(X, classifier.inputs)).decision
-    costs = classifier.formula.rule.costs if classifier.formula else Costs.of(model, classifier.classes)
-    truth = classes.get_indexer(pd.Index(y)) % (classes.size + 1)
-    certain = np.eye(classes.size)[classes.get_indexer(pd.Index(decision.label))]
-    majority = int(np.bincount(truth).argmax())
-    return measure_performance(truth, certain, decision.rejected, Rule(costs), majority, np.ones(truth.size))
+        return cast("Performance", model.evaluate(rows.X, rows.y, **rows.facts._asdict()))
+    classes, formula, facts = classifier.classes, classifier.formula, rows.facts
+    proba, decision = classifier.outcome(encode(rows.X, classifier.inputs))
+    truth = new_rows.class_places(rows.y, classes, len(rows.y))
+    labels = new_rows.class_places(decision.label, classes, truth.size)
+    measurer = Measurer(
+        classes,
+        formula.rule.stated_costs if formula else Costs.of(model, classes),
+        majority=int(np.bincount(truth).argmax()),
+        positive=new_rows.positive_place(formula),
+        has_probabilities=proba is not None,
+    )
+    if proba is None:
+        proba = np.eye(classes.size)[labels]
+    doubt, weights = 1 - proba[np.arange(labels.size), labels], sample_weights(facts.sample_weight, truth.size)
+    predictions = Predictions(truth, proba, labels, decision.rejected, doubt, weights)
+    return new_rows.measure(measurer, predictions, rows.X, facts.groups, facts.time, facts.by)
 
 
-def run_evaluate(model_path: str, path: str, options: ReadOptions, target: str | None, as_json: bool) -> None:
-    from marginwise.report.summary import measures, model_results
-    from marginwise.report.text import table_text
+def run_evaluate(
+    model_path: str, path: str, options: ReadOptions, target: str | None, roles: RoleNames, as_json: bool
+) -> None:
+    from marginwise.report.measures import measures
+    from marginwise.report.text import performance_text
 
     classifier = _Classifier(model_path)
     model, target = classifier.file.model(), target or classifier.schema.target
     if target is None:
         raise ValueError(f"{model_path} does not record the name of its target. Give it with --target.")
     with warnings_as_notes(), progress():
-        rows = read_labelled(path, options, classifier.schema, classifier.inputs, classifier.classes, target)
+        rows = read_labelled(
+            path, options, classifier.schema, classifier.inputs, classifier.classes, target, roles=roles
+        )
         for note in rows.notes:
             tell(f"Note: {note}")
-        performance = _performance(classifier, model, rows.X, rows.y)
+        performance = _performance(classifier, model, rows)
     if as_json:
         show(json.dumps(measures(performance), indent=2, allow_nan=False))
     else:
-        show(table_text(f"Measured on {counted(performance.n_rows, 'row')}", model_results(model, performance)))
+        show(performance_text(model, performance, f"Measured on {counted(performance.n_rows, 'row')}", "these rows"))

@@ -3,11 +3,12 @@
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from marginwise.support.progress import watching
+from marginwise.support.output import writing
+from marginwise.support.progress import report_progress, watching
 from marginwise.support.text import printable
 
 BAD_INPUT, FAILURE, INTERRUPTED = 2, 1, 130
@@ -33,7 +34,9 @@ def tell(text: str) -> None:
 def _in_option_names(message: str) -> str:
     """The library's messages name its parameters. A column of the same name stands in quotes, and is kept."""
     message = re.sub(r"(?<![\w'])cost_matrix\b", "--costs", message)
-    parameters = r"(?<![\w'])(max_error|max_features|max_terms|max_reject_rate|reject_cost)\b"
+    message = re.sub(r"(?<![\w'])sample_weight\b", "--weights", message)
+    message = re.sub(r"\btime(?= cannot be combined)|(?<=combined with )time\b", "--time", message)
+    parameters = r"(?<![\w'])(max_(error|features|terms|reject_rate)|min_(sensitivity|specificity)|reject_cost)\b"
     return re.sub(parameters, lambda name: f"--{name[0].replace('_', '-')}", message)
 
 
@@ -76,6 +79,20 @@ def warnings_as_notes() -> Iterator[list[str]]:
         warnings.filterwarnings("always", category=UserWarning, module="marginwise")
         warnings.showwarning = note  # type: ignore[assignment]
         yield notes
+
+
+def write_report(draw: Callable[[], str], path: str) -> None:
+    with warnings_as_notes(), progress():
+        report_progress("Drawing the report")
+        try:
+            page = draw()
+        except OSError:
+            raise
+        except Exception as error:  # Drawing can fail in as many ways as the plotting library has.
+            raise Unfinished(f"the report could not be drawn ({type(error).__name__}: {error}).") from error
+        with writing(path) as file:
+            file.write(page)
+    tell(f"Wrote the report to {path}.")
 
 
 @contextmanager

@@ -9,12 +9,13 @@ import numpy as np
 
 from marginwise.cli.cluster import on_cluster
 from marginwise.cli.names import class_place, put_in_order
-from marginwise.cli.terminal import Unfinished, announcing_compilation, progress, show, tell, warnings_as_notes
+from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes, write_report
 from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.estimators.scorecard import ScorecardClassifier
 from marginwise.readers.new_rows import read_labelled
 from marginwise.readers.options import ReadOptions
+from marginwise.readers.roles import RoleNames
 from marginwise.readers.tables import read_cost_matrix, read_training
 from marginwise.report import Report
 from marginwise.report.summary import summary
@@ -22,7 +23,6 @@ from marginwise.report.text import model_text
 from marginwise.storage.files import save
 from marginwise.storage.sources import set_source
 from marginwise.support.output import check_outputs
-from marginwise.support.progress import report_progress
 from marginwise.support.text import counted
 
 
@@ -40,7 +40,7 @@ class Roles(NamedTuple):
     classes: str | None
     drop: Sequence[str]
     categorical: Sequence[str]
-    groups: str | None
+    of_rows: RoleNames
     all_rows: bool
     positive: str | None
     orders: dict[str, list[str]]
@@ -61,16 +61,6 @@ def new_model(of_formula: dict[str, str], of_card: dict[str, float | None], *, i
     return ScorecardClassifier().set_params(**given)
 
 
-def _write_report(report: Report, path: str) -> None:
-    try:
-        report.save(path)
-    except OSError:
-        raise
-    except Exception as error:  # Drawing can fail in as many ways as the plotting library has.
-        raise Unfinished(f"the report could not be drawn ({type(error).__name__}: {error}).") from error
-    tell(f"Wrote the report to {path}.")
-
-
 def run_fit(
     model: FormulaClassifier,
     files: Files,
@@ -78,7 +68,9 @@ def run_fit(
     target: str,
     roles: Roles,
     scheduler: str | None,
+    *,
     as_json: bool,
+    yardstick: bool,
 ) -> None:
     check_outputs([files.model, files.report], [files.train, files.test, files.costs, options.labels])
     if "-" in (files.model, files.report):
@@ -91,7 +83,7 @@ def run_fit(
             classes=roles.classes,
             drop=roles.drop,
             categorical=[*roles.categorical, *roles.orders],
-            groups=roles.groups,
+            roles=roles.of_rows,
             all_rows=roles.all_rows,
         )
         classes, test = np.unique(train.y), None
@@ -101,7 +93,14 @@ def run_fit(
             model.set_params(cost_matrix=read_cost_matrix(files.costs, options, classes))
         if files.test:  # Read it first, so that a fault in it does not waste the fit.
             test = read_labelled(
-                files.test, options, schema, train.columns, classes, str(train.y.name), may_lack_columns=True
+                files.test,
+                options,
+                schema,
+                train.columns,
+                classes,
+                str(train.y.name),
+                roles=roles.of_rows,
+                may_lack_columns=True,
             )
         for note in train.notes + (test.notes if test else []):
             warnings.warn(note, stacklevel=1)
@@ -109,13 +108,13 @@ def run_fit(
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
         for name, levels in roles.orders.items():
             put_in_order(train.X, name, levels)
-        model.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
+        model.fit(train.X, train.y, **train.facts._asdict(), yardstick=yardstick)
         formula = model.formula_
         set_source(formula, schema.for_inputs(formula.inputs))
         if files.model:  # Before anything else can fail.
             save(model, files.model)
             tell(f"Wrote the model to {files.model}.")
-        measured = test and model.evaluate(test.X, test.y)
+        measured = test and model.evaluate(test.X, test.y, **test.facts._asdict())
     # A column that was misread is seldom chosen. So the summary, which is not kept, gives the kind of every column.
     set_source(formula, schema.with_levels_of(formula.inputs))
     if as_json:
@@ -126,9 +125,7 @@ def run_fit(
     if files.report:
         report = Report(model, notes=notes)
         report.test = measured
-        with warnings_as_notes(), progress():
-            report_progress("Drawing the report")
-            _write_report(report, files.report)
+        write_report(report.html, files.report)
 
 
 def run_demo(report_path: str | None) -> None:

@@ -1,21 +1,26 @@
 """Pictures of a fitted `AdaptiveClassifier`, as scikit-learn style displays. Matplotlib loads on first use."""
 
+from marginwise.plots.effects import EffectsDisplay
 from marginwise.plots.formula import (
     CoefficientPathDisplay,
-    EffectsDisplay,
     ErrorCurveDisplay,
     FrontierDisplay,
     StabilityDisplay,
 )
 from marginwise.plots.quality import CalibrationDisplay, ConfusionDisplay, RiskCoverageDisplay
+from marginwise.plots.ranking import DecisionCurveDisplay, GainsDisplay, PrecisionRecallDisplay, RocDisplay
 
 __all__ = [
     "CalibrationDisplay",
     "CoefficientPathDisplay",
     "ConfusionDisplay",
+    "DecisionCurveDisplay",
     "EffectsDisplay",
     "ErrorCurveDisplay",
     "FrontierDisplay",
+    "GainsDisplay",
+    "PrecisionRecallDisplay",
     "RiskCoverageDisplay",
+    "RocDisplay",
     "StabilityDisplay",
 ]

@@ -1,7 +1,7 @@
 """What all displays share."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
@@ -38,13 +38,13 @@ def checked(estimator: object) -> FormulaClassifier:
     return estimator
 
 
-def measured_on(model: FormulaClassifier, X: Table | None, y: ArrayLike | None) -> Performance | None:
-    """On the test rows, if there are any."""
+def measured_on(model: FormulaClassifier, X: Table | None, y: ArrayLike | None, **of_rows: Any) -> Performance | None:
+    """On the test rows, if there are any. ``of_rows`` go to ``evaluate``."""
     if X is None:
         return None
     if y is None:
         raise ValueError("Test rows need their labels: give y as well as X.")
-    return model.evaluate(X, y)
+    return model.evaluate(X, y, **of_rows)
 
 
 class Display(ABC):

@@ -1,97 +1,19 @@
-"""Pictures of the formula and of how it was chosen."""
+"""Pictures of how the formula was chosen."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
+from marginwise.support.checks import require_choice
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 25
-_MOST_LINES = 6
 _MOST_PATHS = 8
-
-
-class EffectsDisplay(Display):
-    """One input's share of the score, over its values, with the other inputs at their typical values.
-
-    Parameters
-    ----------
-    effects : DataFrame
-        A row for each value of the input, and a column for each score.
-    span : (low, high), optional
-        The range of the shares' axis, to put several pictures on one scale.
-    """
-
-    def __init__(self, effects: pd.DataFrame, span: tuple[float, float] | None = None) -> None:
-        self.effects = effects
-        self.span = span
-
-    @classmethod
-    def from_estimator(cls, estimator: FormulaClassifier, column: str, *, ax: "Axes | None" = None) -> Self:
-        """Draw the effect of one of the ``selected_features_``."""
-        return cls(checked(estimator).effects(column)).plot(ax)
-
-    @property
-    def _is_categorical(self) -> bool:
-        return self.effects.index.dtype.kind not in "fM"
-
-    @property
-    def size(self) -> tuple[float, float]:
-        n_bars = min(len(self.effects), _MOST_BARS) if self._is_categorical else 0
-        return 3.6, max(2.5, 0.9 + 0.2 * n_bars)
-
-    def _draw(self, ax: "Axes") -> None:
-        effects = self.effects
-        if self._is_categorical:
-            effects = effects.iloc[np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_BARS]]
-        sizes = effects.abs().max()
-        n_lines = np.clip((sizes > 0).sum(), 1, _MOST_LINES)
-        effects = effects.loc[:, sizes.rank(method="first", ascending=False) <= n_lines]
-        has_one_score = self.effects.shape[1] == 1
-        # A score keeps its look from one input's picture to the next.
-        colors = {score: INK if has_one_score else f"C{at % 10}" for at, score in enumerate(self.effects)}
-        dashes = {score: ("-", "--", ":", "-.")[at // 10 % 4] for at, score in enumerate(self.effects)}
-        caption = f"log-odds of {literal(effects.columns[0], 26)}" if has_one_score else "share of the score"
-        if list(self.effects) == ["points"]:
-            caption = "points"
-        if self._is_categorical:
-            effects = effects.sort_values(effects.columns[0])
-            marks = [
-                ax.plot(effects[score].to_numpy(), range(len(effects)), "o", color=colors[score])[0]
-                for score in effects
-            ]
-            ax.set_yticks(range(len(effects)), [literal(level, 22) for level in effects.index], fontsize=8)
-            ax.set_ylim(-0.6, len(effects) - 0.4)
-            ax.axvline(0, color=MUTED, linewidth=0.6)
-            ax.grid(axis="y", alpha=0.3)
-            ax.set_xlabel(caption, fontsize=8)
-        else:
-            marks = [
-                ax.plot(effects.index.to_numpy(), effects[score].to_numpy(), dashes[score], color=colors[score])[0]
-                for score in effects
-            ]
-            ax.axhline(0, color=MUTED, linewidth=0.6)
-            ax.set_ylabel(caption, fontsize=8)
-            if effects.index.dtype.kind == "M":
-                from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-                # A margin around a date such as 9999-12-31, which stands for "never", would leave the calendar.
-                ax.set_xlim(effects.index.to_numpy()[[0, -1]].clip(np.datetime64("0002"), np.datetime64("9998")))
-                ax.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
-                ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
-            else:
-                ax.locator_params(axis="x", nbins=5)
-        if self.span:
-            low, high = self.span
-            (ax.set_xlim if self._is_categorical else ax.set_ylim)(low - (high - low) / 20, high + (high - low) / 20)
-        ax.set_title(literal(effects.index.name, 30), loc="left", fontsize=10, fontweight="bold")
-        if not has_one_score:
-            ax.legend(marks, [literal(score, 30) for score in effects], fontsize=7, framealpha=0.6)
 
 
 class CoefficientPathDisplay(Display):
@@ -136,34 +58,42 @@ class CoefficientPathDisplay(Display):
 
 
 class FrontierDisplay(Display):
-    """Held-out log loss against the number of terms, with a point at every size.
+    """Held-out log loss against the number of terms, or of columns.
 
     Parameters
     ----------
     frontier : DataFrame
         The estimator's ``frontier_``.
+    against : {"terms", "columns"}, default="terms"
+        Of the formulas that read equally many columns, the chosen one is drawn, or else the longest.
     """
 
-    def __init__(self, frontier: pd.DataFrame) -> None:
+    def __init__(self, frontier: pd.DataFrame, against: Literal["terms", "columns"] = "terms") -> None:
+        require_choice("against", against, ("terms", "columns"))
         self.frontier = frontier
+        self.against = against
 
     @classmethod
-    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(
+        cls, estimator: FormulaClassifier, against: Literal["terms", "columns"] = "terms", *, ax: "Axes | None" = None
+    ) -> Self:
         """Draw the estimator's ``frontier_``."""
         frontier = checked(estimator).frontier_
         if frontier is None:
             raise ValueError("This model was saved in format 1, which has no frontier. Fit it again to get one.")
-        return cls(frontier).plot(ax)
+        return cls(frontier, against).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
-        sizes = self.frontier["n_terms"]
-        losses = self.frontier["log_loss"]
-        spread = self.frontier["standard_error"]
+        size = "n_terms" if self.against == "terms" else "n_features"
+        frontier = self.frontier.sort_values([size, "chosen", "n_terms"]).drop_duplicates(size, keep="last")
+        sizes = frontier[size]
+        losses = frontier["log_loss"]
+        spread = frontier["standard_error"]
         ax.plot(sizes, losses, marker=".", color=INK)
         ax.fill_between(sizes, losses - spread, losses + spread, color=INK, alpha=0.12, linewidth=0)
-        is_chosen = self.frontier["chosen"]
+        is_chosen = frontier["chosen"]
         ax.plot(sizes[is_chosen], losses[is_chosen], "o", color="black", fillstyle="none", ms=10, label="chosen")
-        ax.set(xlabel="terms", ylabel="held-out log loss")
+        ax.set(xlabel=self.against, ylabel="held-out log loss")
         ax.locator_params(axis="x", integer=True)
         ax.legend(fontsize=8, frameon=False)
 

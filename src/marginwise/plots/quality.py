@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class _PerformanceDisplay(Display):
+class PerformanceDisplay(Display):
     def __init__(self, performance: Performance, classes: Iterable[object]) -> None:
         self.performance = performance
         self.classes = list(classes)
@@ -35,7 +35,7 @@ class _PerformanceDisplay(Display):
         return cls(performance, model.classes_).plot(ax)
 
 
-class ConfusionDisplay(_PerformanceDisplay):
+class ConfusionDisplay(PerformanceDisplay):
     """True classes against decisions, with a column for the undecided.
 
     Parameters
@@ -69,7 +69,7 @@ class ConfusionDisplay(_PerformanceDisplay):
         ax.set(xlabel="decided", ylabel="true")
 
 
-class CalibrationDisplay(_PerformanceDisplay):
+class CalibrationDisplay(PerformanceDisplay):
     """Stated probabilities against how often they came true, with 95% intervals.
 
     Parameters
@@ -79,16 +79,20 @@ class CalibrationDisplay(_PerformanceDisplay):
     """
 
     def _draw(self, ax: "Axes") -> None:
-        stated, seen, low, high = self.performance.calibration.T
-        event = literal(self.classes[1], 20) if len(self.classes) == 2 else "the predicted class"
+        points, place = self.performance.calibration, 1
+        if len(self.classes) == 2 and self.performance.curves:  # Bands of equal width would hide a rare class.
+            points, place = self.performance.curves[0].reliability, self.performance.curves[0].place
+        stated, seen, low, high = points.T
+        event = literal(self.classes[place], 20) if len(self.classes) == 2 else "the predicted class"
+        most = min(1.1 * max(stated.max(), high.max()), 1.0)
         ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--")
         ax.errorbar(stated, seen, np.abs([seen - low, high - seen]), fmt="o", color=INK, elinewidth=0.9, clip_on=False)
-        ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=f"stated probability of {event}", ylabel="how often it was so")
+        ax.set(xlim=(0, most), ylim=(0, most), xlabel=f"stated probability of {event}", ylabel="how often it was so")
         as_percent(ax.xaxis)
         as_percent(ax.yaxis)
 
 
-class RiskCoverageDisplay(_PerformanceDisplay):
+class RiskCoverageDisplay(PerformanceDisplay):
     """The error among accepted rows as more are accepted, the surest first, with the model's own point.
 
     Parameters

@@ -11,15 +11,16 @@ import pandas as pd
 from marginwise.readers import targets
 from marginwise.readers.formats import SAMPLE, open_sheet, with_labels
 from marginwise.readers.options import ReadOptions
+from marginwise.readers.roles import RoleNames, read_weights
 from marginwise.readers.schema import Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
 from marginwise.readers.tables import Labelled
-from marginwise.support.arrays import Floats, Labels
+from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.text import listing
 from marginwise.tables.cells import Cells
-from marginwise.tables.columns import Column
+from marginwise.tables.columns import Column, LetterCase
 from marginwise.tables.frames import typed_frame
-from marginwise.tables.levels import as_categorical
+from marginwise.tables.levels import GAP, NEW, as_categorical, level_positions
 from marginwise.tables.measures import measure_of
 from marginwise.tables.reading import encoded_column, typed_column
 from marginwise.tables.spellings import fold, tidy
@@ -31,6 +32,14 @@ class NewRows(NamedTuple):
     table: Floats
     cells: list[Cells]
     ids: Cells | None
+
+
+class WatchedRows(NamedTuple):
+    """Some rows as an encoded ``table``, with their weights and any labels."""
+
+    table: Floats
+    weights: Floats
+    truth: Ints | None  # places among the classes: one past them for a new class, and -1 for no label
 
 
 def _with_units(columns: Sequence[Column], schema: Schema) -> list[Column]:
@@ -85,6 +94,12 @@ class _ColumnReader:
         self.conventions.observe((cells, measure_of(column)) for cells, column in pairs if column.kind != "category")
         return table
 
+    def encoded(self, cells: list[Cells], n_rows: int) -> Floats:
+        table = np.empty((n_rows, len(cells)), order="F")
+        for at, column in enumerate(self.columns):
+            table[:, at] = encoded_column(cells[at], column, self.conventions)
+        return table
+
 
 def read_pieces(
     path: str, options: ReadOptions, schema: Schema, columns: Sequence[Column], id_column: str | None
@@ -97,9 +112,7 @@ def read_pieces(
         reader, id_places = _ColumnReader(sheet, options, schema, columns), sheet.locate(id_names)
         for piece in sheet.pieces(reader.request(*id_places)):
             cells = reader.cells(piece)
-            table = np.empty((piece.lines.size, len(columns)), order="F")
-            for at, column in enumerate(reader.columns):
-                table[:, at] = encoded_column(cells[at], column, reader.conventions)
+            table = reader.encoded(cells, piece.lines.size)
             is_empty &= np.isnan(table).all(axis=0)
             yield NewRows(table, cells, targets.label_cells(sheet, piece, id_places[0]) if id_places else None)
     if sheet.empty_lines:
@@ -108,6 +121,50 @@ def read_pieces(
             f"{sheet.empty_lines[0]}. Use --id to match the predictions to the rows."
         )
     for note in sheet.notes + _empty_column_notes(sheet, np.array(names)[is_empty].tolist()):
+        warnings.warn(note, stacklevel=1)
+
+
+def _class_places(cells: Cells, classes: Labels, letter_case: LetterCase | None, *, is_subset: bool) -> Ints:
+    positions = level_positions(cells, [tidy(name) for name in classes.tolist()], letter_case, is_target=True)
+    places = np.select([positions == GAP, positions == NEW], [-1, -1 if is_subset else classes.size], positions)
+    return np.append(places, -1)[cells.codes]
+
+
+def read_watched(
+    path: str,
+    options: ReadOptions,
+    schema: Schema,
+    columns: Sequence[Column],
+    classes: Labels,
+    target: str | None,
+    weights: str | None,
+) -> Iterator[WatchedRows]:
+    """A model's ``columns``, a piece at a time. Without a ``target``, that of training is read if the file has it."""
+    hints = schema.hints([*(column.name for column in columns), *filter(None, [target, weights])])
+    letter_case, missing = options.letter_case or schema.options.letter_case, options.missing + schema.options.missing
+    n_unlabelled = n_new = 0
+    with open_sheet(path, options, hints, all_columns=False) as sheet:
+        if target is None and schema.target and fold(schema.target) in map(fold, sheet.header):
+            target = schema.target
+        target_places = sheet.locate(filter(None, [target]), "target column")
+        reader = _ColumnReader(sheet, options, schema, columns)
+        for piece in sheet.pieces(reader.request(*target_places, *sheet.locate(filter(None, [weights])))):
+            table, truth = reader.encoded(reader.cells(piece), piece.lines.size), None
+            if target_places:
+                cells = targets.label_cells(sheet, piece, target_places[0], missing)
+                truth = _class_places(cells, classes, letter_case, is_subset=schema.is_subset)
+                n_unlabelled += int(np.count_nonzero(truth < 0))
+                n_new += int(np.count_nonzero(truth == classes.size))
+            if weights:
+                yield WatchedRows(table, read_weights(sheet, piece, weights, reader.conventions, missing), truth)
+            else:
+                yield WatchedRows(table, np.ones(len(table)), truth)
+    counts = {
+        f"Empty rows of {sheet.name}, left out": len(sheet.empty_lines),
+        f"Rows of {sheet.name} with no label to measure by, counted only for drift": n_unlabelled,
+        f"Rows of {sheet.name} in classes new to the model, counted as errors": n_new,
+    }
+    for note in sheet.notes + [f"{what}: {count:,}." for what, count in counts.items() if count]:
         warnings.warn(note, stacklevel=1)
 
 
@@ -123,6 +180,7 @@ def read_labelled(
     classes: Labels,
     target: str,
     *,
+    roles: RoleNames = RoleNames(),  # noqa: B008  (it is immutable)
     may_lack_columns: bool = False,
 ) -> Labelled:
     """These ``columns``, and the target in the model's own classes. Other classes keep their text."""
@@ -133,11 +191,12 @@ def read_labelled(
         if may_lack_columns:
             present = set(map(fold, sheet.header))
             columns = [column for column in columns if fold(column.name) in present]
+            roles = roles.within(sheet)
         sheet = with_labels(sheet, options, target)
         (place,) = sheet.locate([target], "target column")
         sheet.require_single(place)
         reader = _ColumnReader(sheet, options, schema, columns)
-        piece = sheet.whole(reader.request(place))
+        piece = sheet.whole(reader.request(place, *sheet.locate(roles.names())))
     names = {tidy(name): name for name in classes.tolist()}
     cells = targets.label_cells(sheet, piece, place, options.missing + schema.options.missing)
     labels = as_categorical(cells, list(names), options.letter_case or schema.options.letter_case, is_target=True)
@@ -152,8 +211,13 @@ def read_labelled(
             f"Rows of {sheet.name} in classes new to the model ({listing(unknown)}), counted as errors: {count:,}."
         )
     y = np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes]
-    table = reader.cells(piece.keep(keep))
+    piece = piece.keep(keep)
+    table = reader.cells(piece)
     values = [typed_column(own, column, reader.conventions) for own, column in zip(table, reader.columns, strict=True)]
     X = typed_frame(columns, values, len(labels))
     notes = sheet.notes + _empty_column_notes(sheet, X.columns[X.isna().all()].tolist())
-    return Labelled(X, pd.Series(y, name=target, dtype=object), list(columns), notes)
+    facts = roles.read(sheet, piece, reader.conventions, options.missing)
+    if may_lack_columns and facts.groups is not None and pd.isna(facts.groups).any():
+        notes.append(f"{sheet.name} has gaps in {roles.groups!r}, so its rows are measured without it.")
+        facts = facts._replace(groups=None)
+    return Labelled(X, pd.Series(y, name=target, dtype=object), list(columns), notes, facts)

@@ -10,10 +10,11 @@ from marginwise.readers import targets
 from marginwise.readers.delimited import checked_delimiter
 from marginwise.readers.formats import open_sheet, with_labels
 from marginwise.readers.options import Hints, ReadOptions
+from marginwise.readers.roles import RoleNames, RowFacts
 from marginwise.readers.schema import Field, Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
 from marginwise.readers.thinning import Thinning
-from marginwise.support.arrays import Floats, Labels
+from marginwise.support.arrays import Labels
 from marginwise.tables.cells import Factorized
 from marginwise.tables.columns import Column
 from marginwise.tables.frames import typed_frame
@@ -32,8 +33,7 @@ class Labelled(NamedTuple):
     y: pd.Series
     columns: list[Column]
     notes: list[str]
-    groups: Labels | None = None
-    weights: Floats | None = None
+    facts: RowFacts = RowFacts()
 
 
 def _training_labels(
@@ -70,7 +70,7 @@ def read_training(
     classes: str | None = None,
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
-    groups: str | None = None,
+    roles: RoleNames = RoleNames(),  # noqa: B008  (it is immutable)
     all_rows: bool = True,
 ) -> tuple[Labelled, Schema]:
     """Decide what each column holds, from the rows that have a target. Unless ``all_rows``, millions are thinned."""
@@ -78,12 +78,13 @@ def read_training(
         sheet = with_labels(sheet, options, target)
         (place,) = sheet.locate([target], "target column")
         sheet.require_single(place)
-        grouping, coded = sheet.locate([groups] if groups else []), set(sheet.locate(categorical))
-        unused = {place, *grouping, *sheet.locate(drop)} | ({0} if options.transpose or options.labels else set())
+        of_rows, coded = sheet.locate(roles.names()), set(sheet.locate(categorical))
+        unused = {place, *sheet.locate([*drop, *roles.not_inputs()])}
+        unused |= {0} if options.transpose or options.labels else set()
         inputs = [at for at in range(len(sheet.header)) if at not in unused]
         uncoded = [at for at in inputs if at not in coded]
         conventions = sheet.conventions(options.notation, uncoded)
-        places = sorted({place, *grouping, *inputs})
+        places = sorted({place, *of_rows, *inputs})
         request = Request(places, uncoded, conventions.decimal_mark(), options.missing)
         thinning = Thinning(sheet, request, place)
         piece = sheet.whole(request) if all_rows else thinning.read()
@@ -93,10 +94,9 @@ def read_training(
         targets.refuse_measurements(labels, target)
     if not inputs:
         raise ValueError(f"{sheet.name} has no column to learn from beside the target {target!r}.")
-    weights, group_names = thinning.weights(piece), None
-    if grouping:
-        cells = targets.label_cells(sheet, piece, grouping[0])
-        group_names = Factorized(cells.codes, np.array([text or None for text in cells.texts], dtype=object)).objects()
+    facts = roles.read(sheet, piece, conventions, options.missing)
+    if (repeats := thinning.weights(piece)) is not None:
+        facts = facts._replace(sample_weight=repeats if facts.sample_weight is None else repeats * facts.sample_weight)
     table = [sheet.cells(piece, at, options.missing, is_coded=at in coded) for at in inputs]
     piece.columns.clear()
     learned = list(learn_columns(table, conventions))
@@ -113,7 +113,7 @@ def read_training(
     header = tuple(sheet.header) if sheet.repeated or options.header_rows == 0 else ()
     fields = list(map(_field, learned))
     schema = Schema(fields, target, classes is not None, sheet.description, conventions.summary(), remembered, header)
-    return Labelled(X, y, columns, sheet.notes, group_names, weights), schema
+    return Labelled(X, y, columns, sheet.notes, facts), schema
 
 
 def read_cost_matrix(path: str, options: ReadOptions, classes: Labels) -> pd.DataFrame:

@@ -1,43 +1,68 @@
 """The summary as one web page that needs no network."""
 
-import base64
 import html
-import io
 import os
-import warnings
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from marginwise import __version__, plots
+from marginwise import plots
 from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.formula import Logit, Points
+from marginwise.metrics.performance import Performance
 from marginwise.plots.base import Display, checked, measured_on
-from marginwise.report import summary
+from marginwise.plots.quality import PerformanceDisplay
+from marginwise.report import measures, summary
+from marginwise.report.headline import class_hint, headline
+from marginwise.report.rendering import picture, render
 from marginwise.storage.sources import source_of
 from marginwise.support.arrays import Table
 from marginwise.support.output import writing
-from marginwise.support.text import counted, percent, printable
+from marginwise.support.text import counted
+from marginwise.tables.subgroups import By, Values
 
 _MOST_EFFECTS = 60
 
 
-def _picture(display: Display) -> str:
-    """An SVG as a data address. In an ``img`` element it can run no script."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
+def _effects(model: FormulaClassifier) -> list[tuple[str, str]]:
+    """Each input's name and picture, all on one scale."""
+    displays = {name: plots.EffectsDisplay.of(model, name) for name in model.stability_.index[:_MOST_EFFECTS]}
+    shares = np.concatenate([[0.0], *(display.shares() for display in displays.values())])
+    for display in displays.values():
+        display.span = float(np.nanmin(shares)) - 1e-6, float(np.nanmax(shares)) + 1e-6  # never empty
+    return [(name, picture(display)) for name, display in displays.items()]
 
-    drawing = io.BytesIO()
-    # The browser sets the text, so it does not matter that Matplotlib's font lacks some scripts.
-    with (
-        rc_context({"svg.fonttype": "none", "svg.hashsalt": "marginwise", "text.usetex": False}),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(display.size, layout="constrained")
-        display.plot(figure.subplots())
-        figure.savefig(drawing, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+
+def _quality_displays(model: FormulaClassifier, performance: Performance) -> dict[str, Display]:
+    kinds: dict[str, type[PerformanceDisplay]] = {
+        "confusion": plots.ConfusionDisplay,
+        "calibration": plots.CalibrationDisplay,
+    }
+    if performance.curves:
+        kinds |= {
+            "roc": plots.RocDisplay,
+            "precision_recall": plots.PrecisionRecallDisplay,
+            "gains": plots.GainsDisplay,
+        }
+    if performance.curves and model.classes_.size == 2:
+        kinds["decision_curve"] = plots.DecisionCurveDisplay
+    if not model.formula_.rule.is_operating_point:
+        kinds["risk_coverage"] = plots.RiskCoverageDisplay
+    return {name: kind(performance, model.classes_) for name, kind in kinds.items()}
+
+
+def _choice_displays(model: FormulaClassifier) -> dict[str, Display]:
+    displays: dict[str, Display] = {"error_curve": plots.ErrorCurveDisplay(model.cv_results_)}
+    if model.selected_features_:
+        displays["path"] = plots.CoefficientPathDisplay(model.coef_path_, model.alpha_)
+        displays["stability"] = plots.StabilityDisplay(model.stability_)
+    frontier = model.frontier_
+    if frontier is not None and len(frontier) > 1:
+        displays["frontier"] = plots.FrontierDisplay(frontier)
+        if not frontier["n_terms"].equals(frontier["n_features"]):
+            displays["columns"] = plots.FrontierDisplay(frontier, "columns")
+    return displays
 
 
 class Report:
@@ -49,6 +74,8 @@ class Report:
     X, y : optional
         Test rows, which must not be training rows. With none, the page measures the model on the rows
         that were held out during ``fit``.
+    sample_weight, groups, time, by : optional
+        Of the test rows, as in ``evaluate``.
     notes : sequence of str, optional
         Remarks to print with the account of the data.
     """
@@ -60,53 +87,55 @@ class Report:
         y: ArrayLike | None = None,
         *,
         notes: Iterable[str] = (),
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        time: Values | None = None,
+        by: By | None = None,
     ) -> None:
         self.model = checked(model)
-        self.test = measured_on(model, X, y)
+        if X is None and any(given is not None for given in (sample_weight, groups, time, by)):
+            raise ValueError("sample_weight, groups, time and by describe test rows. Those of training go to fit.")
+        self.test = measured_on(model, X, y, sample_weight=sample_weight, groups=groups, time=time, by=by)
         self.notes = [note for note in notes if note not in model.notes_]
 
     def html(self) -> str:
         """The whole page."""
-        from jinja2 import Environment, PackageLoader, StrictUndefined
-
-        model = self.model
-        schema = source_of(self.model)
-        performance = self.test or model.performance_
-        quality: dict[str, Display] = {
-            "confusion": plots.ConfusionDisplay(performance, model.classes_),
-            "calibration": plots.CalibrationDisplay(performance, model.classes_),
-            "risk_coverage": plots.RiskCoverageDisplay(performance, model.classes_),
-            "path": plots.CoefficientPathDisplay(model.coef_path_, model.alpha_),
-            "error_curve": plots.ErrorCurveDisplay(model.cv_results_),
-            "stability": plots.StabilityDisplay(model.stability_),
-        }
-        if model.frontier_ is not None and len(model.frontier_) > 1:
-            quality["frontier"] = plots.FrontierDisplay(model.frontier_)
-        effects = {name: model.effects(name) for name in model.stability_.index[:_MOST_EFFECTS]}
-        shares = np.concatenate([[0.0], *(table.to_numpy().ravel() for table in effects.values())])
-        span = float(np.nanmin(shares)) - 1e-6, float(np.nanmax(shares)) + 1e-6  # never empty
-        environment = Environment(
-            loader=PackageLoader("marginwise.report", "."), autoescape=True, undefined=StrictUndefined
-        )
-        environment.filters.update(percent=percent, counted=counted)
-        page = environment.get_template("page.html").render(
+        model, test = self.model, self.test
+        schema, link = source_of(model), model.formula_.link
+        performance = test or model.performance_
+        sides = {"Estimated for new rows": model.performance_}
+        if test:
+            sides[f"On {counted(test.n_rows, 'test row')}"] = test
+        has_odds = isinstance(link, Logit | Points) and model.spreads_
+        displays = _quality_displays(model, performance) | _choice_displays(model)
+        return render(
+            "page.html",
             model=model,
             schema=schema,
             what_it_is=summary.what_it_is(model),
-            performance=performance,
-            is_test=self.test is not None,
-            sections=summary.result_sections(model, self.test),
-            optimality=summary.optimality(model),
+            headline=headline(model, test),
+            cautions=[*model.notes_, *filter(None, [class_hint(model)])],
+            is_test=test is not None,
             constraints=summary.constraints(model),
+            effects=_effects(model),
+            positive=summary.positive_class(model),
+            odds_ratios=measures.odds_ratio_grid(model.odds_ratios().head(_MOST_EFFECTS)) if has_odds else None,
+            how_estimated=summary.how_estimated(model),
+            subject=summary.subject(model) if performance.auc else "",
+            measures=measures.side_by_side(sides, summary.decision_measures(model, performance)),
+            on_which=", on the test rows" if test else "",
+            per_class=measures.class_grid(performance),
+            yardstick=measures.yardstick_grid(model.yardstick_),
+            breakdowns=summary.breakdowns(model, model.performance_, summary.held_out_rows(model))
+            + (summary.breakdowns(model, test, "test rows") if test else []),
+            breakdown_legend=summary.breakdown_legend(model),
+            pictures={name: picture(display) for name, display in displays.items()},
             promises=summary.promises(model),
-            effects=[(name, _picture(plots.EffectsDisplay(table, span))) for name, table in effects.items()],
-            pictures={name: _picture(display) for name, display in quality.items()},
+            optimality=summary.optimality(model),
             file_description=schema and summary.file_description(schema),
             readings=summary.grouped_readings(model, 60),
             notes=self.notes,
-            version=__version__,
         )
-        return printable(page)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page, whole or not at all."""

@@ -1,40 +1,42 @@
 """What there is to say about a model, as plain data and plain sentences."""
 
-import json
-import math
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.estimators.new_rows import positive_place
 from marginwise.formula import Formula, Logit, Points
-from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance
 from marginwise.readers.schema import Field, Schema
+from marginwise.report.grid import Grid
+from marginwise.report.headline import headline
+from marginwise.report.measures import breakdown_grids, measures, records, with_interval
 from marginwise.storage.sources import source_of
 from marginwise.support.text import counted, number_text, percent
 from marginwise.tables.columns import SECONDS_PER_UNIT
-
-
-def measures(performance: Performance) -> dict[str, Any]:
-    """For JSON: each measure, and beside it its 95% interval."""
-    data: dict[str, Any] = {"n_rows": performance.n_rows, "baseline_error": performance.baseline_error}
-    for name in ("error", "cost", "reject_rate", "accepted_error"):
-        estimate = getattr(performance, name)
-        data[name] = None if math.isnan(estimate.value) else estimate.value
-        data[f"{name}_interval"] = [estimate.low, estimate.high]
-    return data
 
 
 def _loss(model: FormulaClassifier) -> str:
     return "hinge" if model.multiclass_ == "multi_hinge" else getattr(model, "loss", "logistic")
 
 
-def _records(table: pd.DataFrame | None) -> list[dict[str, Any]] | None:
-    return None if table is None else json.loads(table.to_json(orient="records"))
+def _classes(model: Any) -> list[object]:
+    """Of a formula or of any classifier."""
+    return list((model.classes if isinstance(model, Formula) else model.classes_).tolist())
+
+
+def positive_class(model: object) -> object:
+    """None with more than two classes."""
+    formula = model if isinstance(model, Formula) else getattr(model, "formula_", None)
+    return _classes(model)[positive_place(formula)] if len(_classes(model)) == 2 else None
+
+
+def _threshold(model: FormulaClassifier) -> float | None:
+    link = model.formula_.link
+    return model.formula_.rule.probability_threshold(link.positive) if isinstance(link, Logit | Points) else None
 
 
 def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]) -> dict[str, Any]:
@@ -51,12 +53,17 @@ def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]
         "fold_shares": model.stability_.to_dict(),
         "terms": model.terms_.to_dict("records"),
         "formula": model.formula(),
-        "frontier": _records(model.frontier_),
-        "card": _records(getattr(model, "table_", None)),
-        "risks": _records(getattr(model, "risks_", None)),
+        "frontier": records(model.frontier_),
+        "card": records(getattr(model, "table_", None)),
+        "risks": records(getattr(model, "risks_", None)),
         "constraints": constraints(model),
         "estimated": measures(model.performance_),
         "test": test and measures(test),
+        "verdict": " ".join(headline(model, test).sentences),
+        "positive": positive_class(model),
+        "threshold": _threshold(model),
+        "odds_ratios": records(model.odds_ratios().reset_index()) if _threshold(model) is not None else None,
+        "yardstick": None if model.yardstick_ is None else records(model.yardstick_.reset_index()),
         "certificate": certificate,
         "columns": column_readings(model),
         "notes": notes,
@@ -90,9 +97,10 @@ def what_it_is(model: FormulaClassifier) -> str:
         label = model.formula_.outcome_of(np.empty((1, 0))).decision.label[0]
         empty = model.classes_.tolist().index(label)
         is_majority = model.class_shares_[empty] >= model.class_shares_.max() - 1e-9
+        which = "the majority class, " if is_majority else "the cheapest class, "
         return (
             f"No signal was found: no formula that {task} did clearly better on held-out rows than none. The model "
-            f"always predicts the {'majority' if is_majority else 'cheapest'} class, {names[empty]}."
+            f"always predicts {'' if model.formula_.rule.is_operating_point else which}{names[empty]}."
         )
     columns = f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
     if isinstance(link := model.formula_.link, Points):
@@ -105,37 +113,74 @@ def what_it_is(model: FormulaClassifier) -> str:
     return f"This model {task} with a formula of {size}. {_shape(model.formula_)}"
 
 
-def _share(estimate: Estimate) -> str:
-    return f"{percent(estimate.value)} (95% interval {percent(estimate.low)} to {percent(estimate.high)})"
+def decision_measures(model: object, performance: Performance) -> list[str]:
+    """Those that say something of this model, which may be of any kind."""
 
-
-def results(performance: Performance, has_costs: bool, may_reject: bool) -> list[tuple[str, str]]:
-    """Rows of (what, value)."""
-    rows = [("Error", _share(performance.error)), ("Error of the majority class", percent(performance.baseline_error))]
-    if has_costs:
-        cost = performance.cost
-        rows.append(("Cost per row", f"{cost.value:.4g} (95% interval {cost.low:.4g} to {cost.high:.4g})"))
-    if may_reject:
-        rows[0] = ("Error if every row is decided", rows[0][1])
-        rows.append(("Left undecided", _share(performance.reject_rate)))
-        accepted = _share(performance.accepted_error) if performance.reject_rate.value < 1 else "none is decided"
-        rows.append(("Error among the decided", accepted))
-    return rows
-
-
-def model_results(model: Any, performance: Performance) -> list[tuple[str, str]]:
     def is_set(*names: str) -> bool:
         return any(getattr(model, name, None) is not None for name in names)
 
+    names = ["error", "cost"] if is_set("cost_matrix", "reject_cost") else ["error"]
     may_reject = is_set("reject_cost", "max_reject_rate", "max_error") or performance.reject_rate.value > 0
-    return results(performance, is_set("cost_matrix", "reject_cost"), may_reject)
+    return [*names, "reject_rate", "accepted_error"] if may_reject else names
 
 
-def result_sections(model: FormulaClassifier, test: Performance | None) -> list[tuple[str, list[tuple[str, str]]]]:
-    sections = [("Estimated for new rows, from held-out rows and corrected for the tuning", model.performance_)]
-    if test:
-        sections.append((f"Measured on {counted(test.n_rows, 'test row')}", test))
-    return [(title, model_results(model, performance)) for title, performance in sections]
+def model_results(model: object, performance: Performance) -> list[tuple[str, str]]:
+    """Rows of (what, value)."""
+    names = decision_measures(model, performance)
+    may_reject = "reject_rate" in names
+    rows = [
+        ("Error if every row is decided" if may_reject else "Error", with_interval("error", performance.error)),
+        ("Error of the majority class", percent(performance.baseline_error)),
+    ]
+    if "cost" in names:
+        cost = performance.cost
+        rows.append(("Cost per row", f"{cost.value:.4g} (95% interval {cost.low:.4g} to {cost.high:.4g})"))
+        if performance.baseline_cost is not None:
+            rows.append(("Cost of the best single action", f"{performance.baseline_cost:.4g}"))
+    if may_reject:
+        accepted = performance.accepted_error
+        rows.append(("Left undecided", with_interval("reject_rate", performance.reject_rate)))
+        rows.append(
+            ("Error among the decided", with_interval("error", accepted) if accepted.is_defined else "none is decided")
+        )
+    return rows
+
+
+def held_out_rows(model: FormulaClassifier) -> str:
+    return "held-out rows" if model.performance_.periods is None else "later rows"
+
+
+def how_estimated(model: FormulaClassifier) -> str:
+    is_in_time = model.performance_.periods is not None
+    rows = "only on rows later than its own" if is_in_time else "on rows that it was not fitted on"
+    return (
+        f"For the estimates, the model was fitted again on parts of the training rows, and each fit was judged {rows}. "
+        "They are corrected for the tuning."
+    )
+
+
+def subject(model: object) -> str:
+    """Which class the measures speak of."""
+    positive = positive_class(model)
+    if positive is None:
+        return "Measures of one class against the others are means over the classes."
+    return f"The positive class is {positive}."
+
+
+def breakdowns(model: object, performance: Performance, rows: str) -> list[tuple[str, Grid]]:
+    """Tables by period and by subgroup, with their titles."""
+    names, n_classes = decision_measures(model, performance), len(_classes(model))
+    return [
+        (f"By {kind} of {grid.header[0]}, on {rows}", grid)
+        for kind, table in (("period", performance.periods), ("subgroup", performance.subgroups))
+        for grid in breakdown_grids(table, names, n_classes)
+    ]
+
+
+def breakdown_legend(model: object) -> str:
+    positive = positive_class(model)
+    event = "the predicted class" if positive is None else positive
+    return f"Stated is the mean probability of {event}, and observed is how often it was so."
 
 
 def promises(model: FormulaClassifier) -> list[str]:
@@ -150,6 +195,12 @@ def promises(model: FormulaClassifier) -> list[str]:
             "trained": "paid off in training: its score is in a band that was learned for that price",
         }
         lines.append(f"A row is left undecided where a review, at {price}, {how[model.route_]}.")
+    for measure in ("sensitivity", "specificity"):
+        if (least := getattr(model, f"min_{measure}")) is not None:
+            lines.append(
+                f"The threshold was set on held-out rows for a {measure} of at least {100 * least:g}% on rows like "
+                "them. That holds on average, and any one sample may fall short."
+            )
     if model.max_reject_rate is not None:
         lines.append(
             f"At most {100 * model.max_reject_rate:g}% of rows like the training rows are left undecided, up to "

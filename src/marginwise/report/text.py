@@ -7,26 +7,36 @@ from sklearn.base import BaseEstimator
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.formula import Formula, Points
 from marginwise.metrics.performance import Performance
-from marginwise.report import summary
+from marginwise.report import measures, summary
+from marginwise.report.grid import paragraph
+from marginwise.report.headline import class_hint, headline
 from marginwise.storage.sources import source_of
+from marginwise.support.text import counted
 
-_WIDTH = 80
 #: A formula of more lines than this is shown only on request.
 _SHORT_FORMULA = 100
 _TOP_TERMS = 12
 _MOST_COLUMNS = 200
 
 
-def _paragraph(text: str, indent: str = "") -> str:
-    hanging = indent + "  " if indent else ""
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=indent, subsequent_indent=hanging, break_long_words=False, break_on_hyphens=False
-    )
-
-
 def table_text(title: str, rows: list[tuple[str, str]]) -> str:
     width = max(len(what) for what, _ in rows)
     return "\n".join([f"{title}:", *(f"  {what:<{width}}  {value}" for what, value in rows)])
+
+
+def performance_text(model: BaseEstimator, performance: Performance, title: str, rows: str) -> str:
+    """For any classifier. ``rows`` says which were measured."""
+    parts = [table_text(title, summary.model_results(model, performance))]
+    if further := measures.further_rows(performance):
+        positive = summary.positive_class(model)
+        of_whom = "for the classes on average" if positive is None else f"with {positive} as the positive class"
+        parts.append(table_text(f"On the same rows, {of_whom}", further))
+    if grid := measures.class_grid(performance):
+        parts.append(grid.text("Each class against the others"))
+    if breakdowns := summary.breakdowns(model, performance, rows):
+        parts += [grid.text(title) for title, grid in breakdowns]
+        parts.append(paragraph(summary.breakdown_legend(model)))
+    return "\n\n".join(parts)
 
 
 def _formula(model: FormulaClassifier, is_whole: bool) -> str:
@@ -47,24 +57,31 @@ def model_text(model: FormulaClassifier, test: Performance | None = None, *, is_
     parts = []
     if schema := source_of(model):
         readings = [
-            _paragraph(f"{names}: {how}", "  ")
-            for names, how in summary.grouped_readings(model, 40 if is_whole else 12)
+            paragraph(f"{names}: {how}", "  ") for names, how in summary.grouped_readings(model, 40 if is_whole else 12)
         ]
         parts.append("\n".join([f"The training file was read as {summary.file_description(schema)}:", *readings]))
-    parts.append(_paragraph(summary.what_it_is(model)))
+    parts.append(paragraph(summary.what_it_is(model)))
     if model.selected_features_:
         shares = model.stability_ if is_whole else model.stability_.iloc[:_MOST_COLUMNS]
         chosen = ", ".join(f"{name}\xa0({share:.0%})" for name, share in shares.items())
         if shares.size < model.stability_.size:
             chosen += ", ..."
         title = "Chosen columns, strongest first, with the share of folds that also chose each:"
-        parts.append(f"{title}\n" + textwrap.indent(_paragraph(chosen), "  ").replace("\xa0", " "))
+        parts.append(f"{title}\n" + textwrap.indent(paragraph(chosen), "  ").replace("\xa0", " "))
     parts.append(_formula(model, is_whole))
     if constraints := summary.constraints(model):
-        parts.append("\n".join(["What was laid down:", *(_paragraph(line, "  ") for line in constraints)]))
+        parts.append("\n".join(["What was laid down:", *(paragraph(line, "  ") for line in constraints)]))
     if promises := summary.promises(model):
-        parts.append("\n".join(["What is promised:", *(_paragraph(line, "  ") for line in promises)]))
-    parts += [table_text(title, rows) for title, rows in summary.result_sections(model, test)]
+        parts.append("\n".join(["What is promised:", *(paragraph(line, "  ") for line in promises)]))
+    rows = summary.held_out_rows(model)
+    title = f"Estimated for new rows, from {rows} and corrected for the tuning"
+    parts.append(performance_text(model, model.performance_, title, rows))
+    if grid := measures.yardstick_grid(model.yardstick_):
+        parts.append(grid.text("Beside two familiar models on all columns, on the same folds"))
+    if test:
+        parts.append(performance_text(model, test, f"Measured on {counted(test.n_rows, 'test row')}", "test rows"))
+    # On a terminal the end is what stays in view.
+    parts += map(paragraph, filter(None, [" ".join(headline(model, test).sentences), class_hint(model)]))
     return "\n\n".join(parts)
 
 

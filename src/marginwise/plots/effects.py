@@ -1,0 +1,244 @@
+"""The picture of one input's effect, over the distribution of its data."""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.formula import Formula
+from marginwise.formula.drift import Histogram
+from marginwise.formula.factors import MISSING_LEVEL
+from marginwise.formula.spreads import Spread
+from marginwise.plots.base import ACCENT, INK, MUTED, Display, checked, literal
+from marginwise.support.arrays import Floats
+from marginwise.tables.columns import SECONDS_PER_DAY, Column
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
+_MOST_LEVELS = 25
+_MOST_LINES = 6
+#: The distribution takes up to this share of the picture.
+_DATA_HEIGHT = 0.25
+_DATA_COLOR = "#d9dde3"
+#: A band's edges bend where two fits cross, so they are also taken at this many even values.
+_BAND_POINTS = 30
+#: A step at either end of the picture is drawn on by this share of its width.
+_OVERHANG = 0.06
+
+
+class Band(NamedTuple):
+    """The least and the greatest effect among the resampled fits, in the form of the effects."""
+
+    low: pd.DataFrame
+    high: pd.DataFrame
+
+
+def _index(column: Column, values: Floats) -> pd.Index:
+    if column.kind == "category":
+        return pd.Index([MISSING_LEVEL if np.isnan(code) else column.levels[int(code)] for code in values])
+    return pd.Index((SECONDS_PER_DAY * values).astype("datetime64[s]") if column.kind == "date" else values)
+
+
+def _effects_at(formula: Formula, at: int, values: Floats) -> Floats:
+    """(values, scores)."""
+    return formula.shares_of(formula.rows_along(at, values), centered=True)[:, :, at]
+
+
+def _encoded(index: pd.Index) -> Floats:
+    """The values of a number or a date."""
+    if index.dtype.kind == "M":
+        return np.asarray(index.to_numpy().astype("datetime64[s]").astype(np.int64) / SECONDS_PER_DAY)
+    return index.to_numpy(dtype=np.float64)
+
+
+def _band(formula: Formula, at: int, spread: Spread, shown: pd.Index) -> Band:
+    """Over the range of the ``shown`` values."""
+    column, values, deviations = formula.inputs[at], spread.values, spread.deviations
+    if column.kind != "category":
+        start, end = _encoded(shown)[[0, -1]]
+        is_known = ~np.isnan(values)
+        kept, deviations = values[is_known], deviations[..., is_known]
+        values = np.union1d(np.linspace(start, end, _BAND_POINTS), kept[(start < kept) & (kept < end)])
+        deviations = np.apply_along_axis(lambda own: np.interp(values, kept, own), -1, deviations)
+    effects, index = _effects_at(formula, at, values), _index(column, values)
+    low = pd.DataFrame(effects + deviations.min(axis=0).T, index, formula.score_names)
+    high = pd.DataFrame(effects + deviations.max(axis=0).T, index, formula.score_names)
+    return Band(low, high)
+
+
+def _with_overhang(formula: Formula, at: int, effects: pd.DataFrame) -> pd.DataFrame:
+    """A number's effects, with another value beyond each end at which there is a step."""
+    if formula.inputs[at].kind != "number":
+        return effects
+    values = _encoded(effects.index)
+    width = values[-1] - values[0]
+    steps = np.array([knot for factor in formula.factors_of(at) if factor.is_condition for knot in factor.knots])
+    if (steps < values[0] + _OVERHANG * width).any():
+        values = np.append(values[0] - _OVERHANG * width, values)
+    if (steps > values[-1] - _OVERHANG * width).any():
+        values = np.append(values, values[-1] + _OVERHANG * width)
+    return pd.DataFrame(_effects_at(formula, at, values), pd.Index(values, name=effects.index.name), effects.columns)
+
+
+def _distribution(formula: Formula, at: int, histogram: Histogram) -> pd.Series:
+    column, profile = formula.inputs[at], formula.profiles[at]
+    if column.kind == "category":
+        return pd.Series(histogram.shares, [*column.levels, "(rare)", MISSING_LEVEL])
+    # The outer bands are open. They are drawn out to where nearly all rows lie, and no narrower than the others.
+    cuts = histogram.cuts
+    narrowest = np.diff(cuts).min() if cuts.size > 1 else (profile.high - profile.low) / 2
+    start = min(profile.low, cuts[0] - narrowest) if cuts.size else profile.low
+    end = max(profile.high, cuts[-1] + narrowest) if cuts.size else profile.high
+    edges = np.r_[start, cuts, end]
+    densities = histogram.shares[:-1] / np.maximum(np.diff(edges), 1e-300)
+    return pd.Series(np.append(densities, 0.0), _index(column, edges))
+
+
+class EffectsDisplay(Display):
+    """One input's share of the score, over its values, with the other inputs at their typical values.
+
+    Parameters
+    ----------
+    effects : DataFrame
+        A row for each value of the input, and a column for each score.
+    span : (low, high), optional
+        The range of the shares' axis, to put several pictures on one scale.
+    band : (low, high), optional
+        Two more such frames, with the least and the greatest effect among the resampled fits.
+    distribution : Series, optional
+        The training rows' share at each level, or their density from each value up to the next.
+    at_gap : float, optional
+        The one score's share where a number or a date is missing.
+    """
+
+    def __init__(
+        self,
+        effects: pd.DataFrame,
+        span: tuple[float, float] | None = None,
+        band: tuple[pd.DataFrame, pd.DataFrame] | None = None,
+        distribution: pd.Series | None = None,
+        at_gap: float | None = None,
+    ) -> None:
+        self.effects = effects
+        self.span = span
+        self.band = band
+        self.distribution = distribution
+        self.at_gap = at_gap
+
+    @classmethod
+    def of(cls, estimator: FormulaClassifier, column: str) -> Self:
+        """The display of one of the ``selected_features_``, not yet drawn."""
+        model = checked(estimator)
+        effects, formula = model.effects(column), model.formula_
+        at = formula.input_names.index(column)
+        display = cls(_with_overhang(formula, at, effects))
+        if column in model.spreads_:
+            display.band = _band(formula, at, model.spreads_[column], display.effects.index)
+        if model.baseline_ is not None:
+            display.distribution = _distribution(formula, at, model.baseline_.inputs[at])
+        if formula.inputs[at].has_gaps and display._has_one_score and not display._is_categorical:
+            display.at_gap = _effects_at(formula, at, np.array([np.nan])).item()
+        return display
+
+    def shares(self) -> Floats:
+        """All that it draws on the axis of the shares."""
+        tables = [self.effects, *(self.band or ())]
+        return np.concatenate([[0.0, self.at_gap or 0.0], *(table.to_numpy().ravel() for table in tables)])
+
+    @classmethod
+    def from_estimator(cls, estimator: FormulaClassifier, column: str, *, ax: "Axes | None" = None) -> Self:
+        """Draw the effect of one of the ``selected_features_``."""
+        return cls.of(estimator, column).plot(ax)
+
+    @property
+    def _is_categorical(self) -> bool:
+        return self.effects.index.dtype.kind not in "fM"
+
+    @property
+    def _has_one_score(self) -> bool:
+        return self.effects.shape[1] == 1
+
+    @property
+    def size(self) -> tuple[float, float]:
+        n_levels = min(len(self.effects), _MOST_LEVELS) if self._is_categorical else 0
+        return 3.6, max(2.5, 0.9 + 0.2 * n_levels)
+
+    def _color(self, score: object) -> str:
+        """A score keeps its look from one input's picture to the next."""
+        return INK if self._has_one_score else f"C{list(self.effects).index(score) % 10}"
+
+    def _draw(self, ax: "Axes") -> None:
+        effects = self.effects
+        if self._is_categorical:
+            effects = effects.iloc[np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_LEVELS]]
+        sizes = effects.abs().max()
+        n_lines = np.clip((sizes > 0).sum(), 1, _MOST_LINES)
+        effects = effects.loc[:, sizes.rank(method="first", ascending=False) <= n_lines]
+        caption = f"log-odds of {literal(effects.columns[0], 26)}" if self._has_one_score else "share of the score"
+        if list(self.effects) == ["points"]:
+            caption = "points"
+        if self._is_categorical:
+            marks = self._draw_levels(ax, effects.sort_values(effects.columns[0]))
+            ax.set_xlabel(caption, fontsize=8)
+        else:
+            marks = self._draw_lines(ax, effects)
+            ax.set_ylabel(caption, fontsize=8)
+        if self.span:
+            low, high = self.span
+            (ax.set_xlim if self._is_categorical else ax.set_ylim)(low - (high - low) / 20, high + (high - low) / 20)
+        ax.set_title(literal(effects.index.name, 30), loc="left", fontsize=10, fontweight="bold")
+        if not self._has_one_score:
+            ax.legend(marks, [literal(score, 30) for score in effects], fontsize=7, framealpha=0.6)
+
+    def _draw_levels(self, ax: "Axes", effects: pd.DataFrame) -> list["Line2D"]:
+        places = np.arange(len(effects))
+
+        def at_levels(values: pd.Series) -> Floats:
+            return values[~values.index.duplicated()].reindex(effects.index).to_numpy()
+
+        marks = []
+        for score in effects:
+            marks += ax.plot(effects[score].to_numpy(), places, "o", color=self._color(score))
+            if self.band:
+                low, high = (at_levels(side[score]) for side in self.band)
+                ax.hlines(places, low, high, color=self._color(score), alpha=0.3, linewidth=4)
+        if self.distribution is not None:
+            shares = np.nan_to_num(at_levels(self.distribution))
+            widths = _DATA_HEIGHT * shares / max(shares.max(), 1e-300)
+            ax.barh(places, widths, 0.7, color=_DATA_COLOR, transform=ax.get_yaxis_transform(), zorder=0)
+        ax.set_yticks(places, [literal(level, 22) for level in effects.index], fontsize=8)
+        ax.set_ylim(-0.6, len(effects) - 0.4)
+        ax.axvline(0, color=MUTED, linewidth=0.6)
+        return marks
+
+    def _draw_lines(self, ax: "Axes", effects: pd.DataFrame) -> list["Line2D"]:
+        values, marks = effects.index.to_numpy(), []
+        for score in effects:
+            dashes = ("-", "--", ":", "-.")[list(self.effects).index(score) // 10 % 4]
+            marks += ax.plot(values, effects[score].to_numpy(), dashes, color=self._color(score))
+            if self.band:
+                low, high = (side[score] for side in self.band)
+                ax.fill_between(low.index, low, high, color=self._color(score), alpha=0.16, linewidth=0)
+        ax.axhline(0, color=MUTED, linewidth=0.6)
+        if self.at_gap is not None:
+            gap = ax.axhline(self.at_gap, color=ACCENT, linewidth=1, linestyle=":")
+            ax.legend([gap], ["if missing"], fontsize=7, frameon=False)
+        if effects.index.dtype.kind == "M":
+            from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+            # A margin around a date such as 9999-12-31, which stands for "never", would leave the calendar.
+            ax.set_xlim(*values[[0, -1]].clip(np.datetime64("0002"), np.datetime64("9998")))
+            ax.xaxis.set_major_locator(AutoDateLocator(minticks=3, maxticks=7))
+            ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        else:
+            ax.set_xlim(ax.get_xlim())  # The distribution does not widen the picture.
+            ax.locator_params(axis="x", nbins=5)
+        if self.distribution is not None:
+            densities = self.distribution.to_numpy()
+            heights = _DATA_HEIGHT * densities / max(densities.max(), 1e-300)
+            edges, transform = self.distribution.index, ax.get_xaxis_transform()
+            ax.fill_between(edges, heights, step="post", color=_DATA_COLOR, linewidth=0, transform=transform, zorder=0)
+        return marks

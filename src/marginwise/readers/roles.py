@@ -1,0 +1,85 @@
+"""Columns that say something about the rows: their weights, groups, times and subgroups."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marginwise.readers.sheets import Piece, Sheet
+from marginwise.readers.targets import label_cells
+from marginwise.support.arrays import Floats, Labels
+from marginwise.tables.cells import Factorized
+from marginwise.tables.conventions import Conventions
+from marginwise.tables.frames import typed_frame
+from marginwise.tables.kinds import decide_kind
+from marginwise.tables.measures import read_measure
+from marginwise.tables.reading import learn_columns
+from marginwise.tables.spellings import fold
+
+
+class RowFacts(NamedTuple):
+    """The keyword arguments of ``fit`` and ``evaluate``."""
+
+    sample_weight: Floats | None = None
+    groups: Labels | None = None
+    time: pd.Series | None = None
+    by: pd.DataFrame | None = None
+
+
+class RoleNames(NamedTuple):
+    weights: str | None = None
+    groups: str | None = None
+    time: str | None = None
+    by: Sequence[str] = ()
+
+    def not_inputs(self) -> list[str]:
+        return [name for name in (self.weights, self.groups, self.time) if name]
+
+    def names(self) -> list[str]:
+        return [*self.not_inputs(), *self.by]
+
+    def within(self, sheet: Sheet) -> "RoleNames":
+        """Those that a sheet has. It gets a note for each of the others."""
+        present = set(map(fold, sheet.header))
+        for name in self.names():
+            if fold(name) not in present:
+                sheet.notes.append(f"{sheet.name} has no column {name!r}, so its rows are measured without it.")
+
+        def if_present(name: str | None) -> str | None:
+            return name if name and fold(name) in present else None
+
+        by = [name for name in self.by if if_present(name)]
+        return RoleNames(if_present(self.weights), if_present(self.groups), if_present(self.time), by)
+
+    def read(self, sheet: Sheet, piece: Piece, conventions: Conventions, missing: tuple[str, ...]) -> RowFacts:
+        def typed(names: Sequence[str]) -> pd.DataFrame:
+            table = [sheet.cells(piece, at, missing) for at in dict.fromkeys(sheet.locate(names))]
+            learned = list(learn_columns(table, conventions))
+            return typed_frame([one.column for one in learned], [one.values for one in learned], piece.lines.size)
+
+        return RowFacts(
+            sample_weight=read_weights(sheet, piece, self.weights, conventions, missing) if self.weights else None,
+            groups=_groups(sheet, piece, self.groups) if self.groups else None,
+            time=typed([self.time]).iloc[:, 0] if self.time else None,
+            by=typed(self.by) if self.by else None,
+        )
+
+
+def _groups(sheet: Sheet, piece: Piece, name: str) -> Labels:
+    (at,) = sheet.locate([name])
+    cells = label_cells(sheet, piece, at)
+    return Factorized(cells.codes, np.array([text or None for text in cells.texts], dtype=object)).objects()
+
+
+def read_weights(sheet: Sheet, piece: Piece, name: str, conventions: Conventions, missing: tuple[str, ...]) -> Floats:
+    (at,) = sheet.locate([name])
+    cells = sheet.cells(piece, at, missing)
+    if decide_kind(cells) != "number":
+        raise ValueError(f"{cells.title} cannot give the weights, since it does not hold numbers.")
+    conventions.observe([(cells, "number")])
+    weights = read_measure(cells, "number", conventions).values
+    for is_bad, fault in ((np.isnan(weights), "a gap"), (weights < 0, "a negative weight")):
+        if is_bad.any():
+            raise ValueError(f"{cells.title} has {fault} {cells.place(int(is_bad.argmax()))}. A weight is 0 or more.")
+    return weights

@@ -1,0 +1,128 @@
+"""The verdict on a model, in the terms of the job that it was given."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.metrics.curves import Curves
+from marginwise.metrics.estimates import Estimate
+from marginwise.metrics.performance import Performance
+from marginwise.report.measures import cell, value_text
+from marginwise.support.text import counted, percent
+
+#: With a class rarer than this, the error says little: always naming the other class does about as well.
+_RARE = 0.2
+
+
+class Tile(NamedTuple):
+    value: str
+    caption: str
+    interval: str = ""  # a figure to compare with has none
+
+
+class Headline(NamedTuple):
+    sentences: list[str]
+    tiles: list[Tile]
+
+
+def _tile(name: str, estimate: Estimate, caption: str) -> Tile:
+    value, interval = cell(name, estimate)
+    return Tile(value, caption, interval)
+
+
+def _auc_tiles(model: FormulaClassifier, performance: Performance) -> list[Tile]:
+    if performance.auc is None or not performance.auc.is_defined:
+        return []
+    return [_tile("auc", performance.auc, "AUC" if model.classes_.size == 2 else "mean AUC of the classes")]
+
+
+def _of_error(model: FormulaClassifier, performance: Performance) -> Headline:
+    error, baseline = percent(performance.error.value), percent(performance.baseline_error)
+    return Headline(
+        [f"it is wrong {error} of the time. Always naming the most common class is wrong {baseline} of the time."],
+        [_tile("error", performance.error, "error"), Tile(baseline, "error of the majority class")],
+    )
+
+
+def _of_costs(model: FormulaClassifier, performance: Performance) -> Headline | None:
+    baseline = performance.baseline_cost
+    if baseline is None or (model.cost_matrix is None and model.reject_cost is None):
+        return None
+    cost, constant = value_text("cost", performance.cost.value), value_text("cost", baseline)
+    sentence = f"it costs {cost} a row, against {constant} for the best single action taken on every row."
+    if model.cost_matrix is not None and performance.error.value > performance.baseline_error:
+        sentence += " It makes more of the cheap mistakes to avoid the dear ones, so its error is no guide."
+    tiles = [_tile("cost", performance.cost, "cost per row"), Tile(constant, "cost of the best single action")]
+    return Headline([sentence], tiles)
+
+
+def _of_rejection(model: FormulaClassifier, performance: Performance) -> Headline | None:
+    rate, error = performance.reject_rate, performance.accepted_error
+    if not rate.value:
+        return None
+    coverage = _tile("reject_rate", Estimate(1 - rate.value, 1 - rate.high, 1 - rate.low), "of the rows decided")
+    if not error.is_defined:
+        return Headline(["it leaves every row undecided."], [coverage])
+    sentence = (
+        f"it decides {coverage.value} of the rows, and is wrong on {percent(error.value)} of those. Deciding every "
+        f"row, it would be wrong on {percent(performance.error.value)}."
+    )
+    return Headline([sentence], [coverage, _tile("accepted_error", error, "error among the decided")])
+
+
+def _of_operating_point(model: FormulaClassifier, performance: Performance) -> Headline | None:
+    if not model.formula_.rule.is_operating_point or not performance.curves:
+        return None
+    estimates, positive = performance.estimates(), model.classes_[performance.curves[0].place]
+    tiles = [_tile(name, estimates[name], name) for name in ("sensitivity", "specificity")]
+    return Headline([f"it finds {tiles[0].value} of {positive}, and clears {tiles[1].value} of the others."], tiles)
+
+
+def _for_other_class(curves: Curves) -> Curves:
+    """Only its ranking."""
+    return replace(curves, place=1 - curves.place, share=1 - curves.share, roc=1 - curves.roc[::-1, ::-1])
+
+
+def _of_rare_class(model: FormulaClassifier, performance: Performance) -> Headline | None:
+    if model.classes_.size != 2 or model.class_shares_.min() >= _RARE or not performance.curves:
+        return None
+    (curves,), auc = performance.curves, performance.estimates()["auc"]
+    if curves.place != model.class_shares_.argmin():
+        curves = _for_other_class(curves)
+    rare, found = model.classes_[curves.place], percent(curves.gains()[0])
+    sentence = (
+        f"it ranks with an AUC of {value_text('auc', auc.value)}, where chance gives 0.5. Of the rows, "
+        f"{percent(curves.share)} are {rare}, and the tenth that it finds likeliest holds {found} of them."
+    )
+    tiles = [*_auc_tiles(model, performance), Tile(found, f"of {rare} in the top tenth")]
+    if curves is performance.curves[0]:
+        tiles.append(_tile("average_precision", performance.estimates()["average_precision"], "average precision"))
+    return Headline([sentence], tiles)
+
+
+def headline(model: FormulaClassifier, test: Performance | None) -> Headline:
+    performance = test or model.performance_
+    asked_for = [job(model, performance) for job in (_of_operating_point, _of_rejection, _of_costs)]
+    parts = [part for part in asked_for if part]
+    if not parts:
+        parts = [_of_rare_class(model, performance) or _of_error(model, performance)]
+    first, *others = [sentence for part in parts for sentence in part.sentences]
+    if test:
+        opening = f"On {counted(test.n_rows, 'test row')},"
+    else:
+        opening = "Estimated for new rows," if performance.periods is None else "Judged on later rows,"
+    sentences = [f"{opening} {first}", *(sentence[0].upper() + sentence[1:] for sentence in others)]
+    tiles = [tile for part in parts for tile in part.tiles] + _auc_tiles(model, performance)
+    return Headline(sentences, list(dict.fromkeys(tiles)))
+
+
+def class_hint(model: FormulaClassifier) -> str | None:
+    """Says so if the measures speak of the common class by default."""
+    shares = model.class_shares_
+    if shares.size != 2 or model.pos_label is not None or shares[0] >= _RARE or model.performance_.auc is None:
+        return None
+    rare, common = model.classes_
+    return (
+        f"The score, sensitivity and precision speak of {common}, the common class. To have them speak of {rare}, "
+        "name it as the positive class (pos_label, or --positive)."
+    )

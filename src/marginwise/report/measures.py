@@ -1,0 +1,164 @@
+"""Measures as plain data, and as tables of text."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from marginwise.metrics.estimates import Estimate
+from marginwise.metrics.performance import Performance, from_cells
+from marginwise.report.grid import Cell, Grid
+from marginwise.support.measure_names import DECISION_MEASURES, FURTHER_MEASURES, YARDSTICK_MEASURES
+from marginwise.support.text import percent
+
+NOT_DEFINED = "not defined"
+
+
+class _Style(NamedTuple):
+    title: str
+    decimals: int | None  # None for a share in per cent
+    meaning: str = ""
+
+
+STYLES = {
+    "error": _Style("Error", None, "wrong labels, if every row is decided"),
+    "cost": _Style("Cost per row", 3, "under the given costs"),
+    "reject_rate": _Style("Left undecided", None),
+    "accepted_error": _Style("Error among the decided", None),
+    "auc": _Style("AUC", 3, "0.5 is chance, 1 a perfect ranking"),
+    "gini": _Style("Gini", 3, "twice the AUC, less 1"),
+    "ks": _Style("KS", 3, "the widest gap between the classes' scores"),
+    "average_precision": _Style("Average precision", 3, "chance gives the class's share"),
+    "log_loss": _Style("Log loss", 3, "lower is better"),
+    "brier": _Style("Brier score", 3, "lower is better"),
+    "calibration_slope": _Style("Calibration slope", 2, "below 1 is too sure"),
+    "calibration_intercept": _Style("Calibration intercept", 2, "below 0 overstates the class"),
+    "sensitivity": _Style("Sensitivity", None, "of the class's rows, those flagged"),
+    "specificity": _Style("Specificity", None, "of the others, those not flagged"),
+    "ppv": _Style("PPV", None, "of the flagged, those in the class"),
+    "npv": _Style("NPV", None, "of the unflagged, those not in it"),
+}
+
+
+_BASELINES = {"error": "Error of the majority class", "cost": "Cost of the best single action"}
+
+
+def value_text(name: str, value: float) -> str:
+    decimals = STYLES[name].decimals
+    if math.isnan(value):
+        return NOT_DEFINED
+    if decimals is None:
+        return percent(value)
+    if name == "cost":
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    if name in ("log_loss", "brier") and value < 0.1:
+        decimals += 1
+    return f"{round(value, decimals) + 0.0:.{decimals}f}"
+
+
+def cell(name: str, estimate: Estimate) -> Cell:
+    if not estimate.is_defined:
+        return Cell(NOT_DEFINED)
+    interval = f"{value_text(name, estimate.low)} to {value_text(name, estimate.high)}"
+    return Cell(value_text(name, estimate.value), interval)
+
+
+def with_interval(name: str, estimate: Estimate) -> str:
+    value, interval = cell(name, estimate)
+    return f"{value} (95% interval {interval})" if interval else value
+
+
+def records(table: pd.DataFrame | None) -> list[dict[str, Any]] | None:
+    return None if table is None else json.loads(table.to_json(orient="records", double_precision=15))
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def measures(performance: Performance) -> dict[str, Any]:
+    """For JSON: each measure, and beside it its 95% interval. What is not defined is null."""
+    data: dict[str, Any] = {"n_rows": performance.n_rows, "baseline_error": performance.baseline_error}
+    for name, estimate in performance.estimates().items():
+        data[name] = _finite(estimate.value)
+        has_interval = estimate.is_defined or name in DECISION_MEASURES
+        data[f"{name}_interval"] = [_finite(estimate.low), _finite(estimate.high)] if has_interval else None
+    data["baseline_cost"] = performance.baseline_cost
+    return data | {name: records(getattr(performance, name)) for name in ("per_class", "subgroups", "periods")}
+
+
+def further_rows(performance: Performance) -> list[tuple[str, str]]:
+    """Rows of (what, value), beyond the error and the cost."""
+    estimates = performance.estimates().items()
+    return [(STYLES[name].title, with_interval(name, own)) for name, own in estimates if name not in DECISION_MEASURES]
+
+
+def side_by_side(performances: Mapping[str, Performance], of_decisions: Sequence[str]) -> Grid:
+    """A line for each measure, and a column for each of these performances."""
+    each = [performance.estimates() for performance in performances.values()]
+    names = [*of_decisions, "auc", "gini", *FURTHER_MEASURES[1:]]
+    lines = []
+    for name in names:
+        if any(name in own for own in each):
+            cells = [cell(name, own[name]) if name in own else Cell("") for own in each]
+            lines.append([Cell(STYLES[name].title, STYLES[name].meaning), *cells])
+        if name in _BASELINES:
+            values = [getattr(performance, f"baseline_{name}") for performance in performances.values()]
+            cells = [Cell("" if value is None else value_text(name, value)) for value in values]
+            lines.append([Cell(_BASELINES[name]), *cells])
+    return Grid(["", *performances], lines)
+
+
+def _grid(table: pd.DataFrame, heading: str, label: str, names: Sequence[str]) -> Grid:
+    """``heading`` stands above the table's column ``label``."""
+    titles = {"n_rows": "Rows", "stated": "Stated", "observed": "Observed"}
+    lines = []
+    for record in table.to_dict("records"):
+        row = {str(name): value for name, value in record.items()}
+        line = [Cell(row[label])]
+        for name in names:
+            if name in STYLES:
+                line.append(cell(name, from_cells(row, name)))
+            elif name == "n_rows":
+                line.append(Cell(f"{row[name]:,}"))
+            else:
+                line.append(Cell(NOT_DEFINED if math.isnan(row[name]) else percent(row[name])))
+        lines.append(line)
+    return Grid([heading, *(titles.get(name) or STYLES[name].title for name in names)], lines)
+
+
+def class_grid(performance: Performance) -> Grid | None:
+    table = performance.per_class
+    if table is None:
+        return None
+    names = ["n_rows", "auc", "average_precision", "calibration_slope", "sensitivity", "specificity", "ppv", "npv"]
+    return _grid(table, "Class", "class", [name for name in names if name in table])
+
+
+def breakdown_grids(table: pd.DataFrame | None, of_decisions: Sequence[str], n_classes: int) -> list[Grid]:
+    """One for each column of ``subgroups`` or ``periods``."""
+    if table is None:
+        return []
+    names = ["n_rows", "stated", "observed", "auc", "calibration_slope"]
+    names += ["sensitivity", "specificity"] if n_classes == 2 else ["log_loss"]
+    names += [name for name in of_decisions if name != "accepted_error"]
+    if "auc" not in table:
+        names = [name for name in names if name in table and name != "stated"]
+    return [_grid(part, str(column), "subgroup", names) for column, part in table.groupby("column", sort=False)]
+
+
+def yardstick_grid(table: pd.DataFrame | None) -> Grid | None:
+    return None if table is None else _grid(table.reset_index(), "Model", "model", YARDSTICK_MEASURES)
+
+
+def odds_ratio_grid(table: pd.DataFrame) -> Grid:
+    def ratio(value: float) -> str:
+        return f"{value:,.0f}" if 99.95 <= value < 1e6 else f"{value:#.3g}"
+
+    lines = []
+    for name, (at, against, value, least, most) in zip(table.index, table.to_numpy().tolist(), strict=True):
+        spread = "" if math.isnan(least) else f"{ratio(least)} to {ratio(most)}"
+        lines.append([Cell(name), Cell(at), Cell(against), Cell(ratio(value)), Cell(spread)])
+    return Grid(["Input", "At", "Against", "Odds ratio", "In the resampled fits"], lines)
