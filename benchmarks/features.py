@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 from lightgbm import LGBMClassifier
+from sklearn import metrics
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import GridSearchCV
@@ -24,7 +25,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks import peers
+from benchmarks import drift_peer, peers
 from benchmarks.generated import many_classes, mixed_table, wide_table
 from benchmarks.harness import arguments, print_table, race
 from marginwise import (
@@ -51,6 +52,12 @@ FIT_SCRIPT = SCRIPT + "from benchmarks.peers import lightgbm\ny = X.pop('y').to_
 PREDICT_SCRIPT = SCRIPT + (
     "proba = pickle.load(open(sys.argv[2], 'rb')).predict_proba(X.drop(columns='y'))\n"
     "pd.DataFrame(proba).to_csv(sys.argv[3], float_format='%.6g')"
+)
+
+
+MONITOR_SCRIPT = SCRIPT + (
+    "from benchmarks.drift_peer import indices\n"
+    "print(indices(X.drop(columns='y'), *pickle.load(open(sys.argv[2], 'rb'))))"
 )
 
 
@@ -81,6 +88,14 @@ def fitting(is_large, folder):
     }
     for name, model in others.items():
         yield f"fit, {name}", n, partial(model.set_params(n_jobs=1).fit, X, y), TUNED, partial(peers.lightgbm, X, y)
+    validations = {
+        "a sensitivity": ({"min_sensitivity": 0.9, "pos_label": "yes"}, {}),
+        "in time and by subgroup": ({}, {"time": np.arange(n), "by": "text1"}),
+        "with the yardstick": ({}, {"yardstick": True}),
+    }
+    for name, (options, of_rows) in validations.items():
+        ours = partial(AdaptiveClassifier(n_jobs=1, **options).fit, X, y, **of_rows)
+        yield f"fit, {name}", n, ours, TUNED, partial(peers.lightgbm, X, y)
     path = folder / "train.csv"
     X.assign(y=y).to_csv(path, index=False)
     ours = partial(run, "-m", "marginwise", "fit", path, "--target", "y", "--jobs", 1)
@@ -107,13 +122,40 @@ def applying(is_large, folder):
         f"a script with {DEFAULT}",
         partial(run, "-c", PREDICT_SCRIPT, file, pickled, out),
     )
-    yield "the report", n, lambda: Report(model, X, y).html(), "fitting 5,000 rows", partial(model.fit, *training)
     if not is_large:
         row, numbers = X.iloc[0].to_dict(), np.zeros((1, X.shape[1]))
         theirs = partial(peer.booster_.predict, numbers, num_threads=1)
         yield "one row, from a dict", 1, partial(model.formula_.predict_proba, row), f"{DEFAULT}, from an array", theirs
         yield "`save`", 5000, partial(save_model, model, saved), f"pickling {DEFAULT}", partial(pickle.dumps, peer)
         yield "`load`", 5000, partial(load_model, saved), "unpickling it", partial(pickle.loads, pickled.read_bytes())
+
+
+def scikit_learn_measures(peer, X, y):
+    """With no intervals, and without KS and the calibration."""
+    is_positive, p = y == "yes", peer.predict_proba(X)[:, 1]
+    scores = metrics.roc_auc_score, metrics.average_precision_score, metrics.log_loss, metrics.brier_score_loss
+    return [score(is_positive, p) for score in scores], metrics.confusion_matrix(is_positive, p > 0.5)
+
+
+def validating(is_large, folder):
+    training = mixed_table(5000)
+    model, peer = AdaptiveClassifier(n_jobs=1).fit(*training), LGBMClassifier(n_jobs=1, verbose=-1).fit(*training)
+    n = 200_000 if is_large else 100
+    X, y = mixed_table(n, seed=1)
+    theirs = partial(scikit_learn_measures, peer, X, y)
+    yield "`evaluate`", n, partial(model.evaluate, X, y), f"{DEFAULT} and scikit-learn's measures", theirs
+    refit = "fitting 5,000 rows", partial(AdaptiveClassifier(n_jobs=1).fit, *training)
+    yield "the report", n, lambda: Report(model, X, y).html(), *refit
+    yield "the report, by subgroup", n, lambda: Report(model, X, y, by="text1").html(), *refit
+
+    kept = peer, drift_peer.baseline(training[0][model.selected_features_], peer.predict_proba(training[0])[:, 1])
+    yield "`monitor`", n, partial(model.monitor, X), f"{DEFAULT} and pandas", partial(drift_peer.indices, X, *kept)
+    file, saved, pickled = (folder / name for name in ("new.csv", "model.json", "peer.pickle"))
+    X.assign(y=None).to_csv(file, index=False)
+    save_model(model, saved)
+    pickled.write_bytes(pickle.dumps(kept))
+    ours = partial(run, "-m", "marginwise", "monitor", saved, file)
+    yield "`marginwise monitor`", n, ours, "a script with those", partial(run, "-c", MONITOR_SCRIPT, file, pickled)
 
 
 def reading(is_large, folder):
@@ -184,7 +226,7 @@ def main():
     warnings.simplefilter("ignore")
     rows = []
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        for jobs in (fitting, applying, reading, other_estimators):
+        for jobs in (fitting, applying, validating, reading, other_estimators):
             for is_large in (False, True) if options.only in jobs.__name__ else ():
                 for name, n, ours, peer, theirs in jobs(is_large, Path(folder)):
                     ours()  # This loads the compiled code.
