@@ -33,6 +33,12 @@ def test_odds_ratios_are_those_of_the_predictions_and_near_the_truth(model):
     assert_allclose(np.log(ratios[["least", "odds_ratio", "most"]]), [[2.0] * 3, [1.5] * 3], atol=0.3)
 
 
+def test_a_gap_can_be_the_riskiest_value_of_a_card():
+    X, y = table(1500)
+    X["debt"] = X["debt"].mask((y == "bad") & (X.index % 3 == 0))
+    assert ScorecardClassifier(pos_label="bad").fit(X, y).odds_ratios().loc["debt", "at"] == "(missing)"
+
+
 def test_a_fold_that_lacks_a_column_gives_it_an_odds_ratio_of_one():
     model = AdaptiveClassifier(max_features=6).fit(*logistic_table(100, coefs=[1.0] * 8, n_columns=60))
     is_unstable = model.stability_ < 1

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from marginwise.formula.factors import MISSING_LEVEL, Factor, Missing
+from marginwise.formula.factors import MISSING_LEVEL, Factor
 from marginwise.formula.links import Logit, Points
 from marginwise.formula.model import Formula
 from marginwise.support.arrays import Floats
@@ -55,14 +55,12 @@ def _level_codes(formula: Formula, at: int) -> Floats:
 
 def corners(formula: Formula, at: int) -> Floats:
     """The encoded values of an input at which its effect may be least or greatest."""
-    column, factors = formula.inputs[at], formula.factors_of(at)
+    column = formula.inputs[at]
     if column.kind == "category":
-        codes = _level_codes(formula, at)
-        return np.append(codes, np.nan) if column.has_gaps else codes
-    values = [*knots_of(factors), formula.profiles[at].typical]
-    if any(isinstance(factor, Missing) for factor in factors):
-        values.append(np.nan)
-    return np.unique(values)
+        values = _level_codes(formula, at)
+    else:
+        values = np.unique([*knots_of(formula.factors_of(at)), formula.profiles[at].typical])
+    return np.union1d(values, [np.nan]) if column.has_gaps else values
 
 
 def _label(value: float, column: Column, own_corners: Floats) -> str:

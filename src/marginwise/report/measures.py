@@ -159,6 +159,6 @@ def odds_ratio_grid(table: pd.DataFrame) -> Grid:
 
     lines = []
     for name, (at, against, value, least, most) in zip(table.index, table.to_numpy().tolist(), strict=True):
-        spread = "" if math.isnan(least) else f"{ratio(least)} to {ratio(most)}"
-        lines.append([Cell(name), Cell(at), Cell(against), Cell(ratio(value)), Cell(spread)])
-    return Grid(["Input", "At", "Against", "Odds ratio", "In the resampled fits"], lines)
+        spread = "" if math.isnan(least) else f"spread {ratio(least)} to {ratio(most)}"
+        lines.append([Cell(name), Cell(at), Cell(against), Cell(ratio(value), spread)])
+    return Grid(["Input", "At", "Against", "Odds ratio"], lines)
