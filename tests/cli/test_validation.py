@@ -66,7 +66,8 @@ def test_one_class_is_said_to_leave_measures_undefined(run):
 def test_a_test_file_may_lack_what_describes_the_training_rows(run):
     with_roles(300, 0).assign(branch=np.arange(300) // 3).to_csv("train.csv", index=False)
     loan_table(100, 1).assign(branch=None).to_csv("new.csv", index=False)
-    notes = run(f"fit train.csv {FIT} --weights weight --groups branch --test new.csv").stderr
+    notes = run(f"fit train.csv {FIT} --weights weight --groups branch --test new.csv --report page.html").stderr
+    assert "Rows are weighted by weight." in Path("page.html").read_text("utf-8")
     assert "no column 'weight', so its rows are measured without it" in notes
     assert "gaps in 'branch', so its rows are measured without it" in notes
 

@@ -123,7 +123,7 @@ def run_fit(
         show(f"Trained on {counted(len(train.y), 'row')}. {model_text(model, measured)}")
     set_source(formula, schema.for_inputs(formula.inputs))
     if files.report:
-        report = Report(model, notes=notes)
+        report = Report(model, notes=[*roles.of_rows.descriptions(), *notes])
         report.test = measured
         write_report(report.html, files.report)
 
@@ -146,5 +146,5 @@ def run_demo(report_path: str | None) -> None:
         report = Report(model, X_test, y_test)
         if report_path:
             report.save(report_path)
-    show(model_text(model, report.test))
+    show(model_text(model, report.test, is_brief=True))
     show("\nNext, with your own table:  marginwise fit data.csv --target COLUMN -o model.json --report report.html")

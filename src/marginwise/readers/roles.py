@@ -39,6 +39,17 @@ class RoleNames(NamedTuple):
     def names(self) -> list[str]:
         return [*self.not_inputs(), *self.by]
 
+    def descriptions(self) -> list[str]:
+        """For a report."""
+        sentences = []
+        if self.weights:
+            sentences.append(f"Rows are weighted by {self.weights}.")
+        if self.groups:
+            sentences.append(f"Rows that share a value of {self.groups} are held out together.")
+        if self.time:
+            sentences.append(f"Rows are ordered in time by {self.time}, which is no input.")
+        return sentences
+
     def within(self, sheet: Sheet) -> "RoleNames":
         """Those that a sheet has. It gets a note for each of the others."""
         present = set(map(fold, sheet.header))

@@ -24,10 +24,15 @@ def table_text(title: str, rows: list[tuple[str, str]]) -> str:
     return "\n".join([f"{title}:", *(f"  {what:<{width}}  {value}" for what, value in rows)])
 
 
-def performance_text(model: BaseEstimator, performance: Performance, title: str, rows: str) -> str:
-    """For any classifier. ``rows`` says which were measured."""
-    parts = [table_text(title, summary.model_results(model, performance))]
-    if further := measures.further_rows(performance):
+def performance_text(
+    model: BaseEstimator, performance: Performance, title: str, rows: str, *, is_brief: bool = False
+) -> str:
+    """For any classifier. ``rows`` says which were measured. A brief text has only the first further measure."""
+    results, further = summary.model_results(model, performance), measures.further_rows(performance)
+    if is_brief:
+        return table_text(title, results + further[:1])
+    parts = [table_text(title, results)]
+    if further:
         positive = summary.positive_class(model)
         of_whom = "for the classes on average" if positive is None else f"with {positive} as the positive class"
         parts.append(table_text(f"On the same rows, {of_whom}", further))
@@ -53,7 +58,9 @@ def _formula(model: FormulaClassifier, is_whole: bool) -> str:
     return "\n".join(lines)
 
 
-def model_text(model: FormulaClassifier, test: Performance | None = None, *, is_whole: bool = False) -> str:
+def model_text(
+    model: FormulaClassifier, test: Performance | None = None, *, is_whole: bool = False, is_brief: bool = False
+) -> str:
     parts = []
     if schema := source_of(model):
         readings = [
@@ -75,11 +82,12 @@ def model_text(model: FormulaClassifier, test: Performance | None = None, *, is_
         parts.append("\n".join(["What is promised:", *(paragraph(line, "  ") for line in promises)]))
     rows = summary.held_out_rows(model)
     title = f"Estimated for new rows, from {rows} and corrected for the tuning"
-    parts.append(performance_text(model, model.performance_, title, rows))
+    parts.append(performance_text(model, model.performance_, title, rows, is_brief=is_brief))
     if grid := measures.yardstick_grid(model.yardstick_):
         parts.append(grid.text("Beside two familiar models on all columns, on the same folds"))
     if test:
-        parts.append(performance_text(model, test, f"Measured on {counted(test.n_rows, 'test row')}", "test rows"))
+        title = f"Measured on {counted(test.n_rows, 'test row')}"
+        parts.append(performance_text(model, test, title, "test rows", is_brief=is_brief))
     # On a terminal the end is what stays in view.
     parts += map(paragraph, filter(None, [" ".join(headline(model, test).sentences), class_hint(model)]))
     return "\n\n".join(parts)
