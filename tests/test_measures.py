@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from scipy.special import expit, logit
-from scipy.stats import binomtest, ks_2samp
+from scipy.stats import binomtest, ks_2samp, sem
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
@@ -142,6 +142,14 @@ def test_a_nearly_perfect_ranking_of_few_rows_is_not_taken_for_certain():
     found = MEASURER.estimates(Predictions.under(Rule(PLAIN), truth, np.column_stack([1 - p, p]), np.ones(40)))
     assert found["auc"].value == pytest.approx(399 / 400)
     assert max(found["auc"].low, found["average_precision"].low) < 0.9
+
+
+def test_folds_that_disagree_widen_the_interval():
+    rows = replace(predictions(1000, 0), folds=np.arange(1000) % 5)
+    rows.proba[rows.folds == 0] = rows.proba[rows.folds == 0, ::-1]
+    by_fold = [metrics.log_loss(rows.truth[fold::5], rows.proba[fold::5]) for fold in range(5)]
+    found = MEASURER.estimates(rows)["log_loss"]
+    assert found.high - found.value == pytest.approx(1.96 * sem(by_fold))
 
 
 def test_copies_in_groups_add_no_certainty(model):

@@ -43,7 +43,7 @@ def test_a_law_that_fades_shows_in_time_and_not_in_shuffled_folds():
     assert periods["subgroup"].iloc[-1] == "2023-09-12 to 2024-02-08"
     assert (periods["auc"][:2] > 0.85).all()
     assert (periods["auc"][2:] < 0.65).all()
-    assert model.performance_.auc.high < linear().fit(X.drop(columns="opened"), y).performance_.auc.low
+    assert model.performance_.auc.value < linear().fit(X.drop(columns="opened"), y).performance_.auc.low
     assert list(model.left_out_) == ["opened"]
     assert model.predict(X.drop(columns="opened")).shape == y.shape
 

@@ -57,5 +57,5 @@ def of_probabilities(rows: Predictions, place: int, ranking: Ranking) -> dict[st
     }
 
 
-def with_intervals(statistics: dict[str, Statistic], units: Ints | None) -> dict[str, Estimate]:
-    return {name: _INTERVALS[name](statistic, units) for name, statistic in statistics.items()}
+def with_intervals(statistics: dict[str, Statistic], rows: Predictions) -> dict[str, Estimate]:
+    return {name: _INTERVALS[name](own._replace(folds=rows.folds), rows.units) for name, own in statistics.items()}

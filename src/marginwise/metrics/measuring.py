@@ -128,7 +128,7 @@ class Measurer:
         return of_classes
 
     def _corrected(self, own: _OfClass, rows: Predictions) -> dict[str, Estimate]:
-        return self.optimism.of_class(class_measures.with_intervals(own.statistics, rows.units), own.by_chance)
+        return self.optimism.of_class(class_measures.with_intervals(own.statistics, rows), own.by_chance)
 
     def _overall(self, rows: Predictions, of_classes: dict[int, _OfClass]) -> dict[str, Estimate]:
         if not of_classes:
@@ -146,7 +146,7 @@ class Measurer:
             ("log_loss", probabilities.log_loss, _UNSEEN_LOG_LOSS),
             ("brier", probabilities.brier, 1.0 if shares.size == 2 else 2.0),
         ):
-            statistic = score(rows.truth, rows.proba, rows.weights)
+            statistic = score(rows.truth, rows.proba, rows.weights)._replace(folds=rows.folds)
             by_chance = score(np.arange(shares.size), constant, shares).value
             estimates[name] = self.optimism.of_loss(as_mean(statistic, rows.units, 0.0, most), by_chance)
         return estimates

@@ -23,21 +23,33 @@ def _n_units(units: Ints) -> int:
     return int(np.count_nonzero(np.bincount(units)))
 
 
+def _error_between(units: Ints, influence: Floats) -> float:
+    """The standard error, if only these two or more units are independent."""
+    n_units, sums = _n_units(units), sum_by(units, influence)
+    return float(np.sqrt(sums @ sums * n_units / (n_units - 1)))
+
+
 class Statistic(NamedTuple):
     value: float  # NaN where it is not defined
     influence: Floats  # for each row, its weight times the value's derivative in that weight
     trials: float  # how many equally weighted rows it rests on
+    folds: Ints | None = None  # rows that share a number were predicted by the same fit
 
     def standard_error(self, units: Ints | None) -> float:
+        """The rows do not show how much fits differ. So it is never less than the error between the folds."""
+        error = self._sampling_error(units)
+        if self.folds is not None and _n_units(self.folds) > 1:
+            return max(error, _error_between(self.folds, self.influence))
+        return error
+
+    def _sampling_error(self, units: Ints | None) -> float:
         """With few units it is enlarged, so that a normal interval is Student's."""
         if units is None:
             return float(np.sqrt(self.influence @ self.influence))
         n_units = _n_units(units)
         if n_units < 2:
             return np.inf
-        sums = sum_by(units, self.influence)
-        error = np.sqrt(sums @ sums * n_units / (n_units - 1))
-        return float(error * stdtrit(n_units - 1, TAILS[1]) / _NORMAL)
+        return float(_error_between(units, self.influence) * stdtrit(n_units - 1, TAILS[1]) / _NORMAL)
 
 
 NOT_DEFINED = Statistic(np.nan, np.zeros(0), 0.0)
