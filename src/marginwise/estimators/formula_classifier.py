@@ -274,7 +274,7 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         return self._fitted_formula().text(digits)
 
     def odds_ratios(self) -> pd.DataFrame:
-        """For each selected column, the ``odds_ratio`` ``at`` its riskiest value ``against`` its safest.
+        """For each selected column, the ``odds_ratio`` ``at`` the value of highest odds ``against`` the lowest.
 
         The other columns are at their typical values. ``least`` and ``most`` are the extremes among the folds' own
         formulas. They are no confidence interval: no classical one is valid for terms that the data have chosen.

@@ -59,7 +59,8 @@ def corners(formula: Formula, at: int) -> Floats:
     if column.kind == "category":
         values = _level_codes(formula, at)
     else:
-        values = np.unique([*knots_of(formula.factors_of(at)), formula.profiles[at].typical])
+        profile = formula.profiles[at]
+        values = np.unique([*knots_of(formula.factors_of(at)), profile.low, profile.typical, profile.high])
     return np.union1d(values, [np.nan]) if column.has_gaps else values
 
 
@@ -99,7 +100,7 @@ def _odds_ratio(formula: Formula, at: int, slope: float, spread: Spread | None) 
 
 
 def odds_ratios(formula: Formula, spreads: Mapping[str, Spread]) -> pd.DataFrame:
-    """For each input, the odds ratio between the values of its highest and its lowest risk."""
+    """For each input, the odds ratio between the values at which the odds are highest and lowest."""
     link = formula.link
     if formula.classes.size != 2:
         raise ValueError(f"Odds ratios need two classes, and this model has {formula.classes.size}.")
