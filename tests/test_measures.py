@@ -12,7 +12,7 @@ from scipy.stats import binomtest, ks_2samp, sem
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from marginwise import AdaptiveClassifier, ScorecardClassifier
+from marginwise import AdaptiveClassifier, Estimate, ScorecardClassifier
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
 from marginwise.metrics import class_measures
@@ -152,6 +152,21 @@ def test_folds_that_disagree_widen_the_interval():
     assert found.high - found.value == pytest.approx(1.96 * sem(by_fold))
 
 
+def test_the_auc_of_folds_is_the_mean_of_theirs_and_has_their_standard_error():
+    rng, folds, is_positive = np.random.default_rng(0), np.arange(1000) // 200, np.arange(1000) % 4 == 0
+    scores = folds * (10 + is_positive) + rng.normal(size=1000)
+    by_fold = [metrics.roc_auc_score(is_positive[folds == at], scores[folds == at]) for at in range(5)]
+    auc = Ranking(is_positive, scores, np.ones(1000)).auc(folds)._replace(folds=folds)
+    assert (auc.value, auc.standard_error(None)) == pytest.approx((np.mean(by_fold), sem(by_fold)))
+
+
+@pytest.mark.parametrize("n_rows", [61, 72, 100])
+def test_an_empty_model_has_an_auc_of_exactly_a_half(n_rows):
+    X, y = logistic_table(n_rows, coefs=[0.0])
+    model = AdaptiveClassifier("linear").fit(X * 0, y, np.linspace(1, 2, n_rows))
+    assert model.performance_.auc == Estimate(0.5, 0.5, 0.5)
+
+
 def test_copies_in_groups_add_no_certainty(model):
     X, y = logistic_table(200, 1)
     copies = np.arange(200).repeat(9)
@@ -177,7 +192,7 @@ def test_the_estimates_on_wide_data_are_those_of_new_rows_and_not_of_fitted_ones
     """The estimates' errors have deviations of up to 0.076, so 0.066 is three standard errors."""
     law = {"coefs": [1.0] * 6, "n_columns": 150}
     X_new, y_new = logistic_table(4000, 99, **law)
-    errors = []
+    errors, covers = [], []
     for seed in range(12):
         X, y = logistic_table(100, seed, **law)
         model = AdaptiveClassifier(max_features=8, n_jobs=1).fit(X, y)
@@ -185,6 +200,8 @@ def test_the_estimates_on_wide_data_are_those_of_new_rows_and_not_of_fitted_ones
         errors.append(
             [[one.auc.value - true.auc.value, one.log_loss.value - true.log_loss.value] for one in (estimated, fitted)]
         )
+        covers.append(estimated.auc.low <= true.auc.value <= estimated.auc.high)
+    assert sum(covers) >= 10
     (auc_bias, loss_bias), (fitted_auc_bias, _) = np.mean(errors, axis=0)
     assert abs(auc_bias) < 0.066 < fitted_auc_bias
     assert abs(loss_bias) < 0.066

@@ -129,7 +129,7 @@ class Assessment:
             rows, folds = np.concatenate(tested), _fold_numbers(tested)
             is_positive, weights = search.labels[rows] == 1, search.plan.weights[rows]
             table["auc"] = [
-                Ranking(is_positive, own, weights).auc(folds).value if len(some) else 0.5
+                Ranking(is_positive, own, weights).auc_value(folds) if len(some) else 0.5
                 for own, some in zip(log_proba[1].T, terms, strict=True)
             ]
         if "cost" in ledger.sums:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from marginwise.formula import Formula
@@ -30,6 +31,8 @@ class Learned:
 
     formula: Formula
     held_out: HeldOut
+    fitted_proba: Floats  # of the same rows, by the formula itself
+    unseen_share: float  # of its rows, the share that the draws' fits lacked
     error: Estimate
     cost: Estimate
     optimism: float  # the share of the held-out gain in log loss that is the luck of the tuning
@@ -47,13 +50,23 @@ class Learned:
     path: pd.DataFrame
 
 
+def _places_read(formula: Formula, search: Search) -> list[int]:
+    places = {column.name: at for at, column in enumerate(search.table.columns)}
+    return [places[name] for name in formula.input_names]
+
+
+def _unseen_share(plan: Plan) -> float:
+    seen = np.mean([plan.weights[draw.weigh(plan.weights) > 0].sum() for draw in plan.draws])
+    return float(1 - seen / plan.weights.sum())
+
+
 def _contradictions(
     formula: Formula, search: Search, dictionary: Dictionary, table: Floats, counts: Floats
 ) -> list[str]:
     if not search.options.constraints.directions.any():
         return []
     names = [column.name for column in search.table.columns]
-    table = table[:, [names.index(name) for name in formula.input_names]]
+    table = table[:, _places_read(formula, search)]
     terms, proba = term_values(formula.terms, formula.inputs, table), formula.proba_of(table)[:, 1]
     return [
         f"The data clearly contradict the direction given for {names[at]!r}, over some or all of its range. The "
@@ -89,9 +102,12 @@ def learn(
     names, counts = formula.importances.index, plan.weights * (search.n_rows / plan.weights.sum())
     notes = cautions(formula.input_names, search.table, table, labels, counts)
     notes += _contradictions(formula, search, frontier.family.dictionary, table, counts)
+    held_out = assessment.held_out()
     return Learned(
         formula=formula,
-        held_out=assessment.held_out(),
+        held_out=held_out,
+        fitted_proba=formula.proba_of(table[:, _places_read(formula, search)][held_out.rows]),
+        unseen_share=_unseen_share(plan),
         error=estimates["error"],
         cost=estimates.get("cost", estimates["error"]).scaled(options.cost_scale),
         optimism=assessment.optimism(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ from marginwise.decisions.policy import Policy
 from marginwise.decisions.rules import Rule
 from marginwise.learning.assessment import HeldOut
 from marginwise.learning.learner import Learned
-from marginwise.metrics.estimates import trial_count
+from marginwise.metrics.estimates import Estimate, trial_count
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.optimism import Optimism
 from marginwise.metrics.performance import Performance, as_cells
@@ -17,6 +18,8 @@ from marginwise.metrics.predictions import Predictions
 from marginwise.support.arrays import Floats
 from marginwise.support.measure_names import YARDSTICK_MEASURES
 from marginwise.tables.subgroups import Subgroups
+
+_IMPROVING = ("auc", "ks", "average_precision", "log_loss", "brier")
 
 
 def _predictions(held_out: HeldOut, rule: Rule, proba: Floats) -> Predictions:
@@ -39,6 +42,23 @@ def _optimism(learned: Learned, policy: Policy, positive: int) -> Optimism:
     return Optimism(learned.optimism, point.measure, n_rows)
 
 
+def _with_room_to_improve(seen: Performance, learned: Learned, fitted: dict[str, Estimate]) -> Performance:
+    """The final formula learned from more rows than the folds' fits did, and on a small, wide table that counts.
+
+    With all the rows in the world, the held-out and the ``fitted`` values would meet. So each interval reaches further
+    towards the fitted value, by the share of their gap that the folds lacked of the rows.
+    """
+    widened: dict[str, Any] = {}
+    for name, estimate in seen.estimates().items():
+        if name in _IMPROVING and estimate.is_defined:
+            gain = learned.unseen_share * (fitted[name].value - estimate.value)
+            if name in ("log_loss", "brier"):
+                widened[name] = replace(estimate, low=max(estimate.low + min(gain, 0.0), 0.0))
+            else:
+                widened[name] = replace(estimate, high=min(estimate.high + max(gain, 0.0), 1.0))
+    return replace(seen, **widened)
+
+
 def estimated_performance(
     learned: Learned, rule: Rule, policy: Policy, measurer: Measurer, by: Sequence[Subgroups], periods: Subgroups | None
 ) -> Performance:
@@ -48,6 +68,7 @@ def estimated_performance(
     by = [partition.take(held_out.rows) for partition in by]
     periods = None if periods is None else periods.take(held_out.rows)
     seen = replace(measurer, optimism=_optimism(learned, policy, measurer.positive)).performance(rows, by, periods)
+    seen = _with_room_to_improve(seen, learned, measurer.estimates(_predictions(held_out, rule, learned.fitted_proba)))
     if rule.is_operating_point:
         return seen
     # The bootstrap has corrected the error and the cost of the Bayes rule, from which a limit on rejections departs.

@@ -12,11 +12,40 @@ from marginwise.support.arrays import Floats, Ints, Mask, sum_by
 
 #: Scores that agree to this many binary digits tie. A sum of the same terms in another order may differ in the last.
 _DIGITS = 44
+#: So that scores which all tie have an AUC of exactly a half.
+_AUC_DECIMALS = 14
 
 
 def _without_noise(scores: Floats) -> Floats:
     fraction, exponent = np.frexp(scores)
     return np.asarray(np.ldexp(np.round(fraction * 2.0**_DIGITS), exponent - _DIGITS))
+
+
+class _Pairs:
+    """The pairs of a positive and a negative row within each fold. The folds' areas are averaged by their sizes.
+
+    ``positive`` and ``negative`` have each class's weight by fold and by rank.
+    """
+
+    def __init__(self, folds: Ints, positive: Floats, negative: Floats) -> None:
+        self._folds, self._negative = folds, negative
+        self._n_positive, self._n_negative = positive.sum(axis=1), negative.sum(axis=1)
+        n_pairs = self._n_positive * self._n_negative
+        self._shares = np.sqrt(n_pairs) / np.sqrt(n_pairs).sum()
+        self._n_pairs = np.where(n_pairs > 0, n_pairs, 1.0)  # A subgroup may have no rows in a fold.
+        self._positives_above = positive.cumsum(axis=1) - positive / 2
+        self._areas = (negative * self._positives_above).sum(axis=1) / self._n_pairs
+        self.auc = round(float(self._shares @ self._areas), _AUC_DECIMALS)
+
+    def derivatives(self, is_positive: Mask, ranks: Ints) -> Floats:
+        """Of the AUC, in each row's weight."""
+        folds, negative = self._folds, self._negative
+        negatives_below = self._n_negative[:, None] - negative.cumsum(axis=1) + negative / 2
+        wins = np.where(is_positive, negatives_below[folds, ranks], self._positives_above[folds, ranks])
+        rivals = np.where(is_positive, self._n_negative[folds], self._n_positive[folds])
+        # A row moves its fold's area, and also its fold's share.
+        excess = wins - rivals * (self._areas[folds] + self.auc) / 2
+        return np.asarray(excess * (self._shares / self._n_pairs)[folds])
 
 
 class Ranking:
@@ -39,6 +68,15 @@ class Ranking:
     def _trials(self) -> float:
         return min(trial_count(self._positive_weights), trial_count(self._negative_weights))
 
+    def _pairs(self, folds: Ints | None) -> _Pairs:
+        if folds is None or not self._has_both_in_each(folds):
+            folds = np.zeros(self.ranks.size, dtype=np.int64)
+        shape = int(folds.max()) + 1, self.scores.size
+        cells = folds * shape[1] + self.ranks
+        positive = sum_by(cells, self._positive_weights, shape[0] * shape[1]).reshape(shape)
+        negative = sum_by(cells, self._negative_weights, shape[0] * shape[1]).reshape(shape)
+        return _Pairs(folds, positive, negative)
+
     def auc(self, folds: Ints | None = None) -> Statistic:
         """With ``folds`` that each have both classes, rows are compared only with those of their own fold.
 
@@ -47,21 +85,12 @@ class Ranking:
         """
         if not self.has_both:
             return NOT_DEFINED
-        if folds is None or not self._has_both_in_each(folds):
-            folds = np.zeros(self.ranks.size, dtype=np.int64)
-        shape = int(folds.max()) + 1, self.scores.size
-        cells = folds * shape[1] + self.ranks
-        positive = sum_by(cells, self._positive_weights, shape[0] * shape[1]).reshape(shape)
-        negative = sum_by(cells, self._negative_weights, shape[0] * shape[1]).reshape(shape)
-        n_positive, n_negative = positive.sum(axis=1), negative.sum(axis=1)
-        positives_above = positive.cumsum(axis=1) - positive / 2
-        negatives_below = n_negative[:, None] - negative.cumsum(axis=1) + negative / 2
+        pairs = self._pairs(folds)
+        return Statistic(pairs.auc, self.weights * pairs.derivatives(self.is_positive, self.ranks), self._trials())
 
-        n_pairs = n_positive @ n_negative
-        value = float(np.vdot(negative, positives_above) / n_pairs)
-        wins = np.where(self.is_positive, negatives_below.ravel()[cells], positives_above.ravel()[cells])
-        pairs = np.where(self.is_positive, n_negative[folds], n_positive[folds])
-        return Statistic(value, self.weights * (wins - value * pairs) / n_pairs, self._trials())
+    def auc_value(self, folds: Ints | None = None) -> float:
+        """The same without the influences, which take as long again."""
+        return self._pairs(folds).auc if self.has_both else np.nan
 
     def _has_both_in_each(self, folds: Ints) -> bool:
         has_positive = sum_by(folds, self._positive_weights) > 0
