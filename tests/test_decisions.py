@@ -16,6 +16,8 @@ from sklearn.tree import DecisionTreeClassifier
 from marginwise import AdaptiveClassifier, RejectOptionClassifier, SparseSVC, metrics
 from marginwise.decisions.calibration import calibrate
 from marginwise.decisions.certification import certify
+from marginwise.decisions.costs import Costs
+from marginwise.decisions.rules import Rule
 from marginwise.metrics import Decision
 from marginwise.theory import GaussianClasses
 
@@ -215,3 +217,8 @@ def test_scores_for_pairs_are_not_taken_for_scores_for_classes():
     for estimator in (pairs, FrozenEstimator(pairs)):
         with pytest.raises(ValueError, match="one score per class"):
             RejectOptionClassifier(estimator).fit(X, y)
+
+
+def test_a_tie_goes_to_the_first_class_however_it_was_rounded():
+    proba = np.array([[0.5 - 1e-16, 0.5 + 1e-16], [0.5 + 1e-16, 0.5 - 1e-16], [0.499999, 0.500001]])
+    assert Rule(Costs(1 - np.eye(2))).weigh(proba)[0].tolist() == [0, 0, 1]

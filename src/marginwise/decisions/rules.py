@@ -9,7 +9,7 @@ from marginwise.decisions.costs import Costs
 from marginwise.support.arrays import Floats, Ints, Labels, Mask
 
 #: Doubts that differ by less than this share differ by rounding.
-_TIE = 1e-9
+TIE = 1e-9
 
 Doubt = TypeVar("Doubt", float, Floats)
 
@@ -90,7 +90,8 @@ class Rule:
     def weigh(self, proba: Floats) -> tuple[Ints, Floats, Floats]:
         """Each row's label, its expected cost, and the doubt."""
         expected = proba @ self.costs.matrix
-        labels = expected.argmin(axis=1)
+        # Round coefficients often tie. The first class then wins, however the sums were rounded.
+        labels = (expected <= above_ties(expected.min(axis=1, keepdims=True))).argmax(axis=1)
         rows = np.arange(len(proba))
         cost = proba[rows, 1 - labels] if self.is_operating_point else expected[rows, labels]
         if self.doubt_is == "error":
@@ -119,9 +120,9 @@ class Rule:
 
 def adverse_class(class_shares: Floats) -> int | None:
     """Where the user has not said which of two classes counts against a row, it is taken to be the rarer."""
-    return int(class_shares[1] <= class_shares[0] + _TIE) if class_shares.size == 2 else None
+    return int(class_shares[1] <= class_shares[0] + TIE) if class_shares.size == 2 else None
 
 
 def above_ties(doubt: Doubt) -> Doubt:
     """A threshold just above ``doubt``, so that rounding cannot split the rows that share it."""
-    return doubt + _TIE * abs(doubt)
+    return doubt + TIE * abs(doubt)

@@ -19,7 +19,7 @@ MULTICLASS = ("ovo", "ovr", "multi_hinge")
 #: The multi-hinge has a column for each feature and pair of classes, and a row for each sample and class.
 MAX_MULTI_HINGE_CLASSES = 50
 #: Merits this close are tied, whatever rounding did to them.
-_TIE = 1e-9
+TIE = 1e-9
 _OTHER_ROUTES = (
     "Use multiclass='multi_hinge', which takes any costs, or the calibrated route of AdaptiveClassifier or "
     "RejectOptionClassifier."
@@ -123,11 +123,11 @@ class Scheme:
             return merits
         # Ties go to rejection in the two reject hinges, and to a class in the multi-hinge.
         if self.kind == "multi_hinge":
-            review = margins[m:] - _TIE
+            review = margins[m:] - TIE
         elif self.kind == "ovr":
-            review = np.full_like(margins[:1], _TIE)
+            review = np.full_like(margins[:1], TIE)
         else:
-            review = np.full_like(margins, 0.5 + _TIE if self.reject_band() else -1.0)
+            review = np.full_like(margins, 0.5 + TIE if self.reject_band() else -1.0)
         return np.concatenate([merits, review])
 
     def _votes(self, margins: Floats) -> Floats:
@@ -195,9 +195,9 @@ class MarginRule:
         merits = self._merits(scores)[: self.scheme.n_classes]
         if self.scheme.n_classes == 2:
             lead = (merits[1] - merits[0]) / 2
-            return np.where(np.abs(lead) < _TIE, 0.0, lead)
+            return np.where(np.abs(lead) < TIE, 0.0, lead)
         best = merits.max(axis=0)
-        return np.where(merits > best - _TIE, best, merits).T
+        return np.where(merits > best - TIE, best, merits).T
 
     def rejected(self, scores: Floats) -> Mask:
         return np.asarray(first_best(self._merits(scores)) == self.scheme.n_classes)

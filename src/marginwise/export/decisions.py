@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from marginwise.decisions.rules import _TIE, Rule
+from marginwise.decisions.rules import TIE, Rule
 from marginwise.export.expressions import (
     Branch,
     Constant,
@@ -48,12 +48,12 @@ def _add_expectation(steps: Steps, name: str, costs: Sequence[float], proba: Seq
 def _most_probable(steps: Steps, proba: Sequence[Name]) -> list[Expression]:
     """For each class but the last, whether it is the most probable or tied for that."""
     rival = proba[1] if len(proba) == 2 else steps.add("largest_probability", combined("max", proba))
-    return [call(">=", shifted(own, _TIE / 2), rival) for own in proba[:-1]]
+    return [call(">=", shifted(own, TIE / 2), rival) for own in proba[:-1]]
 
 
 def _cheapest(costs: Sequence[Name], least: Name) -> list[Expression]:
     """For each class but the last, whether its expected cost is the least or tied for that."""
-    limit = weighted([1, _TIE], [least, call("abs", least)])
+    limit = weighted([1, TIE], [least, call("abs", least)])
     return [call("<=", cost, limit) for cost in costs[:-1]]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marginwise.decisions.schemes import _TIE, MarginRule, Scheme
+from marginwise.decisions.schemes import TIE, MarginRule, Scheme
 from marginwise.export.expressions import (
     Constant,
     Expression,
@@ -72,15 +72,15 @@ class Merits:
     def wins(self) -> list[Expression]:
         """For each class but the last, whether it is predicted if no earlier one is. Near ties go to the first."""
         if len(self._merits) == 2:
-            return [call(">", 2 * _TIE, difference(self._merits[1], self._merits[0]))]
-        return [call(">=", _TIE, difference(self._best, merit)) for merit in self._merits[:-1]]
+            return [call(">", 2 * TIE, difference(self._merits[1], self._merits[0]))]
+        return [call(">=", TIE, difference(self._best, merit)) for merit in self._merits[:-1]]
 
     def rejected(self) -> Expression:
         scheme = self._scheme
         if not scheme.rejects:
             return Constant(False)
         if scheme.kind == "multi_hinge":
-            return call(">", shifted(self._margins[-1], -_TIE), self._best)
+            return call(">", shifted(self._margins[-1], -TIE), self._best)
         if scheme.kind == "ovr":
-            return call(">", _TIE, self._best)
-        return call(">", 0.5 + _TIE if scheme.reject_band() else -1.0, self._best)
+            return call(">", TIE, self._best)
+        return call(">", 0.5 + TIE if scheme.reject_band() else -1.0, self._best)
