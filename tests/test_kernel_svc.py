@@ -3,9 +3,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from marginwise import KernelSVC, SparseSVC
+from marginwise.learning.kernel_criteria import squared_radius
+from marginwise.selection import PenalizedSearch
 from marginwise.support import memory
 from tests.oracles import kernel_optimum, three_classes
 
@@ -98,3 +102,46 @@ def test_bad_kernel_matrices_are_refused(monkeypatch):
     monkeypatch.setattr(memory, "total_memory", lambda: 10**6)
     with pytest.raises(MemoryError, match=r"600 rows.*KernelSections"):
         KernelSVC().fit(X, y)
+
+
+def two_blobs(n_rows=80):
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % 2
+    return rng.standard_normal((n_rows, 3)) + y[:, None], y
+
+
+@pytest.mark.parametrize("C", [0.1, 0.5])
+def test_gacv_is_the_published_sum_over_libsvms_duals(C):
+    X, y = two_blobs()
+    model, signs = KernelSVC(C=C, gamma=0.3).fit(X, y), 2 * y - 1
+    machine = SVC(C=C, gamma=0.3, tol=1e-8).fit(X, y)
+    margins, duals = signs * machine.decision_function(X), np.zeros(len(y))
+    duals[machine.support_] = np.abs(machine.dual_coef_[0])
+    published = np.mean(np.maximum(1 - margins, 0) + duals + duals * (margins < -1))
+    assert model.criterion("gacv", X, y) == pytest.approx(published, abs=1e-5)
+
+
+def test_the_vc_bound_of_two_points_by_hand():
+    """The ball has a radius of 2 and the margin is 2, so the dimension is 2."""
+    X, y, weights = np.array([[1.0], [5.0]]), [0, 1], [500, 500]
+    bound = KernelSVC("linear", C=10).fit(X, y, weights).criterion("vc", X, y, weights)
+    assert bound == pytest.approx(np.sqrt((2 * (np.log(1000) + 1) + np.log(80)) / 1000))
+
+
+def test_the_enclosing_ball_ignores_where_most_rows_lie():
+    X = np.r_[np.random.default_rng(0).uniform(0.5, 0.7, (200, 2)), [[3, 0], [-3, 0], [0, 3]]]
+    assert 9 <= squared_radius(X @ X.T) <= 9 * 1.02
+
+
+@pytest.mark.parametrize("name", ["gacv", "vc"])
+def test_a_search_chooses_by_the_machines_own_criterion(name):
+    X, y = two_blobs()
+    search = PenalizedSearch(make_pipeline(StandardScaler(), KernelSVC()), {"kernelsvc__C": [0.5, 1e4]}, name).fit(X, y)
+    scaled = StandardScaler().fit_transform(X)
+    expected = [KernelSVC(C=C).fit(scaled, y).criterion(name, scaled, y) for C in (0.5, 1e4)]
+    np.testing.assert_allclose(search.results_["criterion"], expected)
+    assert search.best_index_ == 0
+    with pytest.raises(ValueError, match="is for KernelSVC"):
+        PenalizedSearch(SVC(), {"C": [1]}, name).fit(X, y)
+    with pytest.raises(ValueError, match="rows that the model was fitted on"):
+        KernelSVC().fit(X, y).criterion(name, X[::-1], y[::-1])

@@ -162,3 +162,16 @@ def test_bad_input_is_named():
         PenalizedSearch(Intervals(), {"k": [1]}, cv=TimeSeriesSplit()).fit(X, y)
     with pytest.raises(ValueError, match="outside y_bounds"):
         Regressogram(y_bounds=(0, 0.5)).fit(X, y)
+
+
+def test_a_multiplier_scales_a_resampling_penalty_and_ones_own():
+    X, y = Segments().sample(300, 0)
+    grid = {"n_bins": [1, 2, 4, 8, 16, 64]}
+    plain, doubled = (PenalizedSearch(Histogram(), grid, scale=scale).fit(X, y) for scale in ("auto", 2.0))
+    np.testing.assert_allclose(doubled.results_["penalty"], 2 * plain.results_["penalty"], atol=1e-12)
+
+    own = PenalizedSearch(Histogram(), grid, lambda fit, X, y: fit.n_bins / len(y), scale=0.5).fit(X, y)
+    risks = [1 - Histogram(n_bins).fit(X, y).score(X, y) for n_bins in grid["n_bins"]]
+    assert own.best_index_ == np.argmin(risks + np.array(grid["n_bins"]) / 600)
+    with pytest.raises(ValueError, match="must return one number"):
+        PenalizedSearch(Histogram(), grid, lambda fit, X, y: np.nan).fit(X, y)

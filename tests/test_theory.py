@@ -37,8 +37,34 @@ def test_the_margin_exponent_is_recovered(gamma):
     problems = [theory.BoundaryFragment(gamma=gamma), theory.Segments(gamma=gamma), theory.RejectBand(gamma=gamma)]
     for problem in problems:
         probabilities = problem.probabilities(problem.sample(50_000, 0)[0])
-        estimate = theory.margin_exponent(probabilities, reject_cost=getattr(problem, "reject_cost", None))
+        estimate = theory.decision_margin_exponent(probabilities, reject_cost=getattr(problem, "reject_cost", None))
         assert estimate == pytest.approx(gamma, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("law", "reject_cost", "gamma"),
+    [
+        (lambda x: [0.7 + 0 * x, 0.3 * x, 0.3 * (1 - x)], None, 1),  # The two lesser classes tie.
+        (lambda x: [1 - 0.1 * x**2, 0.1 * x**2], None, 2),  # One class nears certainty.
+        (lambda x: [1 - 0.1 * x**2, 0.1 * x**2], 0.3, 0),  # ... which does not count under rejection.
+        (lambda x: [0.7 + 0.1 * np.sqrt(x), 0.3 - 0.1 * np.sqrt(x)], 0.3, 0.5),
+    ],
+)
+def test_the_thesiss_margin_takes_every_pair(law, reject_cost, gamma):
+    probabilities = np.column_stack(law(np.random.default_rng(0).random(50_000)))
+    assert theory.margin_exponent(probabilities, reject_cost=reject_cost) == pytest.approx(gamma, abs=0.08)
+
+
+def test_the_bounds_19_and_26_by_hand():
+    bound = theory.vc_complexity_bound(0.1, 5, 0.4, 1000, t=3, epsilon=0.5, K3=2, K4=20 / np.e)
+    assert bound == pytest.approx(0.05 + 0.005 * (6 + 20))
+    with pytest.raises(ValueError, match="needs n above"):
+        theory.vc_complexity_bound(0.1, 5, 0.4, 10, t=3, epsilon=0.5, K3=2, K4=1)
+    # The v of the two models are 0.1 and 0.02. The second gives the oracle term, and the first the remainder.
+    bound = theory.general_selection_bound(
+        [0.2, 0.05], [0.1, 0], [0.02, 0.1], [0.25, 0.01], 300, t=6, epsilon=0.5, c=0.5
+    )
+    assert bound == pytest.approx(2 * ((0.05 + 0.1 + 0.02 + 4 / 300) + (0.1 - 0.05 - 0.01)))
 
 
 @pytest.mark.parametrize("roughness", [1.5, 3])

@@ -13,11 +13,11 @@ from marginwise.dictionaries.kernels import Kernel, KernelFunction, KernelName
 from marginwise.estimators.margin_classifier import MarginClassifier
 from marginwise.learning.hinge_tasks import hinge_tasks
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Ints, RejectCost, Table
-from marginwise.support.checks import require_choice, require_number
+from marginwise.support.checks import require_choice, require_number, sample_weights
 from marginwise.support.memory import require_memory
 from marginwise.support.parallel import one_blas_thread, run_all
 from marginwise.tables.alignment import require_aligned
-from marginwise.tables.labels import class_weights
+from marginwise.tables.labels import class_weights, encode_labels
 from marginwise.tables.matrices import dense_matrix
 
 #: A relative gap above this is reported.
@@ -161,6 +161,33 @@ class KernelSVC(MarginClassifier):
         if self.kernel_ is None:
             raise AttributeError("A precomputed kernel has no gamma_.")
         return self.kernel_.gamma
+
+    def criterion(
+        self, name: Literal["gacv", "vc"], X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Judge the fit from the very rows that it was fitted on, as ``PenalizedSearch(penalty=name)`` does.
+
+        "gacv" estimates the hinge loss on new rows, and "vc" is Vapnik's bound on the error, which is mostly far too
+        high. With several binary problems it is their mean.
+        """
+        from marginwise.learning.kernel_criteria import CRITERIA, machines_of
+
+        require_choice("name", name, tuple(CRITERIA))
+        if self.multiclass == "multi_hinge" or (name == "gacv" and self.loss == "squared_hinge"):
+            raise ValueError("GACV and the VC bound are for binary problems, and GACV needs the plain hinge.")
+        margins, rule = self._margins(X)
+        X = dense_matrix(self, X, reset=False)
+        labels = encode_labels(y, len(X))[1]
+        weights = sample_weights(sample_weight, len(X))
+        weights = weights * class_weights(self.class_weight, self.classes_, labels, weights)[labels]
+        is_too_short = self.support_.max(initial=0) >= len(X)
+        if is_too_short or (self.kernel_ and not np.array_equal(X[self.support_], self.support_vectors_)):
+            raise ValueError("These criteria need the rows that the model was fitted on, in the same order.")
+        coefs = np.zeros(margins.shape)
+        coefs[:, self.support_] = self.dual_coef_
+        K = self.kernel_(X, X) if self.kernel_ else X
+        machines = machines_of(K, coefs, margins, labels, weights, hinge_tasks(rule.scheme))
+        return float(np.mean([CRITERIA[name](machine) for machine in machines]))
 
     def _margins(self, X: Table) -> tuple[Floats, MarginRule]:
         X = dense_matrix(self, X, reset=False)

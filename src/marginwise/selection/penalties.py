@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from marginwise.selection import plans
@@ -19,12 +20,17 @@ from marginwise.support.arrays import Floats, Folds, Ints, Labels, Seed, Table
 from marginwise.support.checks import require_choice, require_count, require_number
 from marginwise.support.parallel import run_all
 
-Penalty: TypeAlias = Literal[plans.Method, "local_rademacher", "global_rademacher", "slope", "jump"]
+Penalty: TypeAlias = Literal[plans.Method, "local_rademacher", "global_rademacher", "slope", "jump", "gacv", "vc"]
+#: From a fitted estimator, X and y to its penalty.
+OwnPenalty: TypeAlias = Callable[[BaseEstimator, Table, Labels], float]
 Scale: TypeAlias = float | Literal["auto", "slope", "jump", "theorem"]
 
 RADEMACHER = ("local_rademacher", "global_rademacher")
 HEURISTICS = {"slope": slope_estimation, "jump": dimension_jump}
+RESAMPLING = ("vfold", "efron", "rademacher", "subsample")
 PENALTIES = (*plans.METHODS, *RADEMACHER, *HEURISTICS)
+#: Those that a fitted estimator works out itself.
+OWN_CRITERIA = ("gacv", "vc")
 
 #: From row numbers to losses (rows, models).
 RowLosses = Callable[[Ints], Floats]
@@ -57,12 +63,16 @@ class Candidates(ABC):
     @abstractmethod
     def dimensions(self) -> Floats: ...
 
+    def own_penalties(self, penalty: str | OwnPenalty, risks: Floats) -> Floats:
+        """From the fits on all rows: what a function says of each, or its own criterion less its risk."""
+        raise ValueError(f"The penalty must be one of {', '.join(PENALTIES)}; got {penalty!r}.")
+
 
 @dataclass(frozen=True)
 class Settings:
     """See `PenalizedSearch`."""
 
-    penalty: Penalty
+    penalty: Penalty | OwnPenalty
     cv: Folds = 10
     n_resamples: int = 20
     scale: Scale = "auto"
@@ -83,23 +93,39 @@ class Choice(NamedTuple):
 
 
 def choose(candidates: Candidates, settings: Settings, groups: ArrayLike | None) -> Choice:
-    require_choice("penalty", settings.penalty, PENALTIES)
+    penalty = settings.penalty
+    if not callable(penalty):
+        require_choice("penalty", penalty, (*PENALTIES, *OWN_CRITERIA))
     require_count("n_resamples", settings.n_resamples)
     require_number("extra_term", settings.extra_term)
-    if settings.penalty not in RADEMACHER and (settings.scale != "auto" or settings.constants):
-        raise ValueError(f"scale and constants belong to the Rademacher penalties, not to {settings.penalty!r}.")
-    if settings.penalty in RADEMACHER:
+    scale = 1.0 if penalty in RADEMACHER else _multiplier(settings)
+    if penalty in RADEMACHER:
         risks, penalties, scale = _rademacher(candidates, settings, groups)
-    elif settings.penalty in HEURISTICS:
-        risks = _risks(candidates.losses([None], settings.n_jobs)[0], candidates.weights)
-        scale = HEURISTICS[settings.penalty](risks, candidates.dimensions())[1]
-        penalties = scale * candidates.dimensions()
+    elif penalty in plans.METHODS:
+        risks, penalties = _resampled(candidates, settings, cast(plans.Method, penalty), groups)
+        penalties = scale * penalties
     else:
-        risks, penalties = _resampled(candidates, settings, cast(plans.Method, settings.penalty), groups)
-        scale = 1.0
+        risks = _risks(candidates.losses([None], settings.n_jobs)[0], candidates.weights)
+        if callable(penalty) or penalty in OWN_CRITERIA:
+            penalties = scale * candidates.own_penalties(penalty, risks)
+        else:
+            scale = HEURISTICS[penalty](risks, candidates.dimensions())[1]
+            penalties = scale * candidates.dimensions()
     t = _constants(settings, risks.size, candidates.weights.size).t
     penalties = penalties + settings.extra_term * np.sqrt(t * risks / candidates.weights.size)
     return Choice(int(first_least(risks + penalties)), risks, penalties, scale)
+
+
+def _multiplier(settings: Settings) -> float:
+    """That of any penalty but the Rademacher complexities."""
+    if settings.constants:
+        raise ValueError(f"constants belong to the Rademacher penalties, not to {settings.penalty!r}.")
+    if settings.scale == "auto":
+        return 1.0
+    if settings.penalty not in RESAMPLING and not callable(settings.penalty):
+        raise ValueError(f"scale multiplies a resampling or Rademacher penalty or your own, not {settings.penalty!r}.")
+    require_number("scale", settings.scale)
+    return float(settings.scale)
 
 
 def _plan(candidates: Candidates, settings: Settings, method: plans.Method, groups: ArrayLike | None) -> plans.Plan:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,7 +19,7 @@ from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Decision
 from marginwise.metrics.decisions import row_costs
 from marginwise.selection.exact import ModelClass, bounded_target
-from marginwise.selection.penalties import Candidates, Penalty, RowLosses, Scale, Settings, choose
+from marginwise.selection.penalties import Candidates, OwnPenalty, Penalty, RowLosses, Scale, Settings, choose
 from marginwise.selection.plans import Draw
 from marginwise.selection.rademacher import Oracle, require_unit_losses
 from marginwise.selection.refitting import fit_on
@@ -44,6 +45,14 @@ def _row_losses(
     if losses.shape != y.shape or not np.isfinite(losses).all():
         raise ValueError(f"The loss of {model!r} must be one finite number for each row.")
     return losses, fitted if rows is None else None
+
+
+def _own_criterion(fit: BaseEstimator, name: str, X: Table, y: Labels, weights: Floats | None) -> float:
+    if isinstance(fit, Pipeline):
+        return _own_criterion(fit[-1], name, fit[:-1].transform(X) if len(fit) > 1 else X, y, weights)
+    if not callable(getattr(fit, "criterion", None)):
+        raise ValueError(f"penalty={name!r} is for KernelSVC, alone or at a pipeline's end; got {type(fit).__name__}.")
+    return float(fit.criterion(name, X, y, weights))
 
 
 class _ClassOracle(Oracle):
@@ -119,6 +128,15 @@ class _Grid(Candidates):
             "a function of the fitted estimator."
         )
 
+    def own_penalties(self, penalty: str | OwnPenalty, risks: Floats) -> Floats:
+        if isinstance(penalty, str):
+            criteria = [_own_criterion(fit, penalty, self.X, self.y, self.given_weights) for fit in self._fits]
+            return np.array(criteria) - risks
+        penalties = np.array([penalty(fit, self.X, self.y) for fit in self._fits], dtype=np.float64)
+        if penalties.shape != risks.shape or np.isnan(penalties).any():
+            raise ValueError("penalty(fitted, X, y) must return one number, which is not NaN.")
+        return penalties
+
     def unnested_pair(self) -> tuple[Parameters, Parameters] | None:
         pairs = combinations(zip(self.params, self.models, strict=True), 2)
         return next(((a, b) for (a, one), (b, two) in pairs if not (one.contains(two) or two.contains(one))), None)
@@ -136,16 +154,18 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
     estimator : classifier or regressor
     param_grid : dict or list of dicts
         A tie goes to the earlier candidate, so list the simple ones first.
-    penalty : str, default="vfold"
+    penalty : str or callable, default="vfold"
         For any estimator: "vfold"; the resampling penalties "efron", "rademacher" and "subsample" (hold-out
         weights); the held-out loss by "cv" or a single "holdout"; the slope heuristics "slope" and "jump".
-        For a `ModelClass`: "local_rademacher" and "global_rademacher".
+        For a `ModelClass`: "local_rademacher" and "global_rademacher". For `KernelSVC`: the criteria "gacv" and
+        "vc". Your own is a function ``penalty(fitted, X, y)``, in the units of the mean loss.
     cv : int, splitter or iterable of splits, default=10
     n_resamples : int, default=20
         Draws of weights. The Rademacher complexities average over a quarter as many draws of signs.
     scale : {"auto", "slope", "jump", "theorem"} or float, default="auto"
-        The multiplier of a Rademacher complexity. For the local one, "auto" matches it to a resampling
-        estimate of each model's optimism, and "theorem" is 7/2. The global one is by default left as it is.
+        A number multiplies a resampling penalty, your own, or a Rademacher complexity. Above 1 it favours small
+        models. The words are for the complexities: for the local one, "auto" matches it to a resampling estimate
+        of each model's optimism, and "theorem" is 7/2. Any other penalty is by default left as it is.
     constants : dict, optional
         Any of ``t``, ``K``, ``c`` and ``q`` of the local complexity. The defaults are 1, 0.25, 1 and 1, or
         for "theorem" ``ln(n_models) + 3 ln(n)``, 1, 1 and 2. No choice carries a proven guarantee.
@@ -183,7 +203,7 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
         self,
         estimator: BaseEstimator,
         param_grid: Grid | Sequence[Grid],
-        penalty: Penalty = "vfold",
+        penalty: Penalty | OwnPenalty = "vfold",
         *,
         cv: Folds = 10,
         n_resamples: int = 20,

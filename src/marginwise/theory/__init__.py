@@ -4,15 +4,17 @@ from marginwise.theory.bounds import (
     boundary_fragment_exponent,
     entropy_exponent,
     estimation_error,
+    general_selection_bound,
     local_rademacher_bound,
     oracle_bound,
     penalized_selection_bound,
     power_conjugate,
     theoretical_alpha,
+    vc_complexity_bound,
 )
 from marginwise.theory.counterexamples import LocalMargins, TwoPoints
 from marginwise.theory.distributions import Distribution, OnCube
-from marginwise.theory.margins import margin_exponent
+from marginwise.theory.margins import decision_margin_exponent, margin_exponent
 from marginwise.theory.problems import (
     BoundaryFragment,
     CorrelatedGaussians,
@@ -36,12 +38,15 @@ __all__ = [
     "Segments",
     "TwoPoints",
     "boundary_fragment_exponent",
+    "decision_margin_exponent",
     "entropy_exponent",
     "estimation_error",
+    "general_selection_bound",
     "local_rademacher_bound",
     "margin_exponent",
     "oracle_bound",
     "penalized_selection_bound",
     "power_conjugate",
     "theoretical_alpha",
+    "vc_complexity_bound",
 ]

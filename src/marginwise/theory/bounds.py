@@ -74,9 +74,13 @@ def power_conjugate(h: float, kappa: float = 1.0) -> Conjugate:
     return lambda x: float((1 - 1 / power) * x * (x / (h * power)) ** (1 / (power - 1)))
 
 
-def _remainders(conjugates: Sequence[Conjugate], t: float, n: int, epsilon: float) -> Floats:
+def _require_epsilon(epsilon: float) -> None:
     if not 0 < epsilon < 1:
         raise ValueError(f"epsilon must be between 0 and 1; got {epsilon!r}.")
+
+
+def _remainders(conjugates: Sequence[Conjugate], t: float, n: int, epsilon: float) -> Floats:
+    _require_epsilon(epsilon)
     return np.array([conjugate(np.sqrt(2 * t / (epsilon**2 * n))) for conjugate in conjugates])
 
 
@@ -116,3 +120,51 @@ def local_rademacher_bound(
     remainders = (1 + np.sqrt(2)) * _remainders(conjugates, t, n, epsilon)
     totals = (1 + epsilon + 2 / (K * q)) * np.asarray(excess_risks) + 9 / 7 * np.asarray(penalties) + remainders
     return float((totals.min() + 2 * t / (3 * n)) / (1 - epsilon))
+
+
+def vc_complexity_bound(
+    excess_risk: ArrayLike,
+    vc_dimension: ArrayLike,
+    h: ArrayLike,
+    n: int,
+    *,
+    t: float,
+    epsilon: float,
+    K3: float,
+    K4: float,
+) -> float | Floats:
+    """The right-hand side of (19), which bounds the local complexity of a VC class under the margin ``h x^2``.
+
+    The paper gives no values for ``K3`` and ``K4``. Its logarithm must be positive, so n must be large enough.
+    """
+    if not 0 < epsilon <= 1:
+        raise ValueError(f"epsilon must be above 0 and at most 1; got {epsilon!r}.")
+    dimension, h = np.asarray(vc_dimension), np.asarray(h)
+    logarithm = np.log(n * epsilon**2 * h / (K4 * dimension))
+    if np.any(logarithm <= 0):
+        raise ValueError("(19) needs n above K4 * vc_dimension / (h * epsilon^2).")
+    return epsilon * np.asarray(excess_risk) + K3 / (n * h) * (t / epsilon + dimension * logarithm / epsilon**2)
+
+
+def general_selection_bound(
+    fitted_excess_risks: ArrayLike,
+    excess_risks: ArrayLike,
+    penalties: ArrayLike,
+    variances: ArrayLike,
+    n: int,
+    *,
+    t: ArrayLike,
+    epsilon: float,
+    c: float,
+) -> float:
+    """The right-hand side of (26), for models that need not be nested, with its remainder ``V_n``.
+
+    Each model has the excess risks of its fit and of its best member, its penalty, and the variance of that
+    member's loss less the Bayes rule's. ``t`` is one number, or one for each model.
+    """
+    _require_epsilon(epsilon)
+    t, penalties = np.asarray(t), np.asarray(penalties)
+    v = np.sqrt(2 * t * np.asarray(variances) / n)
+    oracle = np.min(np.asarray(fitted_excess_risks) + penalties + v + 2 * t / (3 * n))
+    remainder = np.max(v - epsilon * np.asarray(excess_risks) - c * penalties)
+    return float((oracle + remainder) / (1 - epsilon))
