@@ -5,7 +5,7 @@ from joblib import Parallel, delayed
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
-from marginwise import hinge_path
+from marginwise import elastic_net_path, hinge_path
 from marginwise.dictionaries import Polynomial
 from marginwise.theory import Ring
 from reproductions.page import errors_at_budgets
@@ -19,6 +19,9 @@ PRINTED = {
     8: ("13.3 (5.6)", "7.3 (1.0)", 3.2),
     10: ("12.4 (1.7)", "7.9 (2.2)", 3.5),
 }
+#: ... and the number of terms that is printed for l2.
+PRINTED_L2_TERMS = {0: 2.7, 2: 4.7, 4: 7.8, 6: 28.7, 8: 38.2, 10: 41.4}
+L1_RATIOS, ALPHAS = (0.9, 0.5, 0.1), np.geomspace(10, 0.003, 30)
 BUDGETS, COSTS = np.geomspace(0.1, 10, 60), np.geomspace(1e-3, 3, 12)
 
 
@@ -41,6 +44,26 @@ def trial(n_noise, seed):
     return min(l2), at_joints.min(), l2[l2_choice], l1_honest, path.coefs[[at_joints.argmin()]].nnz, X.shape[1]
 
 
+def elastic_net_trial(n_noise, seed):
+    """For each share of l1 penalty, the least test error along alpha, and the terms there."""
+    X, y, X_test, y_test = draw(n_noise, seed)
+    results = []
+    for l1_ratio in L1_RATIOS:
+        path = elastic_net_path(X, y, ALPHAS, l1_ratio=l1_ratio)
+        errors = np.mean((X_test @ path.coefs.T + path.intercepts > 0) != (y_test[:, None] > 0), axis=0)
+        results.append([100 * errors.min(), path.coefs[[errors.argmin()]].nnz])
+    return results
+
+
+def elastic_net_table():
+    for n_noise, printed in PRINTED.items():
+        means = np.mean(Parallel(-1)(delayed(elastic_net_trial)(n_noise, seed) for seed in range(50)), axis=0)
+        row = {"noise inputs": n_noise, "l2 printed": f"{printed[0].split()[0]}; {PRINTED_L2_TERMS[n_noise]}"}
+        for l1_ratio, (error, terms) in zip(L1_RATIOS, means, strict=True):
+            row[f"l1_ratio {l1_ratio}"] = f"{error:.1f}; {terms:.1f}"
+        yield row
+
+
 def write(page):
     rows = []
     for n_noise, printed in PRINTED.items():
@@ -60,9 +83,16 @@ def write(page):
     page.table(rows)
     page.text(
         "The l1 penalty stands up to noise and the l2 penalty does not, as the thesis says. Choosing on the test rows\n"
-        "flatters both. Our l2 errors grow much faster than the printed ones, and the cause is not known. The thesis\n"
-        "counts selected terms for l2 too, although an l2 solution has no zeros, so its l2 fit may have been of\n"
-        "another kind. Its q of 54 and 88 should be 44 and 90.",
+        "flatters both. The printed q of 54 and 88 should be 44 and 90.",
+        "Our l2 errors grow much faster than the printed ones. The thesis counts selected terms for l2 too, although\n"
+        "an l2 solution has no zeros, so its fit may have been an elastic net. Here is the hinge with that one, on\n"
+        "the same samples and at the alpha that is best on the test rows: the error in per cent, and then the terms.",
+    )
+    page.table(elastic_net_table())
+    page.text(
+        "With up to four noise inputs the elastic net is near the printed errors, where the plain ridge is far off.\n"
+        "With more, the printed errors and terms lie between those of `l1_ratio=0.1` and of the ridge. So an elastic\n"
+        "net with little l1 penalty could explain that column, but none of these three reproduces it.",
         "## The ring: Figures 2.3 to 2.5",
     )
     X, y, X_test, y_test = draw(0, 0)

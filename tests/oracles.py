@@ -1,5 +1,6 @@
 """Independent answers to test against, and awkward data to ask them about."""
 
+import clarabel
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
@@ -31,6 +32,61 @@ def hinge_optimum(X, y, alpha=0.0, budget=None, weights=None, penalty=None, inte
     Z = y[:, None] * np.c_[X, np.full(n, float(intercept))]
     signs = np.append(np.broadcast_to(signs, p), 0)
     return hinge_lp(Z, np.ones(n), weights / weights.sum(), np.r_[penalty, 0.0], alpha, budget, signs)
+
+
+def margin_losses(loss, margins):
+    shortfalls = np.maximum(1 - margins, 0)
+    return {
+        "hinge": shortfalls,
+        "squared_hinge": shortfalls**2,
+        "huberized": np.where(margins < -1, -margins, shortfalls**2 / 4),
+        "logistic": np.logaddexp(0, -margins),
+    }[loss]
+
+
+def _loss_cones(loss, Z, weights):
+    """Over two variables for each row: their linear and quadratic costs, and ``b - A x`` in some cones."""
+    n = len(Z)
+    one, zero, nothing = sparse.eye_array(n), sparse.csr_array((n, n)), sparse.csr_array(Z.shape)
+    if loss == "logistic":  # exp(-t) <= u and exp(-margin - t) <= 1 - u
+        blocks = [[nothing, one, zero], [nothing, zero, zero], [nothing, zero, -one]]
+        blocks += [[Z, one, zero], [nothing, zero, zero], [nothing, zero, one]]
+        order = np.arange(6 * n).reshape(6, n).T.ravel()
+        A, b = sparse.block_array(blocks, format="csr")[order], np.tile([0.0, 1, 0, 0, 1, 1], n)
+        return np.r_[weights, np.zeros(n)], np.zeros(2 * n), A, b, [clarabel.ExponentialConeT()] * (2 * n)
+    # The shortfall is split into a part that is charged linearly, and one that is charged by its square.
+    linear, square = {"hinge": (1, 0), "huberized": (1, 0.5), "squared_hinge": (0, 2)}[loss]
+    blocks = [[-Z, -one * linear, -one * (square > 0)], [nothing, -one, zero]]
+    costs = np.r_[weights, np.zeros(n)], np.r_[np.zeros(n), (square or 1) * weights]
+    return *costs, sparse.block_array(blocks), np.r_[-np.ones(n), np.zeros(n)], [clarabel.NonnegativeConeT(2 * n)]
+
+
+def elastic_net_optimum(X, y, loss, alpha=0.0, l1_ratio=1.0, weights=None, budget=None):
+    """The objective at Clarabel's solution. Its variables are the coefficients, the intercept, two for each row, and
+    the coefficients' sizes."""
+    n, p = X.shape
+    weights = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    Z = y[:, None] * np.c_[X, np.ones(n)]
+    linear, squares, A, b, cones = _loss_cones(loss, Z, weights)
+    coefs, sizes = sparse.eye_array(p, A.shape[1]), sparse.eye_array(p)
+    blocks = [[A, None], [coefs, -sizes], [-coefs, -sizes], [None, np.ones((1, p)) * (budget is not None)]]
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.tol_gap_abs, settings.tol_gap_rel, settings.tol_feas = False, 1e-10, 1e-10, 1e-10
+    solver = clarabel.DefaultSolver(
+        sparse.diags_array(np.r_[np.full(p, alpha * (1 - l1_ratio)), 0, squares, np.zeros(p)], format="csc"),
+        np.r_[np.zeros(p + 1), linear, np.full(p, alpha * l1_ratio + 1e-14)],
+        sparse.block_array(blocks, format="csc"),
+        np.r_[b, np.zeros(2 * p), 1.0 if budget is None else budget],
+        [*cones, clarabel.NonnegativeConeT(2 * p + 1)],
+        settings,
+    )
+    solution = np.array(solver.solve().x)
+    return elastic_net_objective(X, y, loss, alpha, l1_ratio, solution[:p], solution[p], weights)
+
+
+def elastic_net_objective(X, y, loss, alpha, l1_ratio, coef, intercept, weights=None):
+    penalty = l1_ratio * np.abs(coef).sum() + (1 - l1_ratio) * coef @ coef / 2
+    return np.average(margin_losses(loss, y * (X @ coef + intercept)), weights=weights) + alpha * penalty
 
 
 def noisy_signs(rng, X, noise=1.0, positives=0.5):

@@ -52,6 +52,7 @@ def examples():
         "scorecard": (mw.ScorecardClassifier(6, 5, pos_label="bad", reject_cost=0.3, **known), list(X), y),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
+        "elastic_net": (mw.SparseSVCCV(4, loss="logistic", l1_ratio=0.5), NUMBERS, y),
         "kernel": (mw.KernelSVC("hybrid", degree=1, C=0.01), NUMBERS, y),
         "tree": (mw.DyadicTreeClassifier(8, reject_cost=0.4), NUMBERS, y),
         "reject_option": (mw.RejectOptionClassifier(frozen, max_reject_rate=0.2), NUMBERS, y),

@@ -140,8 +140,8 @@ def test_newton_reaches_the_optimum_and_the_gap_bounds_the_way_there(which):
     far = Iterate.at(8 * rng.standard_normal(shape), values, loss)
     found = minimise_with_ridge(loss, values, penalty.ridge, far, 1e-14)
     assert objective(found.coefs) == pytest.approx(best, abs=1e-9)
-    assert duality_gap(loss, values, penalty, found) < 1e-9
-    assert duality_gap(loss, values, penalty, far) >= objective(far.coefs) - best > 0.1
+    assert duality_gap(loss, values @ found.expansion.gradient.T, penalty, found) < 1e-9
+    assert duality_gap(loss, values @ far.expansion.gradient.T, penalty, far) >= objective(far.coefs) - best > 0.1
 
 
 def test_the_roundest_number_is_that_of_a_search_through_all():

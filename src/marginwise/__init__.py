@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from marginwise.formula import Formula
     from marginwise.metrics.estimates import Estimate
     from marginwise.metrics.performance import Performance
+    from marginwise.solvers.newton.elastic_net_path import elastic_net_path
     from marginwise.solvers.simplex import CertificateError, HingePath, Solution
     from marginwise.solvers.simplex.hinge import hinge_path
     from marginwise.storage.files import load, load_formula, save
@@ -35,6 +36,7 @@ __all__ = [
     "Solution",
     "SparseSVC",
     "SparseSVCCV",
+    "elastic_net_path",
     "hinge_path",
     "load",
     "load_formula",
@@ -59,6 +61,7 @@ _HOMES = {
     "Solution": "solvers.simplex",
     "SparseSVC": "estimators.sparse_svc",
     "SparseSVCCV": "estimators.sparse_svc_cv",
+    "elastic_net_path": "solvers.newton.elastic_net_path",
     "hinge_path": "solvers.simplex.hinge",
     "load": "storage.files",
     "load_formula": "storage.files",

@@ -19,6 +19,7 @@ from marginwise.tables.matrices import numeric_matrix
 
 if TYPE_CHECKING:
     from marginwise.learning.hinge_fits import Fits, Training
+    from marginwise.solvers.simplex.losses import MarginLoss
 
 
 class LinearClassifier(MarginClassifier):
@@ -26,13 +27,20 @@ class LinearClassifier(MarginClassifier):
 
     standardize: bool
     class_weight: ClassWeight
+    l1_ratio: float
     formula_: Formula
 
-    def _training(self, X: Matrix, labels: Ints, weights: Floats, scheme: Scheme) -> "Training":
+    def _training(self, X: Matrix, labels: Ints, weights: Floats, scheme: Scheme, loss: "MarginLoss") -> "Training":
         from marginwise.learning.hinge_fits import Training
 
+        if scheme.kind == "multi_hinge" and (loss in ("huberized", "logistic") or self.l1_ratio < 1):
+            raise ValueError(
+                "multiclass='multi_hinge' is a loss of its own, with the l1 penalty alone. With another loss or an "
+                "l1_ratio below 1, use 'ovo' or 'ovr'."
+            )
         factors = class_weights(self.class_weight, self.classes_, labels, weights)
-        return Training(X, labels, weights * factors[labels], scheme, bool(self.standardize))
+        weights = weights * factors[labels]
+        return Training(X, labels, weights, scheme, bool(self.standardize), loss=loss, l1_ratio=float(self.l1_ratio))
 
     def _adopt(self, training: "Training", weights: Floats, fits: "Fits", candidate: int) -> None:
         rule = MarginRule(training.scheme, fits.present)

@@ -1,37 +1,40 @@
-"""`SparseSVC`: the l1-penalized hinge at one penalty, budget or size."""
+"""`SparseSVC`: a linear classifier with the l1 penalty or the elastic net, at one penalty, budget or size."""
 
 import warnings
-from typing import Self
+from typing import Self, get_args
 
 from numpy.typing import ArrayLike
 
 from marginwise.decisions.schemes import Multiclass
 from marginwise.estimators.linear_classifier import LinearClassifier
+from marginwise.solvers.simplex.losses import MarginLoss, require_l1_ratio
 from marginwise.support.arrays import ClassWeight, CostMatrix, RejectCost, Table
-from marginwise.support.checks import require_count, require_number
+from marginwise.support.checks import require_choice, require_count, require_number
 from marginwise.support.parallel import one_blas_thread
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.matrices import numeric_matrix
 
 
 class SparseSVC(LinearClassifier):
-    """A linear support vector classifier with the l1 penalty, solved exactly.
+    """A linear support vector classifier with the l1 penalty or the elastic net, and a proof of its optimum.
 
-    It minimises the weighted mean hinge loss plus ``alpha * sum_j omega_j |coef_j|``. If that optimum
-    selects no column, as is common with unequal classes, a warning says why.
+    It minimises the weighted mean loss plus ``alpha * (l1_ratio * |b|_1 + (1 - l1_ratio) * |b|^2 / 2)``, where
+    ``b_j = omega_j * coef_j``. The intercept is free. If that optimum selects no column, as is common for the hinge
+    with unequal classes, a warning says why.
 
     Parameters
     ----------
     alpha : float, default=0.01
         The penalty. Not used if ``budget`` or ``max_features`` is given.
     budget : float, optional
-        Minimise the loss subject to ``sum_j omega_j |coef_j| <= budget``, in each binary problem.
+        Minimise the loss subject to ``sum_j omega_j |coef_j| <= budget``, in each binary problem. It needs
+        ``l1_ratio=1``.
     max_features : int, optional
-        Read this many columns, counted across all classes, or fewer if no more enter the path. The hinge cannot
-        do that: its path jumps, and with unequal classes it may stay empty. So this minimises the *squared*
-        hinge, as ``LinearSVC`` does. It takes the first columns to enter that loss's l1 path, or the strongest of
-        any that enter together, and refits on them alone at as little as a tenth of the penalty. With two
-        classes and no rejection, the intercept is then moved if that clearly lowers the training cost.
+        Read this many columns, counted across all classes, or fewer if no more enter the path. It takes the first
+        to enter, or the strongest of any that enter together, and refits on them alone at as little as a tenth of
+        the penalty. The hinge cannot do that: its path jumps, and with unequal classes it may stay empty. So the
+        *squared* hinge takes its place, as in ``LinearSVC``. With two classes and no rejection, that loss's
+        intercept is then moved if that clearly lowers the training cost.
     standardize : bool, default=True
         ``omega_j`` is the weighted standard deviation of column j, so units do not matter. Otherwise it is
         1. Either way X is not changed and ``coef_`` is in its units.
@@ -44,6 +47,12 @@ class SparseSVC(LinearClassifier):
         more than two classes it is one-vs-rest, unless ``multiclass="multi_hinge"``.
     n_jobs : int, optional
         How many binary problems are solved at once.
+    loss : {"hinge", "huberized", "logistic", "squared_hinge"}, default="hinge"
+        Of a margin t, these are ``(1 - t)_+``; ``(1 - t)_+^2 / 4`` down to -1 and ``-t`` below;
+        ``log(1 + exp(-t))``; and ``(1 - t)_+^2``. With ``reject_cost``, a smooth loss is weighted and scaled so
+        that its best score is -1/2 and +1/2 where rejection starts to pay.
+    l1_ratio : float, default=1.0
+        From 0 to 1. Below 1, correlated columns enter together and there can be more of them than rows.
 
     Attributes
     ----------
@@ -54,11 +63,11 @@ class SparseSVC(LinearClassifier):
         positive, or one for each class. The multi-hinge has one for each class and one for rejection.
     intercept_ : ndarray of shape (n_scores,)
     objective_ : float, or ndarray with one entry per binary problem
-        With ``budget`` it is the loss alone. With ``max_features`` it is that of the refit: the mean squared
-        hinge, with costs in units of a mean mistake, plus the penalty, before the intercept is moved.
+        With ``budget`` it is the loss alone. With ``max_features`` it is that of the refit, before the
+        intercept is moved. The squared hinge takes costs in units of a mean mistake.
     gap_ : float
-        The largest duality gap, at most 1e-8. With ``max_features`` it certifies the refit, and not the choice
-        of columns.
+        The largest duality gap, at most 1e-8 for the hinge with the l1 penalty and else 1e-6, times the rows'
+        mean cost if that is above 1. With ``max_features`` it certifies the refit, and not the choice of columns.
     alpha_ : float
         The penalty of the fit, also when it was asked for by budget. With ``max_features`` it is the refit's,
         so ``SparseSVC(alpha=alpha_)`` is another model.
@@ -83,6 +92,8 @@ class SparseSVC(LinearClassifier):
         cost_matrix: CostMatrix = None,
         reject_cost: RejectCost = None,
         n_jobs: int | None = None,
+        loss: MarginLoss = "hinge",
+        l1_ratio: float = 1.0,
     ) -> None:
         self.alpha = alpha
         self.budget = budget
@@ -93,31 +104,35 @@ class SparseSVC(LinearClassifier):
         self.cost_matrix = cost_matrix
         self.reject_cost = reject_cost
         self.n_jobs = n_jobs
+        self.loss = loss
+        self.l1_ratio = l1_ratio
 
     def fit(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on an array, a sparse matrix or a numeric data frame."""
         from marginwise.learning.feature_limit import fit_limited
         from marginwise.learning.hinge_failures import why_empty
-        from marginwise.learning.hinge_fits import fit_alpha, fit_budget
+        from marginwise.learning.linear_candidates import fit_point
         from marginwise.solvers.simplex.samples import as_matrix
 
         require_number("alpha", self.alpha, optional=self.budget is not None or self.max_features is not None)
         require_number("budget", self.budget, optional=True)
         require_count("max_features", self.max_features, optional=True)
+        require_choice("loss", self.loss, get_args(MarginLoss))
+        require_l1_ratio(self.l1_ratio, has_budget=self.budget is not None)
         if self.budget is not None and self.max_features is not None:
             raise ValueError("Give budget or max_features, not both: each picks a point of the path.")
         require_aligned(X, y=y, sample_weight=sample_weight)
         X = as_matrix(numeric_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
-        training = self._training(X, labels, weights, scheme)
+        training = self._training(X, labels, weights, scheme, self.loss)
         candidate = 0
         with one_blas_thread:
             if self.max_features is not None:
                 fits, candidate = fit_limited(training, self.max_features, self.n_jobs)
             elif self.budget is not None:
-                fits = fit_budget(training, self.budget, self.n_jobs)
+                fits = fit_point(training, self.budget, "budgets", self.n_jobs)
             else:
-                fits = fit_alpha(training, self.alpha, self.n_jobs)
+                fits = fit_point(training, self.alpha, "alphas", self.n_jobs)
         self._adopt(training, weights, fits, candidate)
         # A budget of 0 asks for the empty model.
         if self.max_features is None and self.budget != 0 and not self.selected_features_:

@@ -1,9 +1,9 @@
-"""`SparseSVCCV`: the l1-penalized hinge with its penalty chosen from the data."""
+"""`SparseSVCCV`: `SparseSVC` with its penalty or budget chosen from the data."""
 
 import warnings
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +15,8 @@ from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import Method, Plan, make_plan, warn_of_lone_classes
+from marginwise.solvers.simplex.losses import MarginLoss, require_l1_ratio
+from marginwise.solvers.simplex.path import Kind
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Folds, Ints, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_count
 from marginwise.support.parallel import one_blas_thread, sharing
@@ -53,20 +55,28 @@ class SparseSVCCV(LinearClassifier):
     n_jobs : int, default=-1
         How many folds and binary problems are solved at once. The result does not depend on it.
     random_state : int, RandomState or None, default=0
-    loss : {"auto", "hinge", "squared_hinge"}, default="auto"
-        "auto" is the squared hinge with ``max_features``, and otherwise the hinge if ``alphas`` lists the
-        penalties. Failing both, it is the hinge unless one class outweighs another by more than 60 to 40, with
+    loss : {"auto", "hinge", "huberized", "logistic", "squared_hinge"}, default="auto"
+        "auto" is the squared hinge with ``max_features``, and otherwise the hinge with ``budgets`` or a list of
+        ``alphas``. Failing those, it is the hinge unless one class outweighs another by more than 60 to 40, with
         weights and costs counted, or the tuned hinge gives a fifth of the rows the same score. The squared hinge
         is tuned on its own held-out loss, a Brier score weighted by the costs. Unlike the cost, that sees a
         better ranking of a class too rare to be predicted. With two classes and no rejection, its intercept is
-        then moved if that clearly lowers the cost on the training rows. Each fold does the same.
+        then moved if that clearly lowers the cost on the training rows. Each fold does the same. The huberized
+        hinge is tuned on that Brier score too, and the logistic loss on itself.
+    l1_ratio : float, default=1.0
+        As in `SparseSVC`. Below 1 the default alphas start higher, and end where they would.
+    budgets : int or sequence of float, optional
+        Tune the bound on the l1 norm in place of alpha, as the thesis does: these bounds, or so many. Those are 0,
+        and then rise geometrically to the norm at the least of the default alphas.
 
     Attributes
     ----------
-    loss_ : {"hinge", "squared_hinge"}
+    loss_ : str
         The loss that ``alpha_``, ``objective_``, ``gap_`` and ``path_`` refer to. The squared hinge takes costs
         in units of a mean mistake. With ``max_features`` they refer to the problem on the chosen columns.
     alpha_ : float
+    budget_ : float or None
+        The chosen one of ``budgets``.
     error_ : Estimate
         The error to expect on new rows, corrected for the choice of alpha, with a 95% interval.
     cost_ : Estimate
@@ -76,7 +86,7 @@ class SparseSVCCV(LinearClassifier):
         ``gap_`` are from before that move.
     cv_results_ : dict of ndarray
         For each candidate: ``alpha``, ``n_features``, the ``criterion`` with its ``standard_error``, and
-        the ``held_out_error``. The least of these is optimistic: report ``error_``.
+        the ``held_out_error``. The least of these is optimistic: report ``error_``. With ``budgets``, also ``budget``.
     formula_, coef_, intercept_, objective_, gap_, classes_, selected_features_
         As in `SparseSVC`.
 
@@ -102,7 +112,9 @@ class SparseSVCCV(LinearClassifier):
         reject_cost: RejectCost = None,
         n_jobs: int | None = -1,
         random_state: Seed = 0,
-        loss: Literal["auto", "hinge", "squared_hinge"] = "auto",
+        loss: Literal["auto", MarginLoss] = "auto",
+        l1_ratio: float = 1.0,
+        budgets: int | ArrayLike | None = None,
     ) -> None:
         self.alphas = alphas
         self.selection = selection
@@ -117,6 +129,8 @@ class SparseSVCCV(LinearClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.loss = loss
+        self.l1_ratio = l1_ratio
+        self.budgets = budgets
 
     def fit(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -125,31 +139,28 @@ class SparseSVCCV(LinearClassifier):
         from marginwise.learning.hinge_failures import has_many_ties, has_unequal_classes, why_empty
         from marginwise.solvers.simplex.samples import as_matrix
 
-        require_choice("rule", self.rule, ("min", "1se"))
-        require_choice("loss", self.loss, ("auto", "hinge", "squared_hinge"))
-        require_count("max_features", self.max_features, optional=True)
+        self._check_options()
         require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         X = as_matrix(numeric_matrix(self, X, reset=True))
         labels, weights, scheme = self._read_target(y, sample_weight, X.shape[0])
         warn_of_lone_classes(self.classes_, labels, weights)
         copies = copies_in(X, labels)
         plan = make_plan(self.selection, self.cv, X, labels, weights, groups, self.random_state, copies=copies)
-        trainings = [self._training(X, labels, w, scheme) for w in [weights] + [d.weigh(weights) for d in plan.draws]]
+        all_weights = [weights, *(draw.weigh(weights) for draw in plan.draws)]
+        asked: MarginLoss = "hinge" if self.loss == "auto" else self.loss
+        trainings = [self._training(X, labels, own, scheme, asked) for own in all_weights]
         training = trainings[0]
-        loss = self.loss
-        if loss == "auto" and self.max_features is not None:
-            loss = "squared_hinge"
-        elif loss == "auto" and not isinstance(self.alphas, Integral):
-            loss = "hinge"
-        elif loss == "auto" and has_unequal_classes(training):
-            loss = "squared_hinge"
+        has_own_grid = self.budgets is not None or not isinstance(self.alphas, Integral)
+        may_square = self.loss == "auto" and not has_own_grid
+        is_squared = self.loss == "auto" and self.max_features is not None
+        is_squared = is_squared or (may_square and has_unequal_classes(training))
 
         with one_blas_thread, sharing(X):
-            self.loss_: Literal["hinge", "squared_hinge"] = "hinge" if loss == "auto" else loss
-            full, ledger = self._cross_validate(trainings, plan)
-            if loss == "auto" and has_many_ties(training, full, self._choose(ledger)[0]):
+            self.loss_: MarginLoss = "squared_hinge" if is_squared else asked
+            grid, full, ledger = self._cross_validate(trainings, plan)
+            if may_square and not is_squared and has_many_ties(training, full, self._choose(ledger)[0]):
                 self.loss_ = "squared_hinge"
-                full, ledger = self._cross_validate(trainings, plan)
+                grid, full, ledger = self._cross_validate(trainings, plan)
             best, criterion = self._choose(ledger)
             bounds = scheme.costs.actions.min(), scheme.costs.actions.max()
             estimates = after_selection(
@@ -165,31 +176,45 @@ class SparseSVCCV(LinearClassifier):
             "standard_error": ledger.standard_error("loss"),
             "held_out_error": ledger.mean("error"),
         }
+        self.budget_ = None if self.budgets is None else float(grid[best])
+        if self.budgets is not None:
+            self.cv_results_["budget"] = grid
         if self.loss_ == "hinge" and not self.selected_features_ and has_unequal_classes(training):
             warnings.warn(why_empty(training, f"the chosen alpha={self.alpha_:.3g}", self.alpha_), stacklevel=2)
         return self
 
-    def _cross_validate(self, trainings: list["Training"], plan: Plan) -> tuple["Fits", Ledger]:
-        """The candidates on all rows under ``loss_``, and their held-out losses."""
-        from marginwise.learning.linear_candidates import fit_candidates
-        from marginwise.learning.squared_fits import squared_losses
+    def _check_options(self) -> None:
+        require_choice("rule", self.rule, ("min", "1se"))
+        require_choice("loss", self.loss, ("auto", *get_args(MarginLoss)))
+        require_count("max_features", self.max_features, optional=True)
+        require_l1_ratio(self.l1_ratio, has_budget=self.budgets is not None)
+        if self.budgets is not None and not isinstance(self.alphas, Integral):
+            raise ValueError("Give alphas or budgets, not both.")
 
+    def _cross_validate(self, trainings: list["Training"], plan: Plan) -> tuple[Floats, "Fits", Ledger]:
+        """The alphas or budgets, the candidates on all rows under ``loss_``, and their held-out losses."""
+        from marginwise.learning.linear_candidates import fit_candidates, make_grid
+        from marginwise.learning.smooth_fits import smooth_losses
+
+        trainings = [training._replace(loss=self.loss_) for training in trainings]
         X = trainings[0].X
         labels = trainings[0].labels
         scheme = trainings[0].scheme
         emphasis = class_weights(self.class_weight, self.classes_, labels, plan.weights)
-        full, *folds = fit_candidates(trainings, self.loss_, self.alphas, self.max_features, self.n_jobs)
+        kind: Kind = "alphas" if self.budgets is None else "budgets"
+        grid = make_grid(trainings[0], self.alphas if self.budgets is None else self.budgets, kind, self.n_jobs)
+        full, *folds = fit_candidates(trainings, grid, kind, self.max_features, self.n_jobs)
 
         def measure(draw: int | None, rows: Ints) -> dict[str, Floats]:
             fits = full if draw is None else folds[draw]
             margins = fits.margins_of(X, rows)
             losses = action_losses(scheme.merits(margins, fits.present), labels[rows], scheme.costs, _RAMP)
-            if self.loss_ == "squared_hinge":
-                losses["loss"] = squared_losses(scheme, margins - fits.shifts, labels[rows])
+            if self.loss_ != "hinge":
+                losses["loss"] = smooth_losses(scheme, self.loss_, margins - fits.shifts, labels[rows])
             losses["loss"] *= emphasis[labels[rows], None]
             return losses
 
-        return full, assess(plan, measure, self.n_jobs)
+        return grid, full, assess(plan, measure, self.n_jobs)
 
     def _choose(self, ledger: Ledger) -> tuple[int, Floats]:
         """The chosen candidate, and a criterion whose minimum it is."""

@@ -1,6 +1,7 @@
-"""``max_features``: the first columns to enter the squared hinge's path, and fits on those alone.
+"""``max_features``: the first columns to enter a smooth loss's path, and fits on those alone.
 
 The hinge's own path cannot choose them. It jumps from none to many, and one yes-or-no column can keep out all others.
+So the squared hinge takes its place.
 """
 
 from copy import copy
@@ -11,10 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from marginwise.learning.hinge_fits import Fits, Training, falling_alphas
-from marginwise.learning.squared_fits import fit_squared_grids, squared_solver, squared_tasks
+from marginwise.learning.smooth_fits import extent, fit_smooth_grids, smooth_tasks, solver_for
 from marginwise.learning.thresholds import with_best_thresholds
+from marginwise.solvers.newton.budgets import NewtonSolver
 from marginwise.solvers.simplex.path import HingePath
-from marginwise.solvers.squared_hinge import SquaredHingeSolver
 from marginwise.support.arrays import Floats, Ints, Matrix, sum_by
 
 #: The path is followed on this many alphas, a tenth apart or less, so that few columns enter in one step.
@@ -32,7 +33,7 @@ class ColumnChoice(NamedTuple):
     refit_alpha: float
 
 
-def _strengths(solvers: list[SquaredHingeSolver], alpha: float) -> Floats:
+def _strengths(solvers: list[NewtonSolver], alpha: float) -> Floats:
     """What each column of X takes of the budget at ``alpha``, over all problems."""
     width = solvers[0].problem.n_features
     strengths = np.zeros(width)
@@ -43,11 +44,23 @@ def _strengths(solvers: list[SquaredHingeSolver], alpha: float) -> Floats:
     return strengths[:-1]  # The last is the intercept.
 
 
+def _noise_alpha(solver: NewtonSolver) -> float:
+    """The standard error of a typical column's pull, as an alpha. Chance alone pulls a column about this hard."""
+    problem = solver.problem
+    deviations = problem.design.deviations(problem.samples.weights)
+    ratios = (deviations / problem.penalty[: deviations.size])[deviations > 0]
+    return float(np.linalg.norm(solver.dual) * np.median(ratios)) if ratios.size else 0.0
+
+
+def _smooth(training: Training) -> Training:
+    return training._replace(loss="squared_hinge") if training.loss == "hinge" else training
+
+
 def first_columns(X: Matrix, training: Training, limit: int) -> ColumnChoice:
     """The ``limit`` strongest columns at the first alpha that has so many, or else at the last."""
-    solvers = [squared_solver(X, training, task) for task in squared_tasks(training.scheme)]
-    extents = [(solver.top_alpha, solver.problem.samples.rows.size) for solver in solvers]
-    for alpha in falling_alphas(extents, X.shape[1], _N_ALPHAS):
+    training = _smooth(training)
+    solvers = [solver_for(X, training, task) for task in smooth_tasks(training.scheme, training.loss)]
+    for alpha in falling_alphas([extent(solver) for solver in solvers], X.shape[1], _N_ALPHAS, training.l1_ratio):
         strengths = _strengths(solvers, alpha)
         if np.count_nonzero(strengths) >= limit:
             break
@@ -56,7 +69,7 @@ def first_columns(X: Matrix, training: Training, limit: int) -> ColumnChoice:
     chosen = strongest[strengths[strongest] > 0]
     # A problem needs a column. If none entered, any one will stay out of the refit too.
     columns = np.sort(chosen if chosen.size else strongest[:1])
-    noise = np.median([solver.noise_alpha() for solver in solvers])
+    noise = np.median([_noise_alpha(solver) for solver in solvers])
     return ColumnChoice(columns, float(alpha), float(np.clip(noise, _LEAST_KEPT * alpha, _MOST_KEPT * alpha)))
 
 
@@ -82,9 +95,10 @@ def among_all_columns(fits: Fits, columns: Ints, width: int) -> Fits:
 
 def fit_limited(training: Training, limit: int, n_jobs: int | None) -> tuple[Fits, int]:
     """Refits on the first columns, and the least penalized of those that read the most."""
+    training = _smooth(training)
     choice = first_columns(training.X, training, limit)
     alphas = np.geomspace(choice.alpha, choice.refit_alpha, _N_REFITS)
-    (fits,) = fit_squared_grids([on_columns(training, choice.columns)], alphas, n_jobs)
+    (fits,) = fit_smooth_grids([on_columns(training, choice.columns)], alphas, "alphas", n_jobs)
     fits = among_all_columns(fits, choice.columns, training.X.shape[1])
     counts = fits.n_features()
     best = int(np.flatnonzero(counts == counts.max())[-1])

@@ -42,16 +42,17 @@ def has_many_ties(training: Training, fits: Fits, candidate: int) -> bool:
 
 def why_empty(training: Training, setting: str, alpha: float) -> str:
     """The warning for an exact optimum that selects no column. ``setting`` is the parameter that asked for it."""
-    start = f"At {setting} the hinge's optimum selects no column, so every row gets the same score."
+    optimum = "the hinge's optimum" if training.loss == "hinge" else "the optimum"
+    start = f"At {setting} {optimum} selects no column, so every row gets the same score."
     remedy = "SparseSVCCV() and SparseSVC(max_features=k) avoid this."
     if np.count_nonzero(training.present) < 2:
         return f"{start} Only one class has any weight."
-    if has_unequal_classes(training):
+    if training.loss == "hinge" and has_unequal_classes(training):
         return (
             f"{start} One class outweighs another {class_imbalance(training):.3g} to 1, and the hinge then often "
             f"gives up on the lighter one, however small the penalty. {remedy} A lower alpha or "
             "class_weight='balanced' may do so too."
         )
     if alpha == 0:
-        return f"{start} No column lowers the hinge loss, even with no penalty. {remedy}"
+        return f"{start} No column lowers the loss, even with no penalty. {remedy}"
     return f"{start} No column lowers the loss by as much as it adds to the penalty. Lower alpha, or use SparseSVCCV()."

@@ -13,6 +13,7 @@ from marginwise.learning.hinge_tasks import Task, hinge_tasks
 from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import alpha_bound, point_at_budget
+from marginwise.solvers.simplex.losses import LEAST_L1_RATIO, MarginLoss
 from marginwise.solvers.simplex.path import HingePath, Kind
 from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem
@@ -31,6 +32,12 @@ class Training(NamedTuple):
     scheme: Scheme
     standardize: bool = True
     penalty_weight: Floats | None = None
+    loss: MarginLoss = "hinge"
+    l1_ratio: float = 1.0
+
+    @property
+    def is_linear_program(self) -> bool:
+        return self.loss == "hinge" and self.l1_ratio == 1
 
     def apart(self) -> tuple[Matrix, "Training"]:
         """X and the rest. As an argument of its own, X is not sent again with each task."""
@@ -148,8 +155,11 @@ def solve_paths(
     return for_each_problem(_solve, trainings, hinge_tasks(trainings[0].scheme), (walk, kind), n_jobs, stage)
 
 
-def fit_grids(trainings: list[Training], alphas: Floats, n_jobs: int | None, stage: str = "") -> list[Fits]:
-    paths = solve_paths(trainings, lambda engine: engine.solve(alphas), "alphas", n_jobs, stage)
+def fit_grids(trainings: list[Training], grid: Floats, kind: Kind, n_jobs: int | None, stage: str = "") -> list[Fits]:
+    def walk(engine: Engine) -> Iterator[Point]:
+        return engine.solve(grid) if kind == "alphas" else (point_at_budget(engine, budget) for budget in grid)
+
+    paths = solve_paths(trainings, walk, kind, n_jobs, stage)
     return [Fits.of(some, training.present) for some, training in zip(paths, trainings, strict=True)]
 
 
@@ -164,25 +174,21 @@ def fit_alpha(training: Training, alpha: float, n_jobs: int | None) -> Fits:
     return Fits.of(solve_paths([training], walk, "alphas", n_jobs)[0], training.present)
 
 
-def fit_budget(training: Training, budget: float, n_jobs: int | None) -> Fits:
-    paths = solve_paths([training], lambda engine: iter([point_at_budget(engine, budget)]), "budgets", n_jobs)
-    return Fits.of(paths[0], training.present)
-
-
 def _extent(X: Matrix, training: Training, task: Task) -> tuple[float, int]:
     problem = hinge_problem(X, training, task)
     return alpha_bound(problem), problem.samples.rows.size
 
 
-def falling_alphas(extents: Sequence[tuple[float, int]], width: int, count: int) -> Floats:
+def falling_alphas(extents: Sequence[tuple[float, int]], width: int, count: int, l1_ratio: float = 1.0) -> Floats:
     """From the empty model down to a hundredth of its alpha, or a thousandth on tall data.
 
-    ``extents`` has, for each problem, an alpha at which its model is empty and its number of distinct rows.
+    ``extents`` has, for each problem, an alpha at which its l1 fit is empty and its number of distinct rows. With a
+    ridge the grid starts higher, and ends at the same alpha.
     """
     bounds, rows = zip(*extents, strict=True)
     # At the bound itself the empty model may tie with the next. With no signal at all, any alpha will do.
     top = 1.001 * max(bounds) if max(bounds) > 1e-14 else 1.0
-    return np.geomspace(top, top / (1000 if max(rows) > width else 100), count)
+    return np.geomspace(top / max(l1_ratio, LEAST_L1_RATIO), top / (1000 if max(rows) > width else 100), count)
 
 
 def default_alphas(training: Training, count: int, n_jobs: int | None) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from marginwise.decisions.schemes import Scheme
 from marginwise.learning import defaults
 from marginwise.solvers.newton.elastic_net import Iterate, Penalty, Signs, duality_gap, minimise
-from marginwise.solvers.newton.hessians import HessianCache, Values
+from marginwise.solvers.newton.hessians import HessianCache, Values, correlate
 from marginwise.solvers.newton.losses import Logistic, SmoothLoss, cross_entropy
 from marginwise.support.arrays import Floats, Ints
 
@@ -107,7 +107,8 @@ class SmoothObjective:
 
     def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
         iterate = Iterate.at(solution.coefs, problem.values, self._loss)
-        return duality_gap(self._loss, problem.values, self._penalty(problem), iterate, excess)
+        slopes = correlate(problem.values, iterate.expansion.gradient)
+        return duality_gap(self._loss, slopes, self._penalty(problem), iterate, excess)
 
 
 def indicators(labels: Ints, n_classes: int) -> Floats:

@@ -43,9 +43,10 @@ def _binned_regrets(training: Training, fits: Fits) -> tuple[Floats, Floats]:
 def with_best_thresholds(training: Training, fits: Fits) -> Fits:
     """Each candidate takes the threshold whose gain over 0, less one standard error, is the largest.
 
-    With more classes, or a band of rejection, no one threshold makes the decision, and nothing is moved.
+    With more classes, or a band of rejection, no one threshold makes the decision, and nothing is moved. Nor is
+    it for any loss but the squared hinge.
     """
-    if training.scheme.kind != "binary" or training.scheme.reject_band():
+    if training.loss != "squared_hinge" or training.scheme.kind != "binary" or training.scheme.reject_band():
         return fits
     sums, variances = _binned_regrets(training, fits)
     # The bins that change sides, going outward from 0.

@@ -10,12 +10,12 @@ The dual is ``u = 2 cost (offset - Z t)_+``. If ``|Z'u| <= alpha * penalty``, no
 """
 
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError, cholesky, solve_triangular
 from scipy.optimize import brentq
 
+from marginwise.solvers.simplex.certificate import NewtonPoint
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.support.arrays import Floats, Ints, Mask
 from marginwise.support.parallel import checkpoint
@@ -33,17 +33,6 @@ _TIE = 1e-10
 #: Subtracting rows from the Hessian loses digits. It is summed afresh if its diagonal falls to this share.
 _CANCELLATION = 1e-3
 _ENTRIES_AT_ONCE = 1 << 18
-
-
-class SquaredPoint(NamedTuple):
-    """A solution in the problem's own columns and units."""
-
-    alpha: float
-    columns: Ints
-    coefs: Floats
-    loss: float
-    budget: float
-    bound: float  # the dual objective
 
 
 class SquaredHingeSolver:
@@ -68,7 +57,7 @@ class SquaredHingeSolver:
         #: The least alpha at which only the intercepts are nonzero.
         self.top_alpha = float(self._entry_alphas().max())
 
-    def solve(self, alpha: float) -> SquaredPoint:
+    def solve(self, alpha: float) -> NewtonPoint:
         """The optimum at ``alpha``. Decreasing order is fastest."""
         for _ in range(_MOST_STEPS):
             checkpoint()
@@ -79,18 +68,11 @@ class SquaredHingeSolver:
             self._step(alpha)
         return self._point(alpha)
 
-    def noise_alpha(self) -> float:
-        """The standard error of a typical column's pull, as an alpha. Chance alone pulls a column about this hard."""
-        problem = self.problem
-        deviations = problem.design.deviations(problem.samples.weights)
-        ratios = (deviations / problem.penalty[: deviations.size])[deviations > 0]
-        return float(np.linalg.norm(self._dual) * np.median(ratios)) if ratios.size else 0.0
-
     def _price(self) -> None:
         """One pass over the data: the residuals, the dual, and how hard it pulls on each column."""
         self._residuals = self.problem.residuals(self._columns, self._coefs)
-        self._dual = 2 * self.problem.cost * np.maximum(self._residuals, 0.0)
-        self._correlations = self.problem.correlations(self._dual)
+        self.dual = 2 * self.problem.cost * np.maximum(self._residuals, 0.0)
+        self._correlations = self.problem.correlations(self.dual)
         # The same for centred features. A yes-or-no column and its opposite then tie even while the intercept is off.
         by_direction = self._correlations.reshape(-1, self._means.size)
         self._pulls = (by_direction - by_direction[:, -1:] * self._means).ravel()
@@ -217,12 +199,12 @@ class SquaredHingeSolver:
             return 1.0
         return float(brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-10, disp=False))
 
-    def _point(self, alpha: float) -> SquaredPoint:
+    def _point(self, alpha: float) -> NewtonPoint:
         problem = self.problem
         # Shrinking the dual makes it feasible, if the steps ran out before it was.
         least_alpha = self._entry_alphas().max()
-        dual = self._dual if least_alpha <= alpha else self._dual * alpha / least_alpha
-        return SquaredPoint(
+        dual = self.dual if least_alpha <= alpha else self.dual * alpha / least_alpha
+        return NewtonPoint(
             alpha=alpha,
             columns=self._columns,
             coefs=self._coefs,

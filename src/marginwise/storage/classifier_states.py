@@ -8,6 +8,7 @@ import pandas as pd
 
 from marginwise.decisions.schemes import SchemeKind
 from marginwise.formula.cards import Card
+from marginwise.solvers.simplex.losses import MarginLoss
 from marginwise.solvers.tree import Tree
 from marginwise.storage.entries import (
     Classes,
@@ -235,7 +236,8 @@ class TunedLinearState(Entry, tag="tuned_linear"):
     cost: EstimateEntry
     paths: Annotated[list[PathEntry], msgspec.Meta(min_length=1)]
     candidates: Results
-    loss: Literal["hinge", "squared_hinge"]
+    loss: MarginLoss
+    budget: Finite | None
 
     @classmethod
     def of(cls, model: "SparseSVCCV") -> Self:
@@ -247,6 +249,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
             paths=[PathEntry.of(path) for path in paths],
             candidates=results_of(pd.DataFrame(model.cv_results_)),
             loss=model.loss_,
+            budget=model.budget_,
         )
 
     @property
@@ -262,7 +265,7 @@ class TunedLinearState(Entry, tag="tuned_linear"):
         self.fit.restore(model)
         model.error_ = self.error.build()
         model.cost_ = self.cost.build()
-        model.loss_ = self.loss
+        model.loss_, model.budget_ = self.loss, self.budget
         paths = [path.build(len(self.formula.header.names)) for path in self.paths]
         model.path_ = paths[0] if len(paths) == 1 else paths
         model.cv_results_ = {column.name: column.build() for column in self.candidates}

@@ -13,6 +13,7 @@ from marginwise.storage.entries import (
     Finite,
     Number,
     Plain,
+    Positive,
     Share,
     floats,
     number,
@@ -25,9 +26,6 @@ if TYPE_CHECKING:  # They are imported where they are built, since predicting ne
     from marginwise.decisions.certification import Certificate
     from marginwise.metrics.estimates import Estimate
     from marginwise.solvers.simplex.path import HingePath
-
-#: Every point of a path was certified to within this.
-_MAX_GAP = 1e-8
 
 
 class EstimateEntry(Plain):
@@ -140,8 +138,6 @@ class PathPoint(Plain):
 
     def __post_init__(self) -> None:
         require_size("coefficients", self.coefficients, len(self.places))
-        if not abs(self.loss + self.alpha * self.budget - self.bound) <= _MAX_GAP:
-            raise ValueError("`bound` does not certify the `loss`, `alpha` and `budget`")
 
 
 class PathEntry(Plain):
@@ -150,6 +146,7 @@ class PathEntry(Plain):
     kind: Literal["exact", "alphas", "budgets"]
     points: Annotated[list[PathPoint], msgspec.Meta(min_length=1)]
     work: dict[str, Count]
+    max_gap: Positive
 
     @classmethod
     def of(cls, path: "HingePath") -> Self:
@@ -167,13 +164,15 @@ class PathEntry(Plain):
                 coefficients=path.coefs.data[own].tolist(),
             )
             points.append(point)
-        return cls(path.kind, points, {name: int(count) for name, count in path.work.items()})
+        return cls(path.kind, points, {name: int(count) for name, count in path.work.items()}, path.max_gap)
 
     def check(self, field: str, n_features: int) -> None:
         n_outputs = max(len(self.points[0].intercepts), 1)
         for at, point in enumerate(self.points):
             require_size(f"{field}.points[{at}].intercepts", point.intercepts, n_outputs)
             require_places(f"{field}.points[{at}].places", point.places, n_outputs * n_features)
+            if not abs(point.loss + point.alpha * point.budget - point.bound) <= self.max_gap:
+                raise ValueError(f"`{field}.points[{at}].bound` does not certify the `loss`, `alpha` and `budget`")
 
     def build(self, n_features: int) -> "HingePath":
         from scipy import sparse
@@ -189,4 +188,5 @@ class PathEntry(Plain):
         intercepts = floats([point.intercepts for point in points])
         alphas, losses, budgets, bounds = floats([(one.alpha, one.loss, one.budget, one.bound) for one in points]).T
         intercepts = intercepts[:, 0] if n_outputs == 1 else intercepts
-        return HingePath(self.kind, alphas, losses, budgets, bounds, coefs, intercepts, n_outputs, self.work)
+        figures = alphas, losses, budgets, bounds
+        return HingePath(self.kind, *figures, coefs, intercepts, n_outputs, self.work, max_gap=self.max_gap)

@@ -13,7 +13,7 @@ import numpy as np
 
 from marginwise.solvers.newton.hessians import HessianCache, Values, combine, correlate
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss
-from marginwise.support.arrays import Floats
+from marginwise.support.arrays import Floats, Matrix
 from marginwise.support.compiling import compiled
 from marginwise.support.parallel import checkpoint
 
@@ -24,7 +24,7 @@ _MOST_WORK = 2e8
 _SWEEP_GAIN = 1e-4
 #: The line search accepts a step that gains this share of what the slope promises.
 _SUFFICIENT = 0.1
-_SHORTEST_STEP = 1e-6
+_SHORTEST_STEP = 1e-12
 
 
 class Signs(NamedTuple):
@@ -57,7 +57,7 @@ class Penalty(NamedTuple):
     signs: Signs | None = None
 
     def of(self, coefs: Floats) -> float:
-        return float(self.l1 @ np.abs(coefs).sum(axis=1) + self.ridge @ (coefs**2).sum(axis=1) / 2)
+        return float((self.l1 @ np.abs(coefs) + self.ridge @ (coefs * coefs) / 2).sum())
 
 
 class Iterate(NamedTuple):
@@ -66,13 +66,13 @@ class Iterate(NamedTuple):
     expansion: Expansion
 
     @classmethod
-    def at(cls, coefs: Floats, values: Values, loss: SmoothLoss) -> "Iterate":
+    def at(cls, coefs: Floats, values: Values | Matrix, loss: SmoothLoss) -> "Iterate":
         scores = combine(coefs, values)
         return cls(coefs, scores, loss.expand(scores))
 
 
 @compiled
-def _coordinate_descent(
+def coordinate_descent(
     hessian: Floats, slopes: Floats, coefs: Floats, l1: Floats, signs: Signs, n_sweeps: int, share: float
 ) -> None:
     """Minimise a quadratic plus the l1 penalty, in place. ``slopes`` is the quadratic's gradient at ``coefs``."""
@@ -111,19 +111,18 @@ def _direction(values: Values, penalty: Penalty, iterate: Iterate, cache: Hessia
         hessian.flat[:: len(hessian) + 1] += penalty.ridge[features[block]] + 1e-14
         n_sweeps = 10 + int(_MOST_WORK / (len(hessian) + 30) ** 2)
         signs = Signs(low[features[block]], high[features[block]])
-        _coordinate_descent(hessian, slopes[block].copy(), new[block], l1[block], signs, n_sweeps, _SWEEP_GAIN)
+        coordinate_descent(hessian, slopes[block].copy(), new[block], l1[block], signs, n_sweeps, _SWEEP_GAIN)
     step = np.zeros(iterate.coefs.shape)
     step[features, outputs] = new - old
     return step, float(slopes @ (new - old) + l1 @ (np.abs(new) - np.abs(old)))
 
 
 def line_search(
-    loss: SmoothLoss, values: Values, penalty: Penalty, iterate: Iterate, step: Floats, slope: float
+    loss: SmoothLoss, moves: Floats, penalty: Penalty, iterate: Iterate, step: Floats, slope: float
 ) -> Iterate:
-    """Halve the step until it gains enough. On nearly separable classes a whole one can diverge."""
+    """Halve the step, which ``moves`` the scores, until it gains enough. A whole one can diverge."""
     objective = iterate.expansion.value + penalty.of(iterate.coefs)
     rounding = 1e-14 * abs(objective)
-    moves = combine(step, values)
     length = 1.0
     while length > _SHORTEST_STEP:
         coefs, scores = iterate.coefs + length * step, iterate.scores + length * moves
@@ -141,26 +140,26 @@ def minimise(
     for _ in range(_MOST_STEPS):
         checkpoint()
         step, slope = _direction(values, penalty, iterate, cache)
-        previous, iterate = iterate, line_search(loss, values, penalty, iterate, step, slope)
+        previous, iterate = iterate, line_search(loss, combine(step, values), penalty, iterate, step, slope)
         if -slope / 2 <= tolerance or iterate is previous:
             break
     return iterate
 
 
-def duality_gap(loss: SmoothLoss, values: Values, penalty: Penalty, iterate: Iterate, excess: float = 1.0) -> float:
+def duality_gap(loss: SmoothLoss, slopes: Floats, penalty: Penalty, iterate: Iterate, excess: float = 1.0) -> float:
     """By how much the objective may exceed its optimum, also over further features that are now 0.
 
-    ``excess`` is the largest ratio, among those, of a feature's slope to its l1 penalty. The dual point is the
-    gradient, shrunk until it meets the constraints of all features that have an l1 penalty but no ridge.
+    ``slopes`` are the loss's, in the coefficients. ``excess`` is the largest ratio, among the further features, of a
+    slope to its l1 penalty. The dual point is the gradient, shrunk until it meets the constraints of all features
+    that have an l1 penalty but no ridge.
     """
     gradient = iterate.expansion.gradient
-    slopes = np.abs(usable_slopes(penalty.signs, correlate(values, gradient)))
-    has_ridge = penalty.ridge > 0
-    is_bounded = ~has_ridge & (penalty.l1 > 0)
-    shrink = max(1.0, excess, np.max(slopes[is_bounded] / penalty.l1[is_bounded, None], initial=0.0))
-    beyond = np.maximum(slopes[has_ridge] / shrink - penalty.l1[has_ridge, None], 0.0)
-    bound = loss.dual_value(gradient / shrink) - (beyond**2 / (2 * penalty.ridge[has_ridge, None])).sum()
+    slopes = np.abs(usable_slopes(penalty.signs, slopes))
+    l1, ridge = penalty.l1[:, None], penalty.ridge[:, None]
+    is_bounded = (ridge == 0) & (l1 > 0)
+    shrink = max(1.0, excess, (slopes / np.where(is_bounded, l1, np.inf)).max())
+    beyond = np.maximum(slopes / shrink - l1, 0.0)
+    bound = loss.dual_value(gradient / shrink) - np.vdot(beyond, beyond / np.where(ridge > 0, 2 * ridge, np.inf))
     # An unpenalized feature's slope is 0 only to rounding. This allows for an optimum twice as far out.
-    is_free = ~has_ridge & ~is_bounded
-    bound -= (slopes[is_free] * (1 + 2 * np.abs(iterate.coefs[is_free]))).sum()
+    bound -= np.vdot(slopes * (l1 + ridge == 0), 1 + 2 * np.abs(iterate.coefs))
     return max(iterate.expansion.value + penalty.of(iterate.coefs) - float(bound), 0.0)

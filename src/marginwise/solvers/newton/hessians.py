@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marginwise.solvers.newton.losses import Expansion
-from marginwise.support.arrays import Floats, Ints, Singles
+from marginwise.support.arrays import Floats, Ints, Matrix, Singles
 from marginwise.support.compiling import compiled
 from marginwise.support.sampling import LEAST_SAMPLED, important_rows
 
@@ -25,12 +25,12 @@ _STALE = 0.15
 _SLIGHT = 0.3
 
 
-def combine(coefs: Floats, values: Values) -> Floats:
+def combine(coefs: Floats, values: Values | Matrix) -> Floats:
     """The scores (outputs, rows) for coefficients (features, outputs)."""
     return np.asarray(coefs.T.astype(values.dtype) @ values, dtype=np.float64)
 
 
-def correlate(values: Values, vectors: Floats) -> Floats:
+def correlate(values: Values | Matrix, vectors: Floats) -> Floats:
     """(features, vectors): each feature summed against each of some vectors (vectors, rows)."""
     return np.asarray(values @ vectors.T.astype(values.dtype), dtype=np.float64)
 
@@ -89,7 +89,8 @@ class HessianCache:
     def __init__(self, most_coupled: float) -> None:
         """With more coefficients than ``most_coupled``, the Hessian's entries between outputs are left out."""
         self._most_coupled = most_coupled
-        self._curvature, self._gram = np.empty(0), np.empty((0, 0))
+        #: The rows' curvatures in the Hessian that is kept.
+        self.curvature, self._gram = np.empty(0), np.empty((0, 0))
         # With several outputs: the coefficients, as sorted numbers, and the Hessian in them.
         self._variables, self._coupled = np.empty(0, dtype=np.int64), np.empty((0, 0))
 
@@ -102,12 +103,12 @@ class HessianCache:
     def blocks(self, values: Values, expansion: Expansion, outputs: Ints, features: Ints) -> list[tuple[slice, Floats]]:
         """The Hessian's diagonal blocks in some coefficients, sorted by output. For one output they must be all."""
         if len(expansion.curvature) == 1:
-            return [(slice(None), self._updated(values, expansion.curvature[0]))]
+            return [(slice(None), self.of_one_output(values, expansion.curvature[0]))]
         blocks = [slice(*ends) for ends in pairwise(outputs.searchsorted(np.arange(len(expansion.curvature) + 1)))]
         if expansion.coupling is not None and features.size <= self._most_coupled:
             variables = (outputs << 32) + features
             if not np.isin(variables, self._variables).all() or self._is_stale(expansion.curvature):
-                self._curvature, self._variables = expansion.curvature, variables
+                self.curvature, self._variables = expansion.curvature, variables
                 self._coupled = _coupled_hessian(values, expansion, expansion.coupling, features, blocks)
             places = self._variables.searchsorted(variables)
             return [(slice(None), self._coupled.take(places, axis=0).take(places, axis=1))]
@@ -115,14 +116,14 @@ class HessianCache:
         return [(block, own_gram(values, features[block], own)) for block, own in zip(blocks, curvatures, strict=True)]
 
     def _is_stale(self, curvature: Floats) -> bool:
-        return bool(np.abs(curvature - self._curvature).sum() > _STALE * curvature.sum())
+        return bool(np.abs(curvature - self.curvature).sum() > _STALE * curvature.sum())
 
-    def _updated(self, values: Values, curvature: Floats) -> Floats:
+    def of_one_output(self, values: Values, curvature: Floats) -> Floats:
         known = len(self._gram)
         if len(values) > 1.5 * known or self._is_stale(curvature):
-            self._curvature, self._gram = curvature, gram(values, curvature)
+            self.curvature, self._gram = curvature, gram(values, curvature)
         elif len(values) > known:
-            new = _scaled(values[known:], self._curvature) @ values.T
+            new = _scaled(values[known:], self.curvature) @ values.T
             old, self._gram = self._gram, np.empty((len(values), len(values)))
             self._gram[:known, :known], self._gram[known:], self._gram[:, known:] = old, new, new.T
             self._gram.flat[known * (len(values) + 1) :: len(values) + 1] *= 1 + _ROUNDING

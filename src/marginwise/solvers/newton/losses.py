@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import entr
 
 from marginwise.support.arrays import Floats
 
@@ -39,6 +38,11 @@ def _per_weight(gradient: Floats, weights: Floats) -> Floats:
     return gradient / np.where(weights > 0, weights, 1.0)
 
 
+def _entropies(proba: Floats) -> Floats:
+    """As SciPy's ``entr``, several times faster."""
+    return np.asarray(-proba * np.log(np.maximum(proba, 1e-300)))
+
+
 def _mean_targets(targets: Floats, weights: Floats) -> Floats:
     totals = np.broadcast_to(weights, targets.shape).sum(axis=1)
     return np.asarray((targets * weights).sum(axis=1) / np.maximum(totals, 1e-300))
@@ -66,7 +70,7 @@ class Logistic:
 
     def dual_value(self, gradient: Floats) -> float:
         proba = (self.targets + _per_weight(gradient, self.weights)).clip(0.0, 1.0)
-        return float((self.weights * (entr(proba) + entr(1 - proba))).sum())
+        return float((self.weights * (_entropies(proba) + _entropies(1 - proba))).sum())
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class Multinomial:
 
     def dual_value(self, gradient: Floats) -> float:
         proba = (self.targets + _per_weight(gradient, self.weights)).clip(0.0, 1.0)
-        return float(self.weights @ entr(proba).sum(axis=0))
+        return float(self.weights @ _entropies(proba).sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,50 @@ class Squared:
 
     def dual_value(self, gradient: Floats) -> float:
         return float(-np.vdot(gradient, self.targets + _per_weight(gradient, self.weights) / 2))
+
+
+@dataclass(frozen=True)
+class Huber:
+    """A parabola in the residual ``targets - scores``, which goes on straight where its slope is ``low`` or ``high``.
+
+    With ``low = 0`` it is a hinge with a rounded kink, and with an infinite ``high`` too, a squared hinge.
+    """
+
+    targets: Floats
+    curvature: Floats
+    low: Floats
+    high: Floats
+
+    def expand(self, scores: Floats) -> Expansion:
+        residuals = self.targets - scores
+        unbounded = self.curvature * residuals
+        pulls = np.minimum(np.maximum(unbounded, self.low), self.high)
+        value = np.vdot(pulls, residuals - pulls / (2 * self.curvature))
+        return Expansion(float(value), -pulls, self.curvature * (pulls == unbounded))
+
+    def best_constants(self) -> Floats:
+        return _mean_targets(self.targets, self.curvature)
+
+    def dual_value(self, gradient: Floats) -> float:
+        return float(-np.vdot(gradient, self.targets + gradient / (2 * self.curvature)))
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """Another loss, of the scores times a ``factor``."""
+
+    loss: SmoothLoss
+    factor: float
+
+    def expand(self, scores: Floats) -> Expansion:
+        inner = self.loss.expand(self.factor * scores)
+        return Expansion(inner.value, self.factor * inner.gradient, self.factor**2 * inner.curvature)
+
+    def best_constants(self) -> Floats:
+        return self.loss.best_constants() / self.factor
+
+    def dual_value(self, gradient: Floats) -> float:
+        return self.loss.dual_value(gradient / self.factor)
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def minimise_with_ridge(loss: SmoothLoss, values: Values, ridge: Floats, iterate
         slopes = correlate(values, iterate.expansion.gradient) + ridge[:, None] * iterate.coefs
         step = newton_step(values, ridge, iterate.expansion, slopes, inverses)
         slope = float(np.vdot(slopes, step))
-        previous, iterate = iterate, line_search(loss, values, penalty, iterate, step, slope)
+        previous, iterate = iterate, line_search(loss, combine(step, values), penalty, iterate, step, slope)
         if -slope / 2 <= tolerance or iterate is previous:
             break
     return iterate

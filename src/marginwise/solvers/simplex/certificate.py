@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from marginwise.support.arrays import Floats, Ints
 
-#: The promise to users.
-MAX_GAP = 1e-8
+#: The promise to users, and that for the losses and penalties that are solved by Newton's method.
+MAX_GAP, MAX_NEWTON_GAP = 1e-8, 1e-6
 
 
 class CertificateError(ArithmeticError):
     """No solution could be proved optimal, even after repair."""
 
 
-def require_small_gap(gap: float) -> None:
-    if not abs(gap) <= MAX_GAP:
-        raise CertificateError(f"The duality gap is {gap:.2g}, above the promised {MAX_GAP:g}.")
+def require_small_gap(gap: float, max_gap: float = MAX_GAP) -> None:
+    if not abs(gap) <= max_gap:
+        raise CertificateError(f"The duality gap is {gap:.2g}, above the promised {max_gap:g}.")
 
 
 class Dual(NamedTuple):
@@ -51,3 +51,14 @@ class Point(NamedTuple):
 
     def objective(self, alpha: float) -> float:
         return self.loss + alpha * self.budget
+
+
+class NewtonPoint(NamedTuple):
+    """The same from Newton's method, which keeps no dual."""
+
+    alpha: float
+    columns: Ints
+    coefs: Floats
+    loss: float
+    budget: float  # the penalty, over alpha
+    bound: float

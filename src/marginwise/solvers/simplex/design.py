@@ -27,6 +27,8 @@ _FREE_COPIES = 1 << 23
 _MAX_EXPONENT = 1000
 #: Keeps a column of zeros from dividing by 0.
 _TINY = 1e-300
+#: So many rows are turned into columns at a time, while they are in the cache.
+_ROWS_AT_ONCE = 512
 
 
 def _exact_shift(low: Floats, high: Floats, intercept: bool) -> Floats:
@@ -71,6 +73,10 @@ class Design(ABC):
     @abstractmethod
     def lengths(self) -> Floats:
         """The length of each row, with every column scaled to length 1."""
+
+    @abstractmethod
+    def columns(self, samples: Ints) -> Matrix:
+        """A copy (columns, samples) of the entries of these samples, with the intercept's."""
 
 
 class DenseDesign(Design):
@@ -121,6 +127,15 @@ class DenseDesign(Design):
         scans.row_squares(self.storage, 1.0 / np.maximum(squares, _TINY), lengths)
         return np.sqrt(lengths + self.storage.intercept / self.n_samples)
 
+    def columns(self, samples: Ints) -> Floats:
+        X, rows = self.storage.X, self.storage.source[samples]
+        columns = np.empty((X.shape[1] + 1, rows.size))
+        columns[-1] = self.storage.intercept
+        for start in range(0, rows.size, _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            columns[:-1, part] = ((X[rows[part]] - self.shift) * self.factor).T
+        return columns
+
 
 def _compressed(matrix: sparse.csr_array | sparse.csc_array) -> Compressed:
     return Compressed(matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.int64))
@@ -160,6 +175,9 @@ class SparseDesign(Design):
     def lengths(self) -> Floats:
         squares = self._matrix.power(2)
         return np.asarray(np.sqrt(squares @ (1.0 / np.maximum(squares.sum(axis=0), _TINY))))
+
+    def columns(self, samples: Ints) -> sparse.csr_array:
+        return sparse.csr_array(self._matrix.tocsr()[samples].T)
 
 
 def make_design(X: Matrix, samples: Samples, intercept: bool) -> Design:

@@ -73,7 +73,7 @@ def hinge_path(
     if alphas is not None and budgets is not None:
         raise ValueError("Give alphas or budgets, not both.")
     with one_blas_thread:
-        problem = _checked_problem(X, y, sample_weight, penalty_weight, fit_intercept)
+        problem = checked_problem(X, y, sample_weight, penalty_weight, fit_intercept)
         engine = Engine(problem)
         if alphas is not None:
             grid = non_negative(np.atleast_1d(alphas), "alphas")
@@ -91,7 +91,7 @@ def hinge_path(
         return build_path(engine, exact_joints(engine), "exact")
 
 
-def _checked_problem(
+def checked_problem(
     X: Table,
     y: ArrayLike,
     sample_weight: ArrayLike | None,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from marginwise.solvers.simplex.certificate import Dual, require_small_gap
+from marginwise.solvers.simplex.certificate import MAX_GAP, Dual, require_small_gap
 from marginwise.support.arrays import Floats, Ints
 
 #: A value this close to a point of a grid, relative to its size, is that point.
@@ -28,17 +28,17 @@ class Solution:
     alpha : float
         The penalty. For a point asked for by budget, a penalty with the same optimum.
     budget : float
-        The weighted l1 norm of ``coef``.
+        The weighted l1 norm of ``coef``. With the elastic net, the penalty over ``alpha``.
     loss : float
-        The weighted mean hinge loss.
+        The weighted mean loss.
     objective : float
         ``loss + alpha * budget``, or just ``loss`` for a point asked for by budget.
     gap : float
-        No other coefficients improve the objective by more than this. At most 1e-8.
+        No other coefficients improve the objective by more than this.
     dual : ndarray of shape (n_samples,)
         Between 0 and each row's share of the weight, with ``|X.T @ (y * dual)| <= alpha * penalty_weight``
         and, with an intercept, ``y @ dual == 0``. Its sum is the lower bound on ``loss + alpha * budget``.
-        None after `load`: a model file holds nothing about single rows. Also None for the squared hinge.
+        None after `load`: a model file holds nothing about single rows. Also None for another loss or a ridge.
     """
 
     coef: Floats
@@ -75,7 +75,7 @@ class PathDuals:
 
 
 class HingePath:
-    """Optima along the penalty, each with a duality gap of at most 1e-8.
+    """Optima along the penalty, each with a duality gap of at most 1e-8, or 1e-6 for another loss or a ridge.
 
     On the exact path, point ``i`` is optimal for every alpha from ``alphas[i]`` up to ``alphas[i - 1]``,
     and the optimum at a budget lies on the straight line between the two points around it.
@@ -107,6 +107,7 @@ class HingePath:
         n_outputs: int,
         work: dict[str, int],
         duals: PathDuals | None = None,
+        max_gap: float = MAX_GAP,
     ) -> None:
         self.kind = kind
         self.alphas = alphas
@@ -117,11 +118,11 @@ class HingePath:
         self.intercepts = intercepts
         self.n_outputs = n_outputs
         self.work = work
-        self._duals = duals
+        self._duals, self.max_gap = duals, max_gap
         penalized = losses + alphas * budgets
         self.objectives = losses if kind == "budgets" else penalized
         self.gaps = np.abs(penalized - bounds)
-        require_small_gap(self.gaps.max())
+        require_small_gap(self.gaps.max(), max_gap)
 
     def __len__(self) -> int:
         return self.alphas.size
@@ -169,7 +170,7 @@ class HingePath:
         loss = float(mixed(self.losses, primal))
         budget = float(mixed(self.budgets, primal))
         gap = abs(loss + alpha * budget - float(mixed(self.bounds, dual)))
-        require_small_gap(gap)
+        require_small_gap(gap, self.max_gap)
         coef = mixed(self.coefs, primal)
         return Solution(
             coef=coef if self.n_outputs == 1 else coef.reshape(self.n_outputs, -1),

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from scipy import sparse
 
-from marginwise.solvers.simplex.certificate import Point
+from marginwise.solvers.simplex.certificate import MAX_GAP, NewtonPoint, Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.path import HingePath, Kind, PathDuals
 from marginwise.solvers.simplex.problem import Problem
-from marginwise.solvers.squared_hinge import SquaredPoint
 from marginwise.support.arrays import Floats, sum_by
 
 
-def _in_user_units(problem: Problem, points: Sequence[Point | SquaredPoint]) -> tuple[sparse.csr_array, Floats]:
+def _in_user_units(problem: Problem, points: Sequence[Point | NewtonPoint]) -> tuple[sparse.csr_array, Floats]:
     """Sparse coefficients and dense intercepts, with a row for each output of each point."""
     owner = np.repeat(np.arange(len(points)), [point.columns.size for point in points])
     direction, feature = np.divmod(np.concatenate([point.columns for point in points]), problem.n_features)
@@ -56,10 +55,11 @@ def build_path(engine: Engine, points: Iterable[Point], kind: Kind) -> HingePath
 
 def path_through(
     problem: Problem,
-    points: Sequence[Point | SquaredPoint],
+    points: Sequence[Point | NewtonPoint],
     kind: Kind,
     work: Counter[str],
     duals: PathDuals | None = None,
+    max_gap: float = MAX_GAP,
 ) -> HingePath:
     coefs, intercepts = _in_user_units(problem, points)
     if problem.n_outputs > 1:
@@ -76,4 +76,5 @@ def path_through(
         n_outputs=problem.n_outputs,
         work={name: work[name] for name in ("pivots", "passes", "refactorizations", "last_resorts")},
         duals=duals,
+        max_gap=max_gap,
     )

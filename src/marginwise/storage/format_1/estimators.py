@@ -56,6 +56,7 @@ def _tuned_linear(node: Node) -> Json:
         "type": "tuned_linear",
         "fit": _linear(node),
         "loss": "hinge",
+        "budget": None,
         "error": results.estimate(node["error_"]),
         "cost": results.estimate(node["cost_"]),
         "paths": [results.path(path) for path in ([node["path_"]] if node["path_"].tag else node["path_"])],
@@ -211,8 +212,10 @@ def _estimator(node: Node) -> Json:
         parameters |= dict.fromkeys(
             ["monotone", "keep", "knots", "pos_label", "min_sensitivity", "min_specificity", "allow"]
         )
+    if kind in ("sparse_svc", "sparse_svc_cv"):
+        parameters |= {"loss": "hinge", "l1_ratio": 1.0}
     if kind == "sparse_svc_cv":
-        parameters |= {"loss": "hinge"}
+        parameters |= {"budgets": None}
     outputs = dict(fields["_sklearn_output_config"].pairs()) if "_sklearn_output_config" in fields else {}
     is_fitted = any(name.endswith("_") for name in fields)
     return {

@@ -73,7 +73,7 @@ def path(node: Node) -> Json:
         for at, (start, stop) in enumerate(pairwise(borders))
     ]
     work = {name: count.scalar(int) for name, count in node["work"].pairs()}
-    return {"kind": node["kind"].scalar(str), "points": points, "work": work}
+    return {"kind": node["kind"].scalar(str), "points": points, "work": work, "max_gap": 1e-8}
 
 
 def source(node: Node) -> Json:
