@@ -1,7 +1,7 @@
-"""The peers of `AdaptiveClassifier`, each on one thread.
+"""The peers of the adaptive models, each on one thread.
 
 A peer is a function of (X, y). It returns a function from rows to class probabilities, in the order of the sorted
-classes, and the size of its model.
+classes, and the size of its model. One for regression returns just a function from rows to predictions.
 """
 
 import numpy as np
@@ -23,35 +23,48 @@ def _as_numbers():
     )
 
 
-def lightgbm(X, y):
-    """At a rate of 0.03, with the rounds chosen by 5-fold cross-validation. Its size is the number of splits."""
+def _boosted(X, targets, objective):
+    """At a rate of 0.03, with the rounds chosen by 5-fold cross-validation: its predictions, and its splits."""
     import lightgbm as lgb
 
-    classes, labels = np.unique(y, return_inverse=True)
-    settings = {
-        "learning_rate": 0.03,
-        "min_data_in_leaf": min(20, len(y) // 10),
-        "num_threads": 1,
-        "verbosity": -1,
-        "objective": "binary",
-    }
+    settings = {"learning_rate": 0.03, "min_data_in_leaf": min(20, len(X) // 10), "num_threads": 1, "verbosity": -1}
+    settings |= objective
     if X.shape[1] > 2:
         settings["feature_fraction_bynode"] = 0.5
-    if classes.size > 2:
-        settings |= {"objective": "multiclass", "num_class": classes.size}
 
     def numbered(frame):  # LightGBM refuses some characters in names.
         return frame.set_axis([f"c{at}" for at in range(frame.shape[1])], axis=1)
 
-    data = lgb.Dataset(numbered(X), labels, free_raw_data=False)
-    history = lgb.cv(settings, data, 5000, nfold=5, callbacks=[lgb.early_stopping(50, verbose=False)])
+    data = lgb.Dataset(numbered(X), targets, free_raw_data=False)
+    stopping, has_classes = lgb.early_stopping(50, verbose=False), objective["objective"] != "regression"
+    history = lgb.cv(settings, data, 5000, nfold=5, stratified=has_classes, callbacks=[stopping])
     model = lgb.train(settings, data, len(next(iter(history.values()))))
+    return lambda rows: model.predict(numbered(rows), num_threads=1), int(model.feature_importance("split").sum())
 
-    def predict_proba(rows):
-        proba = model.predict(numbered(rows), num_threads=1)
-        return proba if classes.size > 2 else np.c_[1 - proba, proba]
 
-    return predict_proba, int(model.feature_importance("split").sum())
+def lightgbm(X, y):
+    classes, labels = np.unique(y, return_inverse=True)
+    if classes.size > 2:
+        return _boosted(X, labels, {"objective": "multiclass", "num_class": classes.size})
+    predict, size = _boosted(X, labels, {"objective": "binary"})
+    return lambda rows: np.outer(predict(rows), [-1, 1]) + np.array([1, 0]), size
+
+
+def lightgbm_regression(X, y):
+    return _boosted(X, y, {"objective": "regression"})[0]
+
+
+def aplr_regression(X, y, max_terms):
+    """One validation set keeps it within ``max_terms``. It gets the better of pairs and no products on that set."""
+    from aplr import APLRRegressor
+
+    numbers = _as_numbers().fit(X)
+    options = {"max_terms": max_terms, "validation_ratio": 0.2, "n_jobs": 1}
+    models = [APLRRegressor(max_interaction_level=level, **options) for level in (0, 1)]
+    for model in models:
+        model.fit(numbers.transform(X), y.astype(float))
+    best = min(models, key=lambda model: model.get_cv_error())
+    return lambda rows: best.predict(numbers.transform(rows))
 
 
 def logistic(X, y):

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-#: Free text, and numeric targets.
-NOT_FOR_CLASSIFIERS = ("sms_spam", "abalone", "bike_sharing", "california_housing")
+NUMERIC_TARGETS = ("abalone", "bike_sharing", "california_housing")
+#: Those, and free text.
+NOT_FOR_CLASSIFIERS = (*NUMERIC_TARGETS, "sms_spam")
 #: Tables whose leading rows are the original training set.
 ORIGINAL_TRAINING_ROWS = {"adult": 32561, "leukemia": 38}
 
@@ -26,6 +27,10 @@ def read(folder, name):
     return frame, frame.pop("label").to_numpy()
 
 
+def with_categories(X):
+    return X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
+
+
 def table_names(folder):
     """Every table in the folder that has classes. ``NAME_train`` and ``NAME_test`` are the one table ``NAME``."""
     stems = (path.name.removesuffix(".csv.gz") for path in Path(folder).glob("*.csv.gz"))
@@ -41,7 +46,7 @@ def splits(folder, name, repeats, most_rows=None):
         yield Split(X, X_test, y, y_test)
         return
     X, y = read(folder, name)
-    X = X.astype(dict.fromkeys(X.select_dtypes(exclude=["number", "bool"]), "category"))
+    X = with_categories(X)
     cut = ORIGINAL_TRAINING_ROWS.get(name)
     if cut and (most_rows is None or cut <= most_rows):
         yield Split(X[:cut], X[cut:], y[:cut], y[cut:])

@@ -50,6 +50,11 @@ def examples():
         "constrained": (mw.AdaptiveClassifier(pos_label="bad", **known), list(X), y),
         "validated": (mw.AdaptiveClassifier("linear", pos_label="bad", min_sensitivity=0.9), list(X), y),
         "scorecard": (mw.ScorecardClassifier(6, 5, pos_label="bad", reject_cost=0.3, **known), list(X), y),
+        "regressor": (
+            mw.AdaptiveRegressor("huber", keep=["job"]),
+            ["rate", "job", "opened"],
+            X["age"] + 200 * X["rate"],
+        ),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
         "elastic_net": (mw.SparseSVCCV(4, loss="logistic", l1_ratio=0.5), NUMBERS, y),

@@ -73,7 +73,8 @@ def test_no_row_moves_against_a_direction(seed, model):
 def test_the_sweep_finds_the_violations_of_a_free_model_and_products_survive_directions():
     X, y = wavy_table(0, 4000)
     free = AdaptiveClassifier().fit(X, y)
-    assert all(worst_violation(free, X, {name: sign}, "bad") > 0.02 for name in SWEEPS for sign in (-1, 1))
+    # The gentlest effect, of the date, moves the probability by up to 15 / 150 / 4 in one step of its sweep.
+    assert all(worst_violation(free, X, {name: sign}, "bad") > 0.01 for name in SWEEPS for sign in (-1, 1))
     held = AdaptiveClassifier(monotone={"wave": 1, "debt": 1}, pos_label="bad").fit(X, y)
     assert {"wave", "z"} in map(set, held.terms_["columns"])
 

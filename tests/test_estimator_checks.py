@@ -4,6 +4,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from marginwise import (
     AdaptiveClassifier,
+    AdaptiveRegressor,
     DyadicTreeClassifier,
     KernelSVC,
     RejectOptionClassifier,
@@ -25,10 +26,11 @@ ESTIMATORS = [
     SparseSVC(l1_ratio=0.5),
     SparseSVC(loss="huberized", l1_ratio=0.5),
     SparseSVC(loss="logistic"),
-    SparseSVCCV(),
-    SparseSVCCV(5, loss="logistic", l1_ratio=0.5),
-    SparseSVCCV(10, max_features=3),
+    SparseSVCCV(10, n_jobs=1),
+    SparseSVCCV(4, cv=2, n_jobs=1, loss="logistic", l1_ratio=0.5),
+    SparseSVCCV(5, cv=2, max_features=3, n_jobs=1),
     AdaptiveClassifier(),
+    *(AdaptiveRegressor(loss) for loss in ("squared", "huber", "absolute")),
     ScorecardClassifier(),
     ScorecardClassifier(5, max_points=5),
     DyadicTreeClassifier(32),

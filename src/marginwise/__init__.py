@@ -1,4 +1,4 @@
-"""Self-tuning classifiers that are a short readable formula."""
+"""Self-tuning models that are a short readable formula."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from marginwise.estimators.adaptive import AdaptiveClassifier
     from marginwise.estimators.dyadic_tree import DyadicTreeClassifier
     from marginwise.estimators.kernel_svc import KernelSVC
+    from marginwise.estimators.regressor import AdaptiveRegressor
     from marginwise.estimators.reject_option import RejectOptionClassifier
     from marginwise.estimators.scorecard import ScorecardClassifier
     from marginwise.estimators.sparse_svc import SparseSVC
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from marginwise.formula import Formula
     from marginwise.metrics.estimates import Estimate
     from marginwise.metrics.performance import Performance
+    from marginwise.metrics.regression import RegressionPerformance
     from marginwise.solvers.newton.elastic_net_path import elastic_net_path
     from marginwise.solvers.simplex import CertificateError, HingePath, Solution
     from marginwise.solvers.simplex.hinge import hinge_path
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AdaptiveClassifier",
+    "AdaptiveRegressor",
     "Certificate",
     "CertificateError",
     "DyadicTreeClassifier",
@@ -31,6 +34,7 @@ __all__ = [
     "HingePath",
     "KernelSVC",
     "Performance",
+    "RegressionPerformance",
     "RejectOptionClassifier",
     "ScorecardClassifier",
     "Solution",
@@ -48,6 +52,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line answers --help and Ctrl-C at once.
 _HOMES = {
     "AdaptiveClassifier": "estimators.adaptive",
+    "AdaptiveRegressor": "estimators.regressor",
     "Certificate": "decisions.certification",
     "CertificateError": "solvers.simplex",
     "DyadicTreeClassifier": "estimators.dyadic_tree",
@@ -56,6 +61,7 @@ _HOMES = {
     "HingePath": "solvers.simplex",
     "KernelSVC": "estimators.kernel_svc",
     "Performance": "metrics.performance",
+    "RegressionPerformance": "metrics.regression",
     "RejectOptionClassifier": "estimators.reject_option",
     "ScorecardClassifier": "estimators.scorecard",
     "Solution": "solvers.simplex",

@@ -230,7 +230,6 @@ def test_rarer_spellings_of_numbers(text, value):
         (b"x,status\n1,a\n-inf,b\n", ["'x'", "infinite", "line 3"]),
         (b"x,status\n1,a\n2,a\n", ["'status'", "one class only, 'a'"]),
         (b"x,statsu\n1,a\n2,b\n", ["no target column 'status'", "Near matches: 'statsu'"]),
-        (b"x,status\n" + b"".join(b"1,%d.25\n" % at for at in range(20)), ["'status'", "continuous"]),
         (b"x,status\n" + b"".join(b"1,c%d\n" % at for at in range(300)), ["limit of 250 classes"]),
         (b"status" + b"".join(b",%d" % at for at in range(1_000_001)), ["limit of 1,000,000"]),
     ],

@@ -76,7 +76,9 @@ def model_answers(formula, rows):
     frame = pd.DataFrame(rows)[formula.input_names or ["id"]]
     with warnings.catch_warnings(action="ignore"):
         decision = formula.decide(frame)
-        answers = {"prediction": decision.label.tolist(), "rejected": decision.rejected.tolist()}
+        answers = {"prediction": decision.label.tolist()}
+        if formula.classes.size:
+            answers["rejected"] = decision.rejected.tolist()
         if formula.has_probabilities:
             for name, values in zip(formula.classes, formula.predict_proba(frame).T, strict=True):
                 answers[f"probability_{name}"] = values.tolist()
@@ -88,7 +90,7 @@ def model_answers(formula, rows):
 def assert_same_answers(found, expected, name=""):
     assert list(found) == list(expected), name
     for title, values in expected.items():
-        if title.startswith("probability_"):
+        if title.startswith("probability_") or list(expected) == ["prediction"]:
             assert_allclose(found[title], values, rtol=0, atol=1e-9, err_msg=f"{name}: {title}")
         else:
             assert found[title] == values, f"{name}: {title}"

@@ -61,11 +61,6 @@ def _reading(arguments: dict[str, Any]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def _size(text: str) -> int | str | None:
-    """The value of ``--max-terms``. The estimator refuses one that makes no sense."""
-    return int(text) if text.isdecimal() else None if text.lower() == "none" else text.lower()
-
-
 def _version(is_asked: bool) -> None:
     if is_asked:
         show(f"marginwise {__version__}")
@@ -78,7 +73,7 @@ def options(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Classifiers that are a short formula, tune themselves, and can say "undecided"."""
+    """Models that are a short formula, tune themselves, and can say "undecided"."""
 
 
 @app.command()
@@ -122,9 +117,10 @@ def fit(
     ] = None,
     min_specificity: Annotated[float | None, _option("S", "... or to clear this share of the other class.")] = None,
     increasing: Annotated[
-        list[str] | None, _option("COLUMN", "The positive class may only get likelier as this rises. May be repeated.")
+        list[str] | None,
+        _option("COLUMN", "The number, or the positive class's risk, never falls as this rises. May be repeated."),
     ] = None,
-    decreasing: Annotated[list[str] | None, _option("COLUMN", "... or only less likely. May be repeated.")] = None,
+    decreasing: Annotated[list[str] | None, _option("COLUMN", "... or never rises. May be repeated.")] = None,
     ordered: Annotated[
         list[str] | None, _option("COLUMN=A,B", "A category's levels, lowest first, for a direction. May be repeated.")
     ] = None,
@@ -135,13 +131,18 @@ def fit(
     points_to_double: Annotated[float | None, _option("P", "The points that double a card's odds; 20.")] = None,
     base_points: Annotated[float | None, _option("P", "The total at the base odds; 600.")] = None,
     base_odds: Annotated[float | None, _option("O", "The odds against the positive class there; 50.")] = None,
-    loss: Annotated[Literal["logistic", "hinge"], typer.Option(help="The loss of the l1 fit.")] = "logistic",
+    loss: Annotated[
+        Literal["logistic", "hinge", "squared", "huber", "absolute", "quantile"] | None,
+        _option(None, "The first two are for classes, and the others for a number. By default logistic or squared."),
+    ] = None,
+    quantile: Annotated[float | None, _option("Q", "Predict this quantile of a number, such as 0.9.")] = None,
     dictionary: Annotated[
         Literal["auto", "linear", "additive", "pairwise"], typer.Option(help="The kind of terms.")
     ] = "auto",
     multiclass: Annotated[
-        Literal["auto", "ovo", "ovr", "multi_hinge"], typer.Option(help="The scheme for many classes.")
-    ] = "auto",
+        Literal["auto", "ovo", "ovr", "multi_hinge"] | None,
+        _option(None, "The scheme for many classes; auto by default."),
+    ] = None,
     selection: Annotated[
         Literal["cv", "holdout", "vfold", "efron", "rademacher", "subsample"], typer.Option(help="How to tune.")
     ] = "cv",
@@ -149,7 +150,7 @@ def fit(
     reject_cost: Annotated[float | None, _option("C", "What leaving a row undecided costs; a mistake is 1.")] = None,
     max_reject_rate: Annotated[float | None, _option("F", "Leave at most this share undecided.")] = None,
     max_error: Annotated[float | None, _option("R", "Certify this error among the decided rows.")] = None,
-    confidence: Annotated[float, typer.Option(metavar="P", help="Of that certificate.")] = 0.95,
+    confidence: Annotated[float | None, _option("P", "Of that certificate; 0.95.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the split into folds.")] = 0,
     jobs: Annotated[int, _option("N", "How many cores to use. All by default.")] = -1,
     scheduler: Annotated[str | None, _option("ADDRESS", "Run the fits on this Dask cluster.")] = None,
@@ -169,29 +170,40 @@ def fit(
     reading = _reading(locals())
     with plain_failures():
         from marginwise.cli import names
-        from marginwise.cli.training import Files, Roles, new_model, run_fit
+        from marginwise.cli.models import ModelOptions
+        from marginwise.cli.training import Files, Roles, run_fit
         from marginwise.readers.roles import RoleNames
 
-        model = new_model(
-            {"loss": loss, "dictionary": dictionary, "multiclass": multiclass},
-            {
-                "max_points": max_points,
-                "points_to_double": points_to_double,
-                "base_points": base_points,
-                "base_odds": base_odds,
-            },
-            is_card=scorecard,
-        )
-        model.set_params(selection=selection, n_jobs=jobs, random_state=seed)
-        model.set_params(
-            reject_cost=reject_cost, max_reject_rate=max_reject_rate, max_error=max_error, confidence=confidence
-        )
-        model.set_params(max_terms=_size(max_terms), max_features=max_features, allow=allow, keep=keep)
-        model.set_params(min_sensitivity=min_sensitivity, min_specificity=min_specificity)
         cuts = names.lists_by_column("--knots", knots or ())
-        model.set_params(
+        asked = ModelOptions.of(
+            loss=loss,
+            quantile=quantile,
+            dictionary=dictionary,
+            multiclass=multiclass,
+            selection=selection,
+            n_jobs=jobs,
+            random_state=seed,
+            max_terms=int(max_terms) if max_terms.isdecimal() else max_terms.lower(),
+            max_features=max_features,
+            allow=allow,
+            keep=keep,
             monotone=names.directions(increasing or (), decreasing or ()) or None,
             knots={name: list(map(names.number_or_text, own)) for name, own in cuts.items()} or None,
+            classes=classes,
+            positive=positive,
+            costs=costs,
+            reject_cost=reject_cost,
+            max_reject_rate=max_reject_rate,
+            max_error=max_error,
+            confidence=confidence,
+            min_sensitivity=min_sensitivity,
+            min_specificity=min_specificity,
+            yardstick=yardstick,
+            scorecard=scorecard,
+            max_points=max_points,
+            points_to_double=points_to_double,
+            base_points=base_points,
+            base_odds=base_odds,
         )
         # A certificate takes no weights, and gains from every row.
         all_rows = all_rows or max_error is not None
@@ -199,7 +211,7 @@ def fit(
         of_rows = RoleNames(weights, groups, time, by or ())
         roles = Roles(classes, drop or (), categorical or (), of_rows, all_rows, positive, orders)
         files = Files(train, test, costs, output, report)
-        run_fit(model, files, reading, target, roles, scheduler, as_json=as_json, yardstick=yardstick)
+        run_fit(asked, files, reading, target, roles, scheduler, as_json=as_json, yardstick=yardstick)
 
 
 @app.command()
@@ -210,6 +222,9 @@ def predict(
     id_column: Annotated[str | None, _option("COLUMN", "Carry this column through.", "--id")] = None,
     explain: Annotated[bool, _option(None, "Add the three main reasons against each row.", "--explain")] = False,
     against: Annotated[str | None, _option("CLASS", "Give the reasons for this class instead.")] = None,
+    coverage: Annotated[
+        float | None, _option("P", "For a number, add an interval that holds this share of rows.")
+    ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     delimiter: Delimiter = None,
@@ -225,7 +240,7 @@ def predict(
     with plain_failures():
         from marginwise.cli.applying import run_predict
 
-        run_predict(model, file, reading, output, id_column, explain or against is not None, against)
+        run_predict(model, file, reading, output, id_column, explain or against is not None, against, coverage)
 
 
 @app.command()

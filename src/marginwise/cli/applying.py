@@ -24,7 +24,7 @@ from marginwise.readers.schema import Field, Schema
 from marginwise.readers.tables import Labelled
 from marginwise.report.reasons import main_reasons, reference_note, unusual_notes
 from marginwise.storage.files import ModelFile
-from marginwise.support.arrays import Floats
+from marginwise.support.arrays import Floats, Ints
 from marginwise.support.checks import sample_weights
 from marginwise.support.output import check_outputs, writing
 from marginwise.support.text import counted
@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from marginwise.metrics.performance import Performance
 
 
-class _Classifier:
-    """A saved classifier. One with a formula is run from that alone, which spares importing scikit-learn."""
+class _SavedModel:
+    """A saved classifier or regressor. A formula is run alone, which spares importing scikit-learn."""
 
     def __init__(self, path: str) -> None:
         self.file = ModelFile(path)
@@ -70,12 +70,15 @@ class _Classifier:
         return Outcome(model.predict_proba(X) if hasattr(model, "predict_proba") else None, decisions_of(model, X))
 
 
-def _write_predictions(model: _Classifier, rows: NewRows, file: TextIO, *, explain: bool, with_header: bool) -> None:
-    fields = partial(text_cells, is_terminal=file.isatty())
+_Columns = dict[str, Sequence[str] | Sequence[float]]
+
+
+def _class_columns(model: _SavedModel, rows: NewRows, file: TextIO) -> tuple[_Columns, Ints]:
+    """And each row's place among the classes."""
     proba, decision = model.outcome(rows.table)
     labels = pd.Index(model.classes).get_indexer(pd.Index(decision.label))
-    names = np.array(fields([str(name) for name in model.classes]), dtype=object)
-    columns: dict[str, Sequence[str] | Sequence[float]] = {
+    names = np.array(text_cells([str(name) for name in model.classes], is_terminal=file.isatty()), dtype=object)
+    columns: _Columns = {
         "prediction": names[labels].tolist(),
         "rejected": np.array(["False", "True"], dtype=object)[decision.rejected.astype(np.intp)].tolist(),
     }
@@ -83,6 +86,26 @@ def _write_predictions(model: _Classifier, rows: NewRows, file: TextIO, *, expla
         columns[f"probability_{name}"] = values.tolist()
     if model.formula and isinstance(model.formula.link, Points):
         columns["points"] = model.formula.scores_of(rows.table)[0].astype(np.int64).astype(str).tolist()
+    return columns, labels
+
+
+def _number_columns(model: _SavedModel, rows: NewRows, coverage: float | None) -> _Columns:
+    """With all their digits, since a number may be large and vary little."""
+    assert model.formula is not None
+    values = {"prediction": model.outcome(rows.table).decision.label}
+    if coverage is not None:
+        values["lower"], values["upper"] = model.formula.intervals_around(values["prediction"], coverage).T
+    return {name: [f"{value:.15g}" for value in own.tolist()] for name, own in values.items()}
+
+
+def _write_predictions(
+    model: _SavedModel, rows: NewRows, file: TextIO, coverage: float | None, *, explain: bool, with_header: bool
+) -> None:
+    fields = partial(text_cells, is_terminal=file.isatty())
+    if model.classes.size:
+        columns, labels = _class_columns(model, rows, file)
+    else:
+        columns, labels = _number_columns(model, rows, coverage), np.zeros(len(rows.table), dtype=np.int64)
     if explain and model.formula:
         for rank, reasons in enumerate(main_reasons(model.formula, rows.table, labels, model.adverse), 1):
             columns[f"reason_{rank}"] = fields(reasons)
@@ -105,12 +128,17 @@ def run_predict(
     id_column: str | None,
     explain: bool,
     against: str | None,
+    coverage: float | None,
 ) -> None:
     check_outputs([output], [model_path, path])
-    model = _Classifier(model_path)
-    if explain and not (model.formula and model.formula.has_probabilities):
+    model = _SavedModel(model_path)
+    if coverage is not None and model.classes.size:
+        raise ValueError(f"--coverage needs a model of a number, and that in {model_path} predicts classes.")
+    if against is not None and not model.classes.size:
+        raise ValueError(f"--against names a class, and the model in {model_path} predicts a number.")
+    if explain and (model.formula is None or model.formula.is_bare_margin):
         kind = type(model.file.model()).__name__
-        raise ValueError(f"--explain needs an AdaptiveClassifier or a scorecard, and {model_path} holds a {kind}.")
+        raise ValueError(f"--explain needs an adaptive model or a scorecard, and {model_path} holds a {kind}.")
     if against is not None:
         model.adverse = class_place("--against", against, model.classes)
     if explain and model.formula:
@@ -122,12 +150,12 @@ def run_predict(
     with warnings_as_notes(), progress() if is_file or not sys.stdout.isatty() else nullcontext():
         with writing(output) if output and is_file else nullcontext(sys.stdout) as file:
             for at, rows in enumerate(read_pieces(path, options, model.schema, model.inputs, id_column)):
-                _write_predictions(model, rows, file, explain=explain, with_header=at == 0)
+                _write_predictions(model, rows, file, coverage, explain=explain, with_header=at == 0)
         if model.unseen:
             warnings.warn(surprise_note(model.unseen), stacklevel=1)
 
 
-def _performance(classifier: _Classifier, model: object, rows: Labelled) -> "Performance":
+def _performance(saved: _SavedModel, model: object, rows: Labelled) -> "Performance":
     from marginwise.decisions.costs import Costs
     from marginwise.estimators import new_rows
     from marginwise.metrics.measuring import Measurer
@@ -135,8 +163,8 @@ def _performance(classifier: _Classifier, model: object, rows: Labelled) -> "Per
 
     if hasattr(model, "evaluate"):
         return cast("Performance", model.evaluate(rows.X, rows.y, **rows.facts._asdict()))
-    classes, formula, facts = classifier.classes, classifier.formula, rows.facts
-    proba, decision = classifier.outcome(encode(rows.X, classifier.inputs))
+    classes, formula, facts = saved.classes, saved.formula, rows.facts
+    proba, decision = saved.outcome(encode(rows.X, saved.inputs))
     truth = new_rows.class_places(rows.y, classes, len(rows.y))
     labels = new_rows.class_places(decision.label, classes, truth.size)
     measurer = Measurer(
@@ -153,24 +181,34 @@ def _performance(classifier: _Classifier, model: object, rows: Labelled) -> "Per
     return new_rows.measure(measurer, predictions, rows.X, facts.groups, facts.time, facts.by)
 
 
+def _measured(saved: _SavedModel, model: object, rows: Labelled, *, as_json: bool) -> str:
+    from marginwise.estimators.regressor import AdaptiveRegressor
+    from marginwise.report import measures, regression, text
+
+    if isinstance(model, AdaptiveRegressor):
+        found = model.evaluate(rows.X, rows.y, **rows.facts._asdict())
+        data = regression.measures(found)
+        account = text.regression_text(model, found, f"Measured on {counted(found.n_rows, 'row')}", "these rows")
+    elif not saved.classes.size:
+        raise ValueError("evaluate needs the whole saved regressor, and not its formula alone.")
+    else:
+        performance = _performance(saved, model, rows)
+        data, title = measures.measures(performance), f"Measured on {counted(performance.n_rows, 'row')}"
+        account = text.performance_text(model, performance, title, "these rows")
+    return json.dumps(data, indent=2, allow_nan=False) if as_json else account
+
+
 def run_evaluate(
     model_path: str, path: str, options: ReadOptions, target: str | None, roles: RoleNames, as_json: bool
 ) -> None:
-    from marginwise.report.measures import measures
-    from marginwise.report.text import performance_text
 
-    classifier = _Classifier(model_path)
-    model, target = classifier.file.model(), target or classifier.schema.target
+    saved = _SavedModel(model_path)
+    model, target = saved.file.model(), target or saved.schema.target
     if target is None:
         raise ValueError(f"{model_path} does not record the name of its target. Give it with --target.")
     with warnings_as_notes(), progress():
-        rows = read_labelled(
-            path, options, classifier.schema, classifier.inputs, classifier.classes, target, roles=roles
-        )
+        rows = read_labelled(path, options, saved.schema, saved.inputs, saved.classes, target, roles=roles)
         for note in rows.notes:
             tell(f"Note: {note}")
-        performance = _performance(classifier, model, rows)
-    if as_json:
-        show(json.dumps(measures(performance), indent=2, allow_nan=False))
-    else:
-        show(performance_text(model, performance, f"Measured on {counted(performance.n_rows, 'row')}", "these rows"))
+        account = _measured(saved, model, rows, as_json=as_json)
+    show(account)

@@ -60,7 +60,7 @@ class _LabelledSample:
 def _monitor_of(file: ModelFile, path: str) -> Monitor:
     formula = file.formula()
     if formula is None or not file.has_estimates:
-        raise ValueError(f"monitor needs an AdaptiveClassifier or a scorecard, and {path} holds another kind of model.")
+        raise ValueError(f"monitor needs an adaptive model or a scorecard, and {path} holds another kind of model.")
     return Monitor(formula, file.baseline())
 
 
@@ -79,6 +79,8 @@ def run_monitor(
     file = ModelFile(model_path)
     monitor = _monitor_of(file, model_path)
     formula, sample = monitor.formula, _LabelledSample()
+    if target is not None and not formula.classes.size:
+        raise ValueError("For a model of a number, monitor compares only the rows. evaluate measures its quality.")
     schema = file.source or Schema([])
     unseen: Counter[str] = Counter()
     with warnings_as_notes() as notes, progress():

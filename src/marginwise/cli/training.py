@@ -3,23 +3,24 @@
 import json
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from marginwise.cli.cluster import on_cluster
+from marginwise.cli.models import Model, ModelOptions
 from marginwise.cli.names import class_place, put_in_order
 from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes, write_report
 from marginwise.estimators.adaptive import AdaptiveClassifier
-from marginwise.estimators.formula_classifier import FormulaClassifier
-from marginwise.estimators.scorecard import ScorecardClassifier
+from marginwise.estimators.regressor import AdaptiveRegressor
 from marginwise.readers.new_rows import read_labelled
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.roles import RoleNames
 from marginwise.readers.tables import read_cost_matrix, read_training
 from marginwise.report import Report
+from marginwise.report.regression import regression_summary
 from marginwise.report.summary import summary
-from marginwise.report.text import model_text
+from marginwise.report.text import model_text, regressor_text
 from marginwise.storage.files import save
 from marginwise.storage.sources import set_source
 from marginwise.support.output import check_outputs
@@ -46,23 +47,21 @@ class Roles(NamedTuple):
     orders: dict[str, list[str]]
 
 
-def new_model(of_formula: dict[str, str], of_card: dict[str, float | None], *, is_card: bool) -> FormulaClassifier:
-    """Any option of a card asks for one."""
-    given = {name: value for name, value in of_card.items() if value is not None}
-    if not (is_card or given):
-        return AdaptiveClassifier().set_params(**of_formula)
-    for name, value in of_formula.items():
-        if value != AdaptiveClassifier().get_params()[name]:
-            raise ValueError(f"--{name} does not apply to a scorecard.")
-    if "max_points" in given and len(given) > 1:
-        raise ValueError(
-            "--max-points makes a clinical score, which has no base points, base odds or points to double."
+def _account(model: Model, test: Any, notes: list[str], n_rows: int, *, as_json: bool) -> str:
+    """``test`` is what the model's ``evaluate`` gave, if anything."""
+    if as_json:
+        data = (
+            regression_summary(model, test, notes)
+            if isinstance(model, AdaptiveRegressor)
+            else summary(model, test, notes)
         )
-    return ScorecardClassifier().set_params(**given)
+        return json.dumps(data, indent=2, allow_nan=False)
+    text = regressor_text(model, test) if isinstance(model, AdaptiveRegressor) else model_text(model, test)
+    return f"Trained on {counted(n_rows, 'row')}. {text}"
 
 
 def run_fit(
-    model: FormulaClassifier,
+    asked: ModelOptions,
     files: Files,
     options: ReadOptions,
     target: str,
@@ -72,6 +71,8 @@ def run_fit(
     as_json: bool,
     yardstick: bool,
 ) -> None:
+    kind = asked.target_kind()
+    asked.model("number" if kind == "number" else "classes")  # Options that clash are refused before the file is read.
     check_outputs([files.model, files.report], [files.train, files.test, files.costs, options.labels])
     if "-" in (files.model, files.report):
         raise ValueError("The model and the report need the name of a file, not -.")
@@ -85,8 +86,11 @@ def run_fit(
             categorical=[*roles.categorical, *roles.orders],
             roles=roles.of_rows,
             all_rows=roles.all_rows,
+            kind=kind,
         )
-        classes, test = np.unique(train.y), None
+        is_number = train.y.dtype.kind == "f"
+        model = asked.model("number" if is_number else "classes")
+        classes, test = np.empty(0) if is_number else np.unique(train.y), None
         if roles.positive is not None:
             model.set_params(pos_label=classes.tolist()[class_place("--positive", roles.positive, classes)])
         if files.costs:
@@ -108,7 +112,7 @@ def run_fit(
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
         for name, levels in roles.orders.items():
             put_in_order(train.X, name, levels)
-        model.fit(train.X, train.y, **train.facts._asdict(), yardstick=yardstick)
+        model.fit(train.X, train.y, **train.facts._asdict(), **({"yardstick": True} if yardstick else {}))
         formula = model.formula_
         set_source(formula, schema.for_inputs(formula.inputs))
         if files.model:  # Before anything else can fail.
@@ -117,10 +121,7 @@ def run_fit(
         measured = test and model.evaluate(test.X, test.y, **test.facts._asdict())
     # A column that was misread is seldom chosen. So the summary, which is not kept, gives the kind of every column.
     set_source(formula, schema.with_levels_of(formula.inputs))
-    if as_json:
-        show(json.dumps(summary(model, measured, notes), indent=2, allow_nan=False))
-    else:
-        show(f"Trained on {counted(len(train.y), 'row')}. {model_text(model, measured)}")
+    show(_account(model, measured, notes, len(train.y), as_json=as_json))
     set_source(formula, schema.for_inputs(formula.inputs))
     if files.report:
         report = Report(model, notes=[*roles.of_rows.descriptions(), *notes])

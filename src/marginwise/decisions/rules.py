@@ -118,6 +118,10 @@ class Rule:
         return replace(self, threshold=threshold)
 
 
+#: That of a formula for a number, which has no classes to decide among.
+NO_RULE = Rule(Costs(np.empty((0, 0))))
+
+
 def adverse_class(class_shares: Floats) -> int | None:
     """Where the user has not said which of two classes counts against a row, it is taken to be the rarer."""
     return int(class_shares[1] <= class_shares[0] + TIE) if class_shares.size == 2 else None

@@ -12,7 +12,7 @@ from marginwise.support.arrays import CostMatrix, Folds, RejectCost, Seed
 from marginwise.support.checks import require_choice
 
 if TYPE_CHECKING:
-    from marginwise.learning.search import Options
+    from marginwise.learning.options import ClassOptions
 
 
 class AdaptiveClassifier(FormulaClassifier):
@@ -160,6 +160,6 @@ class AdaptiveClassifier(FormulaClassifier):
         require_choice("loss", self.loss, ("logistic", "hinge"))
         super()._check_options()
 
-    def _with_own(self, options: "Options") -> "Options":
+    def _with_own(self, options: "ClassOptions") -> "ClassOptions":
         loss = "hinge" if self.multiclass == "multi_hinge" else self.loss
         return replace(options, dictionary=self.dictionary, multiclass=self.multiclass, loss=loss)

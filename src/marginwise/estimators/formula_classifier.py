@@ -1,72 +1,49 @@
 """What `AdaptiveClassifier` and `ScorecardClassifier` share: the fit, and all that can be asked of its formula."""
 
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
 
 from marginwise.decisions.policy import Policy
 from marginwise.decisions.rules import Decision, adverse_class
 from marginwise.estimators import new_rows
-from marginwise.formula import Formula, spreads
+from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.formula import spreads
 from marginwise.formula.drift import Baseline, Monitor
-from marginwise.learning.constraints import Knowledge, Name, positive_class
+from marginwise.learning.constraints import positive_class
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.performance import Performance
-from marginwise.selection.periods import ForwardSplits
-from marginwise.selection.plans import Method
-from marginwise.support.arrays import CostMatrix, Floats, Folds, Labels, RejectCost, Seed, Table, sum_by
-from marginwise.support.checks import require_columns, require_count, sample_weights
+from marginwise.support.arrays import CostMatrix, Floats, Labels, RejectCost, Table, sum_by
+from marginwise.support.checks import sample_weights
 from marginwise.support.parallel import one_blas_thread
 from marginwise.tables.alignment import require_aligned
-from marginwise.tables.headers import Header, record_header
+from marginwise.tables.headers import Header
 from marginwise.tables.labels import encode_labels
-from marginwise.tables.subgroups import By, Subgroups, Times, Values, read_subgroups
+from marginwise.tables.subgroups import By, Subgroups, Values, read_subgroups
 
 if TYPE_CHECKING:
     from marginwise.learning.learner import Learned
-    from marginwise.learning.search import Options
+    from marginwise.learning.options import ClassOptions
     from marginwise.learning.training import Examples, Training
 
 
-def _without_time(frame: pd.DataFrame, time: str, knowledge: Knowledge) -> pd.DataFrame:
-    if time in knowledge.names:
-        raise ValueError(f"The time column {time!r} is no input, so it cannot be kept, or have a direction or knots.")
-    if frame.shape[1] == 1:
-        raise ValueError(f"There is no column to learn from beside the time column {time!r}.")
-    return frame.drop(columns=time)
+class FormulaClassifier(ClassifierMixin, FormulaEstimator):
+    """A subclass has these parameters too, and adds its own to the options of the fit."""
 
-
-class FormulaClassifier(ClassifierMixin, BaseEstimator):
-    """A subclass has these parameters, and adds its own to the options of the fit."""
-
-    max_terms: int | Literal["auto"] | None
-    max_features: int | None
-    monotone: Mapping[Name, int] | None
-    keep: Collection[Name] | None
-    knots: Mapping[Name, Collection[object]] | None
     pos_label: object
     min_sensitivity: float | None
     min_specificity: float | None
-    allow: Collection[str] | None
     cost_matrix: CostMatrix
     reject_cost: RejectCost
     max_reject_rate: float | None
     max_error: float | None
     confidence: float
-    selection: Method
-    cv: Folds
-    n_jobs: int | None
-    random_state: Seed
 
     def fit(
         self,
@@ -93,7 +70,7 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         yardstick : bool, default=False
             Also fit logistic regression and boosting on the same folds, for ``yardstick_``.
         """
-        from marginwise.learning.training import Examples, Training
+        from marginwise.learning.training import Examples
 
         self._check_options()
         require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
@@ -104,87 +81,44 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
         policy = Policy.of(self, classes, weights, groups)
         positive = positive_class(self.pos_label, classes)
         subgroups = read_subgroups(by, frame, weights)
-        splits = None if time is None else self._forward_splits(Times.read(time, frame))
-        knowledge = Knowledge.of(frame, self.monotone, self.keep, self.knots)
-        left_out = {}
-        if isinstance(time, str):
-            frame = _without_time(frame, time, knowledge)
-            left_out[time] = "it orders the rows in time"
-        knowledge.require_possible(classes.size, self.max_terms)
-        training = Training(
-            Examples(frame, header, classes, labels, weights),
-            groups,
-            knowledge,
-            policy,
-            allow=require_columns("allow", self.allow, frame.columns),
-            selection=self.selection,
-            cv=splits or self.cv,
-            random_state=self.random_state,
-        )
+        if time is not None and self.max_error is not None:
+            raise ValueError("max_error cannot be combined with time: the promise needs rows that are all drawn alike.")
+        training = self._training(Examples(frame, header, classes, labels, weights), groups, time, policy)
         known = training.examples
         with one_blas_thread:
-            learned, table = training.learn(self._with_own(self._shared_options(training, knowledge, policy, positive)))
-            rule, certificate = training.rule(learned, table, positive)
-        record_header(self, header)
-        self.classes_, self.left_out_, self.certificate_ = classes, left_out | training.left_out, certificate
-        self.notes_ = training.notes + learned.notes
-        for note in self.notes_:
-            warnings.warn(note, stacklevel=2)
+            learned, table = training.learn(self._with_own(self._options(training, policy, positive)))
+            rule, self.certificate_ = training.rule(learned, table, policy, positive)
+        self._adopt(training, learned)
+        self.classes_, self.multiclass_, self.route_ = classes, learned.multiclass, learned.route
         self.class_shares_ = sum_by(known.labels, known.weights, classes.size) / known.weights.sum()
         adverse = adverse_class(self.class_shares_) if self.pos_label is None else positive
         self.formula_ = replace(learned.formula, rule=rule, adverse=adverse)
         self._observe(table, known)
-        self._adopt(learned)
         self._warn_of_common_positive(policy)
         with one_blas_thread:
-            self._validate(learned, policy, subgroups, splits.periods if splits else None)
-            reject_rate = self.performance_.reject_rate.value
-            self.baseline_: Baseline | None = Baseline.of(self.formula_, table, known.weights, reject_rate)
+            self._validate(learned, policy, subgroups, training.periods)
+            self.baseline_ = Baseline.of(self.formula_, table, known.weights, self.performance_.reject_rate.value)
         self.yardstick_: pd.DataFrame | None = self._yardstick(learned, training) if yardstick else None
         return self
-
-    def _forward_splits(self, times: Times) -> ForwardSplits:
-        if self.max_error is not None:
-            raise ValueError("max_error cannot be combined with time: the promise needs rows that are all drawn alike.")
-        return ForwardSplits.of(times, self.selection, self.cv)
-
-    def _check_options(self) -> None:
-        require_count("max_features", self.max_features, optional=True)
-        size = self.max_terms
-        is_count = isinstance(size, Integral) and not isinstance(size, bool) and int(size) > 0
-        if not (is_count or size is None or (isinstance(size, str) and size == "auto")):
-            raise ValueError(f"max_terms must be a positive whole number, 'auto' or None; got {size!r}.")
 
     def _check_classes(self, classes: Labels) -> None:
         """Refuse a target that this kind of model cannot serve."""
 
-    def _with_own(self, options: "Options") -> "Options":
+    def _with_own(self, options: "ClassOptions") -> "ClassOptions":
         raise NotImplementedError
 
     def _observe(self, table: Floats, examples: "Examples") -> None:
         """Keep what this kind of model shows of its training rows, whose inputs ``table`` holds."""
 
-    def _shared_options(self, training: "Training", knowledge: Knowledge, policy: Policy, positive: int) -> "Options":
-        from marginwise.learning.search import Options
+    def _options(self, training: "Training", policy: Policy, positive: int) -> "ClassOptions":
+        from marginwise.learning.options import ClassOptions
 
-        return Options(
+        return ClassOptions(
+            **self._shared_options(training, positive),
             costs=policy.costs.in_unit_scale(),
             cost_scale=policy.costs.scale,
             may_train_rejection=self.max_reject_rate is None,
-            max_terms=int(self.max_terms) if isinstance(self.max_terms, Integral) else self.max_terms,
-            max_features=self.max_features,
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
-            constraints=knowledge.constraints(training.columns, training.orders, positive),
-            positive=positive,
         )
-
-    def _adopt(self, learned: "Learned") -> None:
-        self.dictionary_, self.multiclass_, self.route_ = learned.dictionary, learned.multiclass, learned.route
-        self.alpha_, self.gap_ = learned.alpha, learned.gap
-        self.frontier_: pd.DataFrame | None = learned.frontier
-        self.cv_results_, self.coef_path_, self.stability_ = learned.candidates, learned.path, learned.stability
-        self.spreads_ = learned.spreads
 
     def _warn_of_common_positive(self, policy: Policy) -> None:
         point = policy.operating_point
@@ -211,13 +145,6 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
     def _measurer(self) -> Measurer:
         return new_rows.measurer_of(self.formula_, self.class_shares_)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "performance_")
-
-    def _fitted_formula(self) -> Formula:
-        check_is_fitted(self)
-        return self.formula_
-
     @property
     def error_(self) -> Estimate:
         return self.performance_.error
@@ -229,16 +156,6 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
     @property
     def certified_(self) -> bool:
         return self.certificate_ is not None and self.certificate_.certified
-
-    @property
-    def selected_features_(self) -> list[str]:
-        return self.formula_.input_names
-
-    @property
-    def terms_(self) -> pd.DataFrame:
-        table = self.formula_.term_table()
-        shares = [min(self.stability_[name] for name in names) for names in table["columns"]]
-        return table.assign(fold_share=np.array(shares, dtype=np.float64))
 
     def decide(self, X: Table) -> Decision:
         """For each row: the ``label``, whether it is ``rejected``, and the label's ``expected_cost``."""
@@ -260,18 +177,6 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
     def scores(self, X: Table) -> pd.DataFrame:
         """See `Formula.scores`."""
         return self._fitted_formula().scores(X)
-
-    def explain(self, X: Table, *, centered: bool = False) -> pd.DataFrame:
-        """Each selected column's share of each row's score. See `Formula.explain`."""
-        return self._fitted_formula().explain(X, centered=centered)
-
-    def effects(self, column: str) -> pd.DataFrame:
-        """A selected column's share of each score, over its values. See `Formula.effects`."""
-        return self._fitted_formula().effects(column)
-
-    def formula(self, digits: int = 6) -> str:
-        """The model as text: its terms, its probabilities and its decision rule. 17 digits are exact."""
-        return self._fitted_formula().text(digits)
 
     def odds_ratios(self) -> pd.DataFrame:
         """For each selected column, the ``odds_ratio`` ``at`` the value of highest odds ``against`` the lowest.
@@ -325,8 +230,3 @@ class FormulaClassifier(ClassifierMixin, BaseEstimator):
             return monitor.table()
         rows = new_rows.predictions_of(formula, outcome, new_rows.class_places(y, self.classes_, len(table)), weights)
         return new_rows.with_measures(monitor.table(), self._measurer().performance(rows), self.performance_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

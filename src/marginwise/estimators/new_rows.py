@@ -16,7 +16,7 @@ from marginwise.metrics.predictions import Predictions
 from marginwise.selection.plans import unit_numbers
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.tables.labels import label_array
-from marginwise.tables.subgroups import By, Times, Values, read_subgroups
+from marginwise.tables.subgroups import By, Subgroups, Times, Values, read_subgroups
 
 #: New rows are cut into this many periods.
 _PERIODS = 5
@@ -44,6 +44,10 @@ def predictions_of(formula: Formula, outcome: Outcome, truth: Ints, weights: Flo
     return Predictions.under(formula.rule, truth, outcome.proba, weights, rejected=outcome.decision.rejected)
 
 
+def periods_of(time: Values | None, frame: pd.DataFrame) -> Subgroups | None:
+    return None if time is None else Times.read(time, frame).periods(np.arange(1, _PERIODS) / _PERIODS)
+
+
 def measure(
     measurer: Measurer,
     rows: Predictions,
@@ -55,8 +59,7 @@ def measure(
     """``frame`` has the columns that ``time`` and ``by`` may name."""
     if groups is not None:
         rows = replace(rows, units=unit_numbers(groups, len(frame)))
-    periods = None if time is None else Times.read(time, frame).periods(np.arange(1, _PERIODS) / _PERIODS)
-    return measurer.performance(rows, read_subgroups(by, frame, rows.weights), periods)
+    return measurer.performance(rows, read_subgroups(by, frame, rows.weights), periods_of(time, frame))
 
 
 def with_measures(drift: pd.DataFrame, found: Performance, expected: Performance) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, R
 from marginwise.support.checks import require_count, require_number
 
 if TYPE_CHECKING:
-    from marginwise.learning.search import Options
+    from marginwise.learning.options import ClassOptions
     from marginwise.learning.training import Examples
 
 #: The most that each of these may be. A card lists its totals, and its search goes a point at a time.
@@ -133,7 +133,7 @@ class ScorecardClassifier(FormulaClassifier):
                 "total. AdaptiveClassifier takes any number."
             )
 
-    def _with_own(self, options: "Options") -> "Options":
+    def _with_own(self, options: "ClassOptions") -> "ClassOptions":
         from marginwise.learning.points import Scale
 
         return replace(options, scale=Scale(self.max_points, self.points_to_double, self.base_points, self.base_odds))

@@ -5,15 +5,15 @@ from marginwise.export.expressions import call
 from marginwise.export.probabilities import add_probabilities
 from marginwise.export.program import Output, Program, Steps, stem
 from marginwise.export.scores import add_scores
-from marginwise.formula import Formula, Points
+from marginwise.formula import Formula, Identity, Points
 
 
 def _formula_of(model: object) -> Formula:
     formula = model if isinstance(model, Formula) else getattr(model, "formula_", None)
     if not isinstance(formula, Formula):
         raise ValueError(
-            f"This {type(model).__name__} has no formula to export. An AdaptiveClassifier, a ScorecardClassifier, "
-            "a SparseSVC and a SparseSVCCV have one, once they are fitted."
+            f"This {type(model).__name__} has no formula to export. An AdaptiveClassifier, an AdaptiveRegressor, "
+            "a ScorecardClassifier, a SparseSVC and a SparseSVCCV have one, once they are fitted."
         )
     return formula
 
@@ -26,6 +26,9 @@ def describe(model: object) -> Program:
 
     steps = Steps()
     scores = add_scores(steps, formula)
+    if isinstance(formula.link, Identity):
+        number = Output("prediction", scores[0], float)
+        return Program(formula, steps.needed_by([number]), (number,))
     if is_card:
         scores = [steps.add("points", call("round", scores[0]))]
     proba = add_probabilities(steps, formula.link, scores, stems)

@@ -18,7 +18,7 @@ from marginwise.export.expressions import (
 from marginwise.export.levels import Category
 from marginwise.export.measures import add_measures
 from marginwise.export.program import Steps, column_stem, stem
-from marginwise.formula import Factor, Formula, Interval, Levels, Line, Logit, Missing, Numbers, Ramp
+from marginwise.formula import Factor, Formula, Identity, Interval, Levels, Line, Logit, Missing, Numbers, Ramp
 from marginwise.formula.factors import LARGEST
 
 
@@ -102,7 +102,7 @@ def add_scores(steps: Steps, formula: Formula) -> list[Name]:
         weights = [*formula.coefficients[:, score].tolist(), formula.intercepts[score].item()]
         rows = enumerate(zip(weights, [*terms, ()], strict=True))
         products = [Product(weight, own, (term, score)) for term, (weight, own) in rows]
-        name = "log_odds" if isinstance(formula.link, Logit) else "score"
+        name = {Logit: "log_odds", Identity: "prediction"}.get(type(formula.link), "score")
         if formula.intercepts.size > 1:
             name = f"score_{stem(title, 'of_class')}"
         scores.append(steps.add_sum(name, products, title))

@@ -1,13 +1,14 @@
 """A fitted model as data: its terms, link and decision rule. It needs neither Numba nor scikit-learn."""
 
 from marginwise.formula.factors import Factor, Interval, Levels, Line, Missing, Numbers, Ramp
-from marginwise.formula.links import Link, Logit, Margins, Points, Softmax
+from marginwise.formula.links import Identity, Link, Logit, Margins, Points, Softmax
 from marginwise.formula.model import Formula, Profile
 from marginwise.formula.terms import Term
 
 __all__ = [
     "Factor",
     "Formula",
+    "Identity",
     "Interval",
     "Levels",
     "Line",

@@ -65,8 +65,11 @@ def _n_bands(n_rows: float) -> int:
     return min(max(int(n_rows // _ROWS_A_BAND), _LEAST_BANDS), _MOST_BANDS)
 
 
-def _watched_scores(formula: Formula, proba: Floats) -> Floats:
-    """(scores, rows): the probability of the positive class, or else of each class."""
+def _watched_scores(formula: Formula, outcome: Outcome) -> Floats:
+    """(scores, rows): the predicted number, the probability of the positive class, or else that of each class."""
+    proba = outcome.proba
+    if proba is None:
+        return np.asarray(outcome.decision.label[None].astype(np.float32), dtype=np.float64)
     if isinstance(formula.link, Logit | Points):
         proba = proba[:, [formula.link.positive]]
     return proba.T.round(_SCORE_DECIMALS)
@@ -92,9 +95,9 @@ class Baseline:
         table, shares = table[rows], weights[rows] / weights[rows].sum()
         n_rows = float(1 / (shares @ shares))
         n_bands = _n_bands(n_rows + 1e-6)
-        proba, is_unusual = formula.proba_of(table), formula.unusual_of(table)
+        outcome, is_unusual = formula.outcome_of(table), formula.unusual_of(table)
         inputs = [Histogram.of(column, x, shares, n_bands) for column, x in zip(formula.inputs, table.T, strict=True)]
-        scores = [Histogram.of(_PROBABILITY, x, shares, n_bands) for x in _watched_scores(formula, proba)]
+        scores = [Histogram.of(_PROBABILITY, x, shares, n_bands) for x in _watched_scores(formula, outcome)]
         unusual = np.append(shares @ is_unusual, shares @ is_unusual.any(axis=1)).round(_DECIMALS)
         with_gaps = round(float(shares @ np.isnan(table).any(axis=1)), _DECIMALS)
         return cls(n_rows, tuple(inputs), tuple(scores), unusual, with_gaps, reject_rate)
@@ -135,8 +138,7 @@ class Monitor:
     def add(self, table: Floats, weights: Floats) -> Outcome:
         """Count the rows of an encoded table, and give the formula's outcome for them."""
         outcome = self.formula.outcome_of(table)
-        assert outcome.proba is not None
-        values = [*table.T, *_watched_scores(self.formula, outcome.proba)]
+        values = [*table.T, *_watched_scores(self.formula, outcome)]
         for counts, column, histogram, x in zip(self._counts, self._columns, self._histograms, values, strict=True):
             counts += _counts(column, histogram.cuts, x, weights)
         self._unusual += np.append(weights @ self.formula.unusual_of(table), weights @ outcome.decision.unusual)

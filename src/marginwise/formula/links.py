@@ -7,6 +7,7 @@ import numpy as np
 
 from marginwise.decisions.calibration import Calibration, log_softmax
 from marginwise.decisions.schemes import Scheme
+from marginwise.formula.intervals import Intervals
 from marginwise.support.arrays import Floats, Ints, Labels
 
 
@@ -79,4 +80,22 @@ class Margins:
         return self.scheme.contrasts(labels, rivals)
 
 
-Link: TypeAlias = Logit | Points | Softmax | Margins
+@dataclass(frozen=True)
+class Identity:
+    """One score, which is the prediction of a number: the ``statistic``, such as the mean, of the ``target``."""
+
+    target: str = "y"
+    statistic: str = "mean"
+    intervals: Intervals | None = None
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return [self.target]
+
+    def log_proba(self, scores: Floats) -> Floats:
+        raise ValueError("This formula predicts a number, so it has no probabilities. See predict_interval.")
+
+    def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
+        return np.ones((labels.size, 1))
+
+
+Link: TypeAlias = Identity | Logit | Points | Softmax | Margins

@@ -11,7 +11,7 @@ import pandas as pd
 from marginwise.decisions.rules import Decision, Rule
 from marginwise.decisions.schemes import MarginRule
 from marginwise.formula.factors import MISSING_LEVEL, Factor, Levels, Numbers
-from marginwise.formula.links import Link, Margins, Points
+from marginwise.formula.links import Identity, Link, Margins, Points
 from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, Table, read_only
 from marginwise.support.checks import require_count
@@ -67,6 +67,7 @@ class Formula:
     Attributes
     ----------
     classes : ndarray
+        Empty if it predicts a number. Its link is then `Identity`, and its rule has nothing to decide.
     header : Header
         The ``names`` of all the columns of training.
     inputs : tuple of Column
@@ -76,7 +77,7 @@ class Formula:
     terms : tuple of Term
     coefficients : ndarray of shape (n_terms, n_scores)
     intercepts : ndarray of shape (n_scores,)
-    link : Logit, Points, Softmax or Margins
+    link : Logit, Points, Softmax, Margins or Identity
     rule : Rule
         The ``costs``, and the ``threshold`` of doubt above which a row is rejected.
     margin_rule : MarginRule or None
@@ -143,8 +144,13 @@ class Formula:
 
     @property
     def has_probabilities(self) -> bool:
-        """False for the bare margins of a support vector machine."""
-        return not isinstance(self.link, Margins) or self.link.calibration is not None
+        """False for a number, and for the bare margins of a support vector machine."""
+        return not isinstance(self.link, Identity) and not self.is_bare_margin
+
+    @property
+    def is_bare_margin(self) -> bool:
+        """Whether it is a support vector machine's, which reads plain numbers and has no probabilities."""
+        return isinstance(self.link, Margins) and self.link.calibration is None
 
     @property
     def importances(self) -> pd.Series:
@@ -181,8 +187,22 @@ class Formula:
         return self.outcome_of(self.read(X)).decision
 
     def predict(self, X: Rows) -> Labels:
-        """The class of least expected cost. It never abstains."""
+        """The number, or the class of least expected cost. It never abstains."""
         return self.decide(X).label
+
+    def predict_interval(self, X: Rows, coverage: float = 0.9) -> Floats:
+        """(n_samples, 2): the ends of an interval that holds the numeric target in this share of new rows.
+
+        They come from the residuals of held-out training rows with a similar prediction. With too few of those for
+        the ``coverage``, the ends are infinite.
+        """
+        return self.intervals_around(self.predict(X), coverage)
+
+    def intervals_around(self, predictions: Floats, coverage: float) -> Floats:
+        """`predict_interval`, for predictions that have been made."""
+        if not isinstance(self.link, Identity) or self.link.intervals is None:
+            raise ValueError("Only the formula of an AdaptiveRegressor has prediction intervals.")
+        return self.link.intervals.around(predictions, coverage)
 
     def explain(self, X: Rows, *, centered: bool = False) -> pd.DataFrame:
         """Each input's share of each row's score, and last the ``(intercept)``.
@@ -250,7 +270,7 @@ class Formula:
             table = encode_row(X, self.inputs)
         else:
             table = encode(self.header.match(X, self.input_names), self.inputs)
-        if self.has_probabilities:
+        if not self.is_bare_margin:
             warn_of_surprises(table, self.inputs)
         return table
 
@@ -277,6 +297,9 @@ class Formula:
     def outcome_of(self, table: Floats) -> Outcome:
         """The probabilities (rows, classes), if there are any, and the decisions for an encoded table."""
         scores, is_unusual = self.scores_of(table), np.asarray(self.unusual_of(table).any(axis=1))
+        if isinstance(self.link, Identity):
+            decision = Decision(scores[0], np.zeros(len(table), dtype=np.bool_), np.full(len(table), np.nan))
+            return Outcome(None, decision.marked(is_unusual))
         if self.margin_rule is not None and not self.has_probabilities:
             return Outcome(None, self.margin_rule.decide(scores, self.classes).marked(is_unusual))
         proba = np.exp(self.link.log_proba(scores)).T

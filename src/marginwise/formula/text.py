@@ -16,7 +16,7 @@ from marginwise.formula.factors import (
     Ramp,
     level_list,
 )
-from marginwise.formula.links import Logit
+from marginwise.formula.links import Identity, Logit
 from marginwise.formula.model import Formula
 from marginwise.formula.terms import Term
 from marginwise.support.arrays import Floats
@@ -40,11 +40,19 @@ def formula_text(formula: Formula, digits: int) -> str:
 
 
 def _numbers(values: Floats, digits: int) -> list[str]:
-    """With signs, and with the same decimals if all are round."""
-    for decimals in range(2, _MOST_DECIMALS + 1):
-        if np.allclose(values.round(decimals), values, rtol=0, atol=1e-13):
+    """With signs, and with the same decimals if all are round. Large whole numbers have none."""
+    largest = np.abs(values).max()
+    for decimals in range(0 if largest >= 100 else 2, _MOST_DECIMALS + 1):
+        if np.allclose(values.round(decimals), values, rtol=1e-15, atol=min(1e-13, 1e-9 * largest)):
             return [f"{value + 0.0:+.{decimals}f}" for value in values.round(decimals)]
     return [f"{value + 0.0:+.{digits}g}" for value in values]
+
+
+def _title(formula: Formula) -> str:
+    link = formula.link
+    if isinstance(link, Identity):
+        return f"{link.statistic} of {link.target}"
+    return f"log-odds of {formula.classes[link.positive]}" if isinstance(link, Logit) else "score"
 
 
 def _reading_order(formula: Formula) -> list[int]:
@@ -79,8 +87,7 @@ def _sum_lines(formula: Formula, digits: int) -> list[str]:
     terms = [formula.terms[at] for at in order]
     intercept, *coefficients = _numbers(np.r_[formula.intercepts, formula.coefficients[order, 0]], digits)
     width = max(map(len, coefficients), default=0)
-    title = f"log-odds of {formula.classes[formula.link.positive]}" if isinstance(formula.link, Logit) else "score"
-    lines = [f"{title} = {intercept.removeprefix('+')}"]
+    lines = [f"{_title(formula)} = {intercept.removeprefix('+')}"]
     for margin, coefficient, term in zip(_margin(terms), coefficients, terms, strict=True):
         lines.append(f"  {margin}{coefficient:>{width}} * {term.expression}")
     return lines
@@ -140,7 +147,7 @@ def _unknown_case(column: Column, factors: list[Factor]) -> str:
 
 
 def _unknown_lines(formula: Formula, digits: int) -> list[str]:
-    if not formula.has_probabilities:
+    if formula.is_bare_margin:
         return []
     singles: dict[str, list[int]] = {name: [] for name in formula.importances.index}
     for at, term in enumerate(formula.terms):

@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from marginwise.learning.class_search import ClassSearch
 from marginwise.learning.forward import with_own_intercepts
 from marginwise.learning.frontier import Frontier
 from marginwise.learning.reference import Model, outcomes
-from marginwise.learning.search import Search, row_losses
+from marginwise.learning.search import Search
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.ranking import Ranking
 from marginwise.selection.estimates import Rechoices
 from marginwise.selection.ledger import assess
-from marginwise.support.arrays import Floats, Ints, Mask
+from marginwise.support.arrays import Floats, Ints, Labels, Mask
 
 #: Curves and tables of held-out rows use an even sample of about this many, and the AUC of each size fewer.
 _SAMPLE_ROWS, _AUC_ROWS = 100_000, 20_000
@@ -27,9 +28,9 @@ class HeldOut(NamedTuple):
     rows: Ints  # a row comes once for each draw that holds it out
     folds: Ints  # ... which is this one
     units: Ints | None  # rows that share a number are not independent
-    labels: Ints
+    labels: Labels
     weights: Floats
-    proba: Floats
+    predictions: Floats  # (rows, outputs): the classes' probabilities, or the standardized number
     rejected: Mask | None  # only if the models were trained to reject
 
 
@@ -48,8 +49,8 @@ class Assessment:
 
     def _losses(self, draw: int | None, rows: Ints) -> dict[str, Floats]:
         assert draw is not None
-        log_proba, rejected = outcomes(self._frontier.by_draw[draw], self._frontier.dictionary.take(rows))
-        return row_losses(log_proba, self._search.labels[rows], self._search.options.costs, rejected)
+        predictions, rejected = outcomes(self._frontier.by_draw[draw], self._frontier.dictionary.take(rows))
+        return self._search.losses(predictions, rows, rejected)
 
     def _tested(self, n_rows: int) -> list[Ints]:
         """For each draw, its part of a sample of about so many held-out rows."""
@@ -61,8 +62,8 @@ class Assessment:
         dictionary = self._frontier.dictionary
         parts = [outcomes(own, dictionary.take(rows)) for own, rows in zip(by_draw, tested, strict=True)]
         rejections = [rejected for _, rejected in parts if rejected is not None]
-        log_proba = np.concatenate([own for own, _ in parts], axis=1)
-        return log_proba, np.concatenate(rejections) if rejections else None
+        predictions = np.concatenate([own for own, _ in parts], axis=1)
+        return predictions, np.concatenate(rejections) if rejections else None
 
     def held_out(self) -> HeldOut:
         frontier, plan = self._frontier, self._search.plan
@@ -71,7 +72,9 @@ class Assessment:
         if not self._search.choice and not self._is_in_time:
             by_draw = [frontier.models] * len(by_draw)
         tested = self._tested(_SAMPLE_ROWS)
-        log_proba, rejected = self._outcomes(by_draw, tested)
+        predictions, rejected = self._outcomes(by_draw, tested)
+        if isinstance(self._search, ClassSearch):
+            predictions = np.exp(predictions)
         rows = np.concatenate(tested)
         return HeldOut(
             rows=rows,
@@ -79,17 +82,21 @@ class Assessment:
             units=plan.blocks[rows],
             labels=self._search.labels[rows],
             weights=plan.weights[rows],
-            proba=np.exp(log_proba[..., 0].T),
+            predictions=predictions[..., 0].T,
             rejected=None if rejected is None else rejected[:, 0],
         )
 
     def estimates(self) -> dict[str, Estimate]:
-        """The chosen model's error and cost, corrected for the choice of its reference."""
-        costs = self._search.options.costs
-        return self._rechoices.estimates(self._search.plan, (costs.actions.min(), costs.actions.max()))
+        """A classifier's error and cost, corrected for the choice of its reference."""
+        search = self._search
+        if not isinstance(search, ClassSearch):
+            return {}
+        actions = search.options.costs.actions
+        estimates = self._rechoices.estimates(search.plan, (actions.min(), actions.max()))
+        return {**estimates, "cost": estimates.get("cost", estimates["error"]).scaled(search.options.cost_scale)}
 
     def optimism(self) -> float:
-        """The share of the chosen reference's held-out gain in log loss that it owes to having been chosen."""
+        """The share of the chosen reference's held-out gain in loss that it owes to having been chosen."""
         search = self._search
         if not search.choice:
             return 0.0
@@ -119,11 +126,9 @@ class Assessment:
         table = {
             "n_terms": [len(own) for own in terms],
             "n_features": [np.unique(named.columns_of(own)).size for own in terms],
-            "log_loss": ledger.mean("loss"),
-            "standard_error": ledger.standard_error("loss"),
-            "error": ledger.mean("error"),
+            **search.size_measures(ledger),
         }
-        if search.shares.size == 2:
+        if search.present.size == 2:
             tested = self._tested(_AUC_ROWS)
             log_proba, _ = self._outcomes(frontier.by_draw, tested)
             rows, folds = np.concatenate(tested), _fold_numbers(tested)
@@ -132,8 +137,6 @@ class Assessment:
                 Ranking(is_positive, own, weights).auc_value(folds) if len(some) else 0.5
                 for own, some in zip(log_proba[1].T, terms, strict=True)
             ]
-        if "cost" in ledger.sums:
-            table["cost"] = search.options.cost_scale * ledger.mean("cost")
         return pd.DataFrame({**table, "chosen": np.arange(len(terms)) == frontier.chosen})
 
     def fold_shares(self) -> dict[str, float]:

@@ -5,7 +5,7 @@ from scipy.special import entr
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary
-from marginwise.support.arrays import Floats, Ints, Mask, sum_by
+from marginwise.support.arrays import Floats, Mask, sum_by
 
 
 def _log_likelihood(hits: Floats, totals: Floats) -> Floats:
@@ -14,28 +14,42 @@ def _log_likelihood(hits: Floats, totals: Floats) -> Floats:
     return np.asarray(-totals * (entr(rates) + entr(1 - rates)))
 
 
-def _highest_spike(by_class: Floats) -> float:
-    """In standard errors, the most by which a class's rate in one bin is above both its neighbours', or below.
-
-    ``by_class`` counts the rows (classes, bins). A trend or a step has no spike, however steep it is.
-    """
-    hits = by_class[:, by_class.any(axis=0)]
-    totals = hits.sum(axis=0)
+def _deviances_of_rates(hits: Floats, totals: Floats) -> Floats:
+    """Between each two neighbouring bins. The normal law would make too much of a few rows of a rare class."""
     apart = _log_likelihood(hits, totals)
     together = _log_likelihood(hits[:, :-1] + hits[:, 1:], totals[:-1] + totals[1:])
-    deviances = 2 * np.maximum(apart[:, :-1] + apart[:, 1:] - together, 0.0)
-    rises = np.sign(np.diff(hits / totals)) * np.sqrt(deviances)
+    return np.asarray(2 * np.maximum(apart[:, :-1] + apart[:, 1:] - together, 0.0))
+
+
+def _highest_spike(sums: Floats, totals: Floats, variance: float | None) -> float:
+    """In standard errors, the most by which a mean in one bin is above both its neighbours', or below.
+
+    ``sums`` (outputs, bins) are those of a number with this variance, or else counts. A trend or a step has no
+    spike, however steep it is.
+    """
+    changes = np.diff(sums / totals)
+    if variance is None:
+        rises = np.sign(changes) * np.sqrt(_deviances_of_rates(sums, totals))
+    else:
+        rises = changes / np.sqrt(variance * (1 / totals[:-1] + 1 / totals[1:]))
     into, out_of = rises[:, :-1], rises[:, 1:]
     spikes = np.minimum(np.abs(into), np.abs(out_of))[into * out_of < 0]
     return float(spikes.max(initial=0.0))
 
 
-def unfounded_codes(dictionary: Dictionary, labels: Ints, counts: Floats, n_classes: int) -> Mask:
-    """The factors that take a column's numbers as codes, although the rows at hand show no spike in it."""
+def unfounded_codes(dictionary: Dictionary, targets: Floats, counts: Floats) -> Mask:
+    """The factors that take a column's numbers as codes, although ``targets`` (outputs, rows) have no spike in it."""
     is_unfounded = dictionary.is_code.copy()
+    if not is_unfounded.any():
+        return is_unfounded
+    are_indicators = ((targets == 0) | (targets == 1)).all()
+    variance = None if are_indicators else float(np.cov(targets[0], aweights=counts)) + 1e-300
+    weighted = targets * counts
     for column in np.unique(dictionary.sources[is_unfounded]):
-        n_bins = dictionary.starts[column + 1] - dictionary.starts[column]
-        by_class = sum_by(labels * n_bins + dictionary.codes[column], counts, n_classes * n_bins)
-        if _highest_spike(by_class.reshape(n_classes, n_bins)[:, :-1]) > defaults.SPIKE:
+        codes, n_bins = dictionary.codes[column].astype(np.intp), np.diff(dictionary.starts)[column]
+        totals = sum_by(codes, counts, n_bins)
+        filled = np.flatnonzero(totals[:-1])
+        sums = np.array([sum_by(codes, own, n_bins)[filled] for own in weighted])
+        if _highest_spike(sums, totals[filled], variance) > defaults.least_spike(sums.size):
             is_unfounded[dictionary.sources == column] = False
     return is_unfounded

@@ -10,14 +10,13 @@ from marginwise.support.arrays import Floats, Ints
 _CLEAR, _PER_LOG_CHOICE = 7.0, 1.5
 
 
-def contradicted(dictionary: Dictionary, terms: Floats, proba: Floats, labels: Ints, counts: Floats) -> Ints:
+def contradicted(dictionary: Dictionary, terms: Floats, residuals: Floats, curvature: Floats) -> Ints:
     """The columns with a factor that would clearly help the formula, were it not for its sign.
 
-    ``terms`` (terms, rows) are the formula's, and ``proba`` its probabilities of the second class.
+    ``terms`` (terms, rows) are the formula's, and ``curvature`` the variance of each row's weighted residual.
     """
     factors = np.flatnonzero(dictionary.directions)
-    features = np.vstack([np.ones(labels.size), terms])
-    residuals, curvature = counts * (labels - proba), counts * proba * (1 - proba)
+    features = np.vstack([np.ones(residuals.size), terms])
     sums = dictionary.sums(factors, np.vstack([residuals, features * curvature]))
     squares = dictionary.sums(factors, curvature[None], power=2)[:, 0]
     # The score test for one more term, after those that are there.

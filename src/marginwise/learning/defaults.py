@@ -15,8 +15,14 @@ MOST_LEVELS = 60_000
 WIDE = 1000
 #: From this many rows on, whole numbers are also tried as codes. On fewer that fits noise.
 CODE_ROWS = 3000
-#: ... in a column where some number's rate stands out from both its neighbours' by this many standard errors.
-SPIKE = 3.5
+
+
+def least_spike(n_rates: int) -> float:
+    """For that, some number's rate must stand out from both its neighbours' by this many standard errors.
+
+    Among so many rates, chance does that in about one column in two hundred.
+    """
+    return float(np.sqrt(4.3 + 1.45 * np.log(max(n_rates, 1))))
 
 
 def n_knots(n_rows: float) -> int:
@@ -149,3 +155,13 @@ def price_of_a_term(log_loss: float, n_rows: float, n_classes: int, *, is_capped
     by_chance = max(log_loss, LEAST_LOG_LOSS) * np.sqrt(n_classes - 1) / n_rows
     brevity = 0.0001 if is_capped else 0.0006
     return float(by_chance + brevity * log_loss)
+
+
+#: Less noise than this share of a numeric target's variance makes terms no cheaper, or an exact law would get 60.
+LEAST_NOISE_VARIANCE = 0.01
+
+
+def price_of_a_numeric_term(noise_variance: float, n_rows: float, *, is_capped: bool) -> float:
+    """The same two parts, in half the mean squared distance. Brevity asks a term to lower the RMSE by 0.05%."""
+    brevity = 0.0001 if is_capped else 0.001
+    return float(noise_variance / 2 * (1 / n_rows + brevity))

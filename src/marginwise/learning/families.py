@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from marginwise.decisions.calibration import Calibration, calibrate
+from marginwise.decisions.calibration import Calibration
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary, Fit, term_keys, terms_of_keys
-from marginwise.learning.objectives import LossName, Setting
+from marginwise.learning.objectives import Setting
 from marginwise.learning.path import Rows, certified_fit, follow_path
+from marginwise.learning.responses import calibrated, losses_of, predictions_of
 from marginwise.learning.tasks import run_on
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, Labels
 
 #: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
 _CALIBRATION_ROWS = 50_000
@@ -42,15 +43,15 @@ class Family:
     rung: str
     setting: Setting
     dictionary: Dictionary
-    labels: Ints
+    labels: Labels
     plan: Plan
     panels: list[Ints] | None = None  # for each path, the only columns that it may read
     starts: list[Fit] = field(default_factory=list)  # ... and a fit to start it from
     alphas: list[float] = field(default_factory=list)
     paths: list[list[Fit]] = field(default_factory=list)
-    #: For each alpha, the scale and shift that undo the penalty's shrinkage, and the held-out log loss after them.
+    #: For each alpha, the scale and shift that undo the penalty's shrinkage, and the held-out loss after them.
     calibrations: list[Calibration] = field(default_factory=list)
-    log_losses: list[float] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
 
     def rows(self, path: int) -> Rows:
         weights = self.plan.draws[path - 1].weigh(self.plan.weights) if path else self.plan.weights
@@ -73,7 +74,7 @@ class Family:
         """Go on to the first ``n_first`` of these alphas, and then one at a time while the held-out loss falls."""
         for stop in range(n_first, alphas.size + 1):
             self.extend(alphas[len(self.alphas) : stop], n_jobs)
-            *earlier, last = self.log_losses
+            *earlier, last = self.losses
             if last > (1 - _NO_GAIN) * min(earlier, default=np.inf):
                 return
 
@@ -98,19 +99,21 @@ class Family:
             path[at] = fit
         if n_paths > 1:
             rows, evidence = self._held_out(slice(at, at + 1))
-            self.calibrations[at] = calibrate(evidence[..., 0], self.labels[rows], self.plan.weights[rows])
+            self.calibrations[at] = calibrated(
+                self.setting.scheme, evidence[..., 0], self.labels[rows], self.plan.weights[rows]
+            )
 
     def _calibrate(self, first: int) -> None:
         rows, evidence = self._held_out(slice(first, None))
-        labels, weights = self.labels[rows], self.plan.weights[rows]
+        scheme, labels, weights = self.setting.scheme, self.labels[rows], self.plan.weights[rows]
         for at in range(evidence.shape[-1]):
             own = np.ascontiguousarray(evidence[..., at])
             if not any(len(path[first + at].terms) for path in self.paths):
                 own[:] = 0.0  # The intercepts differ between folds, but say nothing.
-            calibration = calibrate(own, labels, weights, self.calibrations[-1] if self.calibrations else None)
+            calibration = calibrated(scheme, own, labels, weights, self.calibrations[-1] if self.calibrations else None)
             self.calibrations.append(calibration)
-            log_proba = calibration.log_proba(own)[labels, np.arange(rows.size)]
-            self.log_losses.append(float(-np.average(log_proba, weights=weights)))
+            losses = losses_of(scheme, predictions_of(scheme, [calibration], own[..., None]), labels)
+            self.losses.append(float(np.average(losses[:, 0], weights=weights)))
 
     def calibrations_without_draws(self, at: int) -> list[Calibration]:
         """For each draw, the calibration at one alpha from the rows that it does not hold out, if there are any."""
@@ -122,18 +125,15 @@ class Family:
             kept = np.flatnonzero(is_other[rows] & (self.plan.weights[rows] > 0))
             calibration = self.calibrations[at]
             if kept.size:
-                others = rows[kept]
-                calibration = calibrate(
-                    evidence[:, :, kept, 0], self.labels[others], self.plan.weights[others], calibration
-                )
+                labels, weights = self.labels[rows[kept]], self.plan.weights[rows[kept]]
+                calibration = calibrated(self.setting.scheme, evidence[:, :, kept, 0], labels, weights, calibration)
             calibrations.append(calibration)
         return calibrations
 
 
-def alpha_grid(class_shares: Floats, n_rows: float, loss: LossName, rung: str) -> tuple[Floats, int]:
+def alpha_grid(slope_deviation: float, n_rows: float, rung: str) -> tuple[Floats, int]:
     """Alphas from about the empty model down, and how many of them every path takes."""
-    spread = float(np.sqrt(np.max(class_shares * (1 - class_shares)))) if loss == "logistic" else 1.0
-    noise = max(spread, 1e-6) / np.sqrt(n_rows)
+    noise = max(slope_deviation, 1e-6) / np.sqrt(n_rows)
     # Far above the noise the choice hardly matters, and a few long steps only serve as warm starts.
     n_long = int(np.log(max(np.sqrt(n_rows) / _FINE_FROM, 1.0)) / np.log(_LONG_STEP))
     ratio = defaults.LINEAR_ALPHA_RATIO if rung == "linear" else defaults.ALPHA_RATIO

@@ -7,20 +7,19 @@ import numpy as np
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
 from marginwise.decisions.schemes import MarginRule
-from marginwise.formula import Formula, Link, Logit, Margins, Profile, Softmax, Term
+from marginwise.formula import Formula, Identity, Link, Logit, Margins, Profile, Softmax, Term
 from marginwise.formula.terms import term_values
 from marginwise.learning.card_terms import card_sum
 from marginwise.learning.conversion import factors_of
 from marginwise.learning.dictionary import Dictionary
+from marginwise.learning.numeric import NumericScheme
+from marginwise.learning.options import Options
 from marginwise.learning.reference import Model
-from marginwise.learning.search import Options
 from marginwise.learning.tidying import Sum, tidy
 from marginwise.support.arrays import Floats, Ints, Labels, sum_by
 from marginwise.tables.columns import Column
 from marginwise.tables.headers import Header
 
-#: A short formula's coefficients have this many decimals. Those of an l1 fit, of which many are small, have more.
-SHORT_DECIMALS, L1_DECIMALS = 2, 4
 #: What a formula says of its training rows is taken from an even sample of about this many.
 _SAMPLE_ROWS = 50_000
 
@@ -29,6 +28,9 @@ def _linked(model: Model) -> tuple[Floats, Floats, Link, MarginRule | None]:
     """Coefficients and intercepts, into which the calibration goes where it is linear, and what they mean."""
     (fit,), scheme, calibration, present = model.fits, model.scheme, model.calibration, model.present
     slope = float(calibration.slopes[0])
+    if isinstance(scheme, NumericScheme):
+        intercepts = scheme.centre + scheme.scale * (slope * fit.intercepts + calibration.biases)
+        return scheme.scale * slope * fit.coefs, intercepts, Identity(), None
     if scheme.kind == "binary":
         shift = float(calibration.biases[1] - calibration.biases[0])
         rule = MarginRule(scheme, present, max(slope, 1e-9), shift) if scheme.rejects else None
@@ -52,7 +54,7 @@ def rounded(coefs: Floats, intercepts: Floats, means: Floats, link: Link, decima
     """Round coefficients, and intercepts that make up for their rounding. ``means`` are those of the terms."""
     if isinstance(link, Softmax):
         coefs, intercepts = _from_the_middle(coefs), _from_the_middle(intercepts)
-    if not len(coefs):  # The intercepts alone give the exact class shares.
+    if not len(coefs) and not isinstance(link, Identity):  # The intercepts alone give the exact class shares.
         return coefs, intercepts
     round_coefs = coefs.round(decimals) + 0.0
     return round_coefs, (intercepts + means @ (coefs - round_coefs)).round(decimals) + 0.0
@@ -119,6 +121,7 @@ def make_formula(
     classes: Labels,
     header: Header,
     options: Options,
+    decimals: int,
 ) -> Formula:
     """Under the Bayes rule for plain errors. ``table`` is the encoded one that the dictionary's was binned from.
 
@@ -151,7 +154,6 @@ def make_formula(
     values = term_values(terms, inputs, table)
     means = values @ weights
     deviations = np.sqrt((values - means[:, None]) ** 2 @ weights)
-    decimals = L1_DECIMALS if options.max_terms is None else SHORT_DECIMALS
     coefs, intercepts = rounded(coefs, total.intercepts, means, link, decimals)
     kept = _remaining(terms, coefs, must_stay)
     terms = [Term(terms[at].factors, float(means[at]), float(deviations[at])) for at in kept]

@@ -11,7 +11,7 @@ import numpy as np
 from marginwise.learning import defaults
 from marginwise.learning.card_shortening import CardShortening
 from marginwise.learning.dictionary import Dictionary, Fit, first_of_each, single_terms
-from marginwise.learning.families import EMPTY_ALPHA, Family, alpha_grid
+from marginwise.learning.families import EMPTY_ALPHA, Family
 from marginwise.learning.points import Scale
 from marginwise.learning.reference import Model
 from marginwise.learning.search import Search
@@ -56,27 +56,18 @@ def _shorten(
     return [reference.shortened_to(short.fit) for short in frontier], chosen
 
 
-def _softening(search: Search) -> tuple[float, float]:
-    """A formula that the user holds short is far from the reference, and only its true probabilities calibrate it."""
-    options = search.options
-    if options.max_terms != "auto" or options.max_features is not None or options.scale is not None:
-        return 1.0, 1.0
-    return defaults.softening(len(search.table.columns), search.n_rows, search.shares.size)
-
-
-def _limits(search: Search, log_loss: float) -> Limits:
-    max_terms, n_classes = search.options.max_terms, search.shares.size
-    price = defaults.price_of_a_term(log_loss, search.n_rows, n_classes, is_capped=isinstance(max_terms, int))
+def _limits(search: Search, loss: float) -> Limits:
+    max_terms, n_scores = search.options.max_terms, max(search.present.size - 1, 1)
     n_kept, max_features = search.options.constraints.kept.size, search.options.max_features
-    most = max_terms if isinstance(max_terms, int) else n_kept + defaults.MOST_TERMS * (n_classes - 1)
-    return Limits(price, most, None if max_features is None else n_kept + max_features)
+    most = max_terms if isinstance(max_terms, int) else n_kept + defaults.MOST_TERMS * n_scores
+    return Limits(search.price_of_a_term(loss), most, None if max_features is None else n_kept + max_features)
 
 
 def _shortened(search: Search, family: Family, at: int) -> Frontier:
     dictionary, scheme, present = family.dictionary, family.setting.scheme, search.present
     family.make_exact(at, 1, search.options.n_jobs)
-    limits, gap = _limits(search, family.log_losses[at]), family.paths[0][at].gap
-    temperature, discount = (1.0, 1.0) if scheme.rejects else _softening(search)
+    limits, gap = _limits(search, family.losses[at]), family.paths[0][at].gap
+    temperature, discount = (1.0, 1.0) if scheme.rejects else search.softening()
     scale = search.options.scale
     offered = dictionary if scale is None else search.dictionary_of("conditions")
     goal = _Goal(limits._replace(price=limits.price / discount), scale and (without_rows(offered), scale))
@@ -126,14 +117,14 @@ def _on_best_columns(search: Search, family: Family, at: int) -> Frontier:
     short = _shortened(search, family, at)
     panels = [models[short.chosen].columns(short.dictionary) for models in (short.models, *short.by_draw)]
     refitted = Family(family.rung, family.setting, family.dictionary, search.labels, search.plan, panels)
-    refitted.grow(*alpha_grid(search.shares, search.n_rows, family.setting.loss, family.rung), search.options.n_jobs)
-    return _as_fitted(search, refitted, int(np.argmin(refitted.log_losses)))
+    refitted.grow(*search.alpha_grid(family.rung), search.options.n_jobs)
+    return _as_fitted(search, refitted, int(np.argmin(refitted.losses)))
 
 
 def make_frontier(search: Search) -> Frontier:
     if not search.choice:
         draws = [None, *range(len(search.plan.draws))]
-        empty, *by_draw = ([Model.empty(search.log_shares(draw), search.present)] for draw in draws)
+        empty, *by_draw = ([search.empty_model(search.weights_of(draw))] for draw in draws)
         family = search.families[0]
         return Frontier(family.dictionary, empty, by_draw, 0, family, EMPTY_ALPHA, 0.0)
     family, at = search.locate(search.choice)

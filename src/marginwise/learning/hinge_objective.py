@@ -1,9 +1,11 @@
 """The hinge as the loss of the search for terms: the simplex solves the working set, and its duals price the rest."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from marginwise.decisions.schemes import Scheme
-from marginwise.learning.hinge_fits import Fits, Training, fit_alpha
+from marginwise.learning.hinge_fits import Training, fit_alpha
 from marginwise.learning.hinge_tasks import hinge_tasks
 from marginwise.learning.objectives import Restricted, Solution, largest_size
 from marginwise.solvers.newton.elastic_net import usable_slopes, within
@@ -36,15 +38,16 @@ def soft_hinges(scheme: Scheme, labels: Ints, weights: Floats) -> SoftHinges:
     return SoftHinges(np.stack(costs, axis=1), np.stack(offsets, axis=1), np.array(signs), _WIDTH)
 
 
-class HingeObjective:
-    def __init__(self, scheme: Scheme, labels: Ints, weights: Floats) -> None:
-        self._training = Training(np.empty((0, 0)), labels, weights, scheme, standardize=False)
-        self._tasks = hinge_tasks(scheme)
-        self._last: Fits
+class SimplexObjective(ABC):
+    """What all losses that are solved exactly on the simplex share."""
+
+    def __init__(self) -> None:
+        self._gap = self._objective = 0.0  # of the last solve
         self._excess = 0.0  # the largest pressure, over its penalty, of a feature that was left out for its sign
 
-    def empty(self) -> Floats:
-        return np.zeros(self._training.scheme.n_scores)
+    @abstractmethod
+    def _solve_on(self, problem: Restricted, is_in: Mask) -> Solution:
+        """The optimum on some of the features, with no regard to their signs."""
 
     def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
         """The simplex knows no signs, so an active-set method, as Lawson and Hanson's, leaves features out."""
@@ -68,12 +71,33 @@ class HingeObjective:
             solution = self._solve_on(problem, is_in)
         return solution
 
+    def keep(self, features: Ints) -> None:  # noqa: B027
+        """Each solve starts afresh, so there is nothing to keep."""
+
+    def pressure(self, slopes: Floats) -> Floats:
+        return largest_size(slopes)
+
+    def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
+        """Shrinking the duals by ``excess`` makes them feasible, and shrinks their bound as much."""
+        return self._gap + self._objective * (1 - 1 / max(excess, self._excess, 1.0))
+
+
+class HingeObjective(SimplexObjective):
+    def __init__(self, scheme: Scheme, labels: Ints, weights: Floats) -> None:
+        super().__init__()
+        self._training = Training(np.empty((0, 0)), labels, weights, scheme, standardize=False)
+        self._tasks = hinge_tasks(scheme)
+
+    def empty(self) -> Floats:
+        return np.zeros(self._training.scheme.n_scores)
+
     def _solve_on(self, problem: Restricted, is_in: Mask) -> Solution:
         """The solver has an intercept of its own, and gives the constant feature no coefficient."""
         labels = self._training.labels
         weights = np.append(1.0, problem.penalties[1:])[is_in]
         training = self._training._replace(X=problem.values[is_in].T.astype(np.float64), penalty_weight=weights)
-        fits = self._last = fit_alpha(training, 1.0, 1)
+        fits = fit_alpha(training, 1.0, 1)
+        self._gap, self._objective = fits.gap, float(fits.objectives.max())
         coefs = np.zeros((is_in.size, fits.intercepts[0].size))
         coefs[is_in] = fits.coef(0).T
         coefs[0] = fits.intercepts[0]
@@ -85,14 +109,7 @@ class HingeObjective:
             pulls.append(task.pulls(dual, labels) if len(dual) == labels.size else np.zeros((1, labels.size)))
         return Solution(coefs, -np.concatenate(pulls), is_exact=True)
 
-    def keep(self, features: Ints) -> None:
-        """Each solve starts afresh, so there is nothing to keep."""
-
     def pressure(self, slopes: Floats) -> Floats:
         if self._training.scheme.kind == "multi_hinge":  # Its coefficients move weight from one score to another.
             return np.asarray(np.ptp(slopes, axis=-1) / 2)
-        return largest_size(slopes)
-
-    def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
-        """Shrinking the duals by ``excess`` makes them feasible, and shrinks their bound as much."""
-        return self._last.gap + float(self._last.objectives.max()) * (1 - 1 / max(excess, self._excess, 1.0))
+        return super().pressure(slopes)

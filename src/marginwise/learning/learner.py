@@ -10,16 +10,19 @@ from marginwise.formula.spreads import Spread
 from marginwise.formula.terms import term_values
 from marginwise.learning import results
 from marginwise.learning.assessment import Assessment, HeldOut
-from marginwise.learning.cautions import cautions
+from marginwise.learning.cautions import cautions, wild_targets
+from marginwise.learning.class_search import ClassSearch
 from marginwise.learning.contradictions import contradicted
 from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.formulas import for_class, make_formula
 from marginwise.learning.frontier import make_frontier
-from marginwise.learning.search import Options, Search
+from marginwise.learning.numeric_search import NumericSearch
+from marginwise.learning.options import ClassOptions, NumericOptions
+from marginwise.learning.search import Search
 from marginwise.learning.spreads import effect_spreads
 from marginwise.metrics.estimates import Estimate
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Floats, Labels
 from marginwise.support.parallel import sharing
 from marginwise.tables.columns import Column
 from marginwise.tables.headers import Header
@@ -27,15 +30,15 @@ from marginwise.tables.headers import Header
 
 @dataclass(frozen=True)
 class Learned:
-    """A formula that still lacks its decision rule, and what `AdaptiveClassifier` says about it."""
+    """A formula that still lacks its decision rule or its intervals, and what its estimator says about it."""
 
     formula: Formula
     held_out: HeldOut
-    fitted_proba: Floats  # of the same rows, by the formula itself
+    fitted_table: Floats  # the formula's inputs in the same rows
     unseen_share: float  # of its rows, the share that the draws' fits lacked
-    error: Estimate
-    cost: Estimate
-    optimism: float  # the share of the held-out gain in log loss that is the luck of the tuning
+    estimates: dict[str, Estimate]  # a classifier's error and cost
+    optimism: float  # the share of the held-out gain in loss that is the luck of the tuning
+    decimals: int  # of its coefficients
     spreads: dict[str, Spread]
     stability: pd.Series
     frontier: pd.DataFrame
@@ -67,11 +70,17 @@ def _contradictions(
         return []
     names = [column.name for column in search.table.columns]
     table = table[:, _places_read(formula, search)]
-    terms, proba = term_values(formula.terms, formula.inputs, table), formula.proba_of(table)[:, 1]
+    terms = term_values(formula.terms, formula.inputs, table)
+    if isinstance(search, NumericSearch):
+        pulls = search.scheme.pulls(search.labels - search.scheme.standardized(formula.scores_of(table)[0]))
+        residuals, variances = pulls / max(np.average(pulls**2, weights=counts) ** 0.5, 1e-300), np.ones(counts.size)
+    else:
+        proba = formula.proba_of(table)[:, 1]
+        residuals, variances = search.labels - proba, proba * (1 - proba)
     return [
         f"The data clearly contradict the direction given for {names[at]!r}, over some or all of its range. The "
         "formula keeps to that direction."
-        for at in contradicted(dictionary, terms, proba, search.labels, counts)
+        for at in contradicted(dictionary, terms, counts * residuals, counts * variances)
     ]
 
 
@@ -80,38 +89,45 @@ def learn(
     columns: list[Column],
     header: Header,
     classes: Labels,
-    labels: Ints,
+    labels: Labels,
     plan: Plan,
-    options: Options,
+    options: ClassOptions | NumericOptions,
     *,
     is_in_time: bool = False,
 ) -> Learned:
     """``table`` is encoded, and has just these ``columns``. A plan that ``is_in_time`` holds out later rows."""
-    search = Search(table, columns, labels, plan, options)
+    search: Search
+    if isinstance(options, NumericOptions):
+        search = NumericSearch(table, columns, labels, plan, options)
+    else:
+        search = ClassSearch(table, columns, labels, plan, options)
     with sharing(search.table.codes):
         search.run()
         frontier = make_frontier(search)
     model = frontier.models[frontier.chosen]
-    formula = make_formula(model, frontier.dictionary, table, plan.weights, classes, header, options)
+    decimals = search.decimals()
+    formula = make_formula(model, frontier.dictionary, table, plan.weights, classes, header, options, decimals)
 
     assessment = Assessment(search, frontier, is_in_time=is_in_time)
-    estimates, shares, sizes = assessment.estimates(), assessment.fold_shares(), assessment.table()
+    shares, sizes = assessment.fold_shares(), assessment.table()
     # Rounding may have taken a term's whole coefficient.
     sizes.loc[frontier.chosen, ["n_terms", "n_features"]] = len(formula.terms), len(formula.inputs)
     sizes = sizes[sizes["chosen"] | (sizes["n_terms"] != len(formula.terms))]
     names, counts = formula.importances.index, plan.weights * (search.n_rows / plan.weights.sum())
-    notes = cautions(formula.input_names, search.table, table, labels, counts)
+    notes = cautions(formula.input_names, search.table, table, search.labels, counts)
+    if isinstance(search, NumericSearch) and search.scheme.loss == "squared":
+        notes += wild_targets(search.labels, counts)
     notes += _contradictions(formula, search, frontier.family.dictionary, table, counts)
     held_out = assessment.held_out()
     return Learned(
         formula=formula,
         held_out=held_out,
-        fitted_proba=formula.proba_of(table[:, _places_read(formula, search)][held_out.rows]),
+        fitted_table=table[:, _places_read(formula, search)][held_out.rows],
         unseen_share=_unseen_share(plan),
-        error=estimates["error"],
-        cost=estimates.get("cost", estimates["error"]).scaled(options.cost_scale),
+        estimates=assessment.estimates(),
+        decimals=decimals,
         optimism=assessment.optimism(),
-        spreads=effect_spreads(for_class(formula, options.positive), frontier),
+        spreads=effect_spreads(for_class(formula, options.positive), frontier, decimals),
         stability=pd.Series([shares.get(name, 0.0) for name in names], names, dtype=float, name="fold_share"),
         frontier=sizes.sort_values("n_terms", ignore_index=True),
         notes=notes,

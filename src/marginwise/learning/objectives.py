@@ -8,10 +8,13 @@ import numpy as np
 
 from marginwise.decisions.schemes import Scheme
 from marginwise.learning import defaults
+from marginwise.learning.numeric import NumericScheme
+from marginwise.learning.responses import AnyScheme, indicators
+from marginwise.metrics.regression import NumericLoss
 from marginwise.solvers.newton.elastic_net import Iterate, Penalty, Signs, duality_gap, minimise
 from marginwise.solvers.newton.hessians import HessianCache, Values, correlate
 from marginwise.solvers.newton.losses import Logistic, SmoothLoss, cross_entropy
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, Labels
 
 LossName = Literal["logistic", "hinge"]
 
@@ -27,12 +30,12 @@ _MOST_COUPLED = 150
 class Setting:
     """What is fitted, apart from the penalty."""
 
-    loss: LossName
-    scheme: Scheme
+    loss: LossName | NumericLoss
+    scheme: AnyScheme
     has_products: bool = False
     lightest_class: float = 0.0  # for the hinge: each class weighs at least this share of the heaviest
     ridge: float = defaults.SLIGHT_RIDGE  # for a smooth loss, as a share of the l1 penalty
-    is_softened: bool = False  # for the hinge: whether rough fits round its kinks off, and take Newton's steps
+    is_softened: bool = False  # for a loss with kinks: whether rough fits round them off, and take Newton's steps
     columns: Ints | None = None  # the only ones that may be read
 
 
@@ -111,11 +114,6 @@ class SmoothObjective:
         return duality_gap(self._loss, slopes, self._penalty(problem), iterate, excess)
 
 
-def indicators(labels: Ints, n_classes: int) -> Floats:
-    """(classes, rows)."""
-    return np.asarray(labels == np.arange(n_classes)[:, None], dtype=np.float64)
-
-
 def _logistic_loss(scheme: Scheme, labels: Ints, shares: Floats) -> SmoothLoss:
     targets = indicators(labels, scheme.n_classes)
     if scheme.kind == "ovr":
@@ -126,13 +124,19 @@ def _logistic_loss(scheme: Scheme, labels: Ints, shares: Floats) -> SmoothLoss:
     return cross_entropy(targets, shares)
 
 
-def make_objective(setting: Setting, labels: Ints, counts: Floats, *, is_exact: bool) -> Objective:
+def make_objective(setting: Setting, labels: Labels, counts: Floats, *, is_exact: bool) -> Objective:
     """``counts`` are the rows' weights, and add up to the number of rows that they stand for."""
     loss: SmoothLoss
-    if setting.loss == "logistic":
+    if isinstance(setting.scheme, NumericScheme):
+        if is_exact and setting.scheme.has_kink:
+            from marginwise.learning.quantile_objective import QuantileObjective  # It needs the simplex.
+
+            return QuantileObjective(setting.scheme.quantile, labels, counts / counts.sum())
+        loss = setting.scheme.smooth_loss(labels, counts / counts.sum())
+    elif setting.loss == "logistic":
         loss = _logistic_loss(setting.scheme, labels, counts / counts.sum())
     else:
-        from marginwise.learning import hinge_objective  # Only this loss needs the simplex.
+        from marginwise.learning import hinge_objective  # So does this.
 
         weights = hinge_objective.lifted(labels, counts, setting.lightest_class)
         if is_exact or not setting.is_softened:

@@ -13,20 +13,21 @@ import numpy as np
 from marginwise.learning.codes import unfounded_codes
 from marginwise.learning.dictionary import NONE, Dictionary, Fit, first_of_each, single_terms, term_keys
 from marginwise.learning.level_sets import with_rate_groupings
-from marginwise.learning.objectives import Objective, Setting, Solution, indicators, make_objective
+from marginwise.learning.objectives import Objective, Setting, Solution, make_objective
 from marginwise.learning.penalties import deviations, surcharges
 from marginwise.learning.products import ProductSearch
+from marginwise.learning.responses import responses
 from marginwise.learning.working_set import WorkingSet
 from marginwise.solvers.newton.elastic_net import usable_slopes
 from marginwise.solvers.newton.hessians import correlate
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint
 
 #: A term joins if its pressure exceeds its penalty by this share. A smaller excess would gain next to nothing.
 _ROUGH_EXCESS, _SETTLED_EXCESS, _EXACT_EXCESS = 0.02, 0.001, 1e-9
 _SETTLING_ROUNDS, _MOST_EXACT_ROUNDS = 6, 200
-#: An exact round of the hinge also takes up to this many factors whose pressure is that share of their penalty.
+#: An exact round on the simplex also takes up to this many factors whose pressure is that share of their penalty.
 _SPARE_TERMS, _NEARLY = 300, 0.8
 #: A round adds at most this many factors, and half as many again as are in use.
 _NEW_TERMS = 10
@@ -41,7 +42,7 @@ _FAR_FROM_DONE = 1.2
 class Rows(NamedTuple):
     """The training rows. A fold is the same rows with other weights."""
 
-    labels: Ints
+    labels: Labels
     weights: Floats
     blocks: Ints
 
@@ -55,15 +56,13 @@ class Path:
         used = np.flatnonzero(rows.weights > 0)
         labels, counts = rows.labels[used], rows.weights[used] * (effective_count(rows.weights) / rows.weights.sum())
         dictionary = dictionary if used.size == rows.weights.size else dictionary.take(used)
-        targets = indicators(labels, setting.scheme.n_classes)
-        dictionary = with_rate_groupings(
-            dictionary, targets[1:] if len(targets) == 2 else targets, counts, rows.blocks[used]
-        )
+        targets = responses(setting.scheme, labels, counts)
+        dictionary = with_rate_groupings(dictionary, targets, counts, rows.blocks[used])
         self._dictionary, n_rows = dictionary, float(counts.sum())
         self._objective: Objective = make_objective(setting, labels, counts, is_exact=is_exact)
         self._factors = np.arange(len(dictionary))
         self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, single_terms(self._factors))
-        self._weights[unfounded_codes(dictionary, labels, counts, setting.scheme.n_classes)] = np.inf
+        self._weights[unfounded_codes(dictionary, targets, counts)] = np.inf
         if setting.columns is not None:
             self._weights[~np.isin(dictionary.sources, setting.columns)] = np.inf
         self._products = None
@@ -79,7 +78,7 @@ class Path:
         self._signs = dictionary.signs_of(single_terms(self._factors))
         self._solution: Solution | None = None
         self._slopes = np.empty(0)
-        self._n_spare = _SPARE_TERMS if setting.loss == "hinge" else 0
+        self._n_spare = _SPARE_TERMS if setting.loss in ("hinge", "absolute", "quantile") else 0
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()

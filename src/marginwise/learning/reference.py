@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from marginwise.decisions.calibration import Calibration, log_proba_of, log_softmax
+from marginwise.decisions.calibration import Calibration, log_softmax
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.schemes import MarginRule, Scheme
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import NONE, Dictionary, Fit, Grouping
 from marginwise.learning.families import scores_of
 from marginwise.learning.level_sets import categories, groupings_by_effect
+from marginwise.learning.numeric import UNCALIBRATED, NumericScheme
+from marginwise.learning.responses import AnyScheme, predictions_of
 from marginwise.solvers.newton.losses import SmoothLoss, Squared, cross_entropy
 from marginwise.support.arrays import Codes, Floats, Ints, Mask
 from marginwise.support.checks import effective_count
@@ -26,9 +28,9 @@ class Model:
     """The mean of some fits' scores, with its calibration."""
 
     fits: list[Fit]
-    scheme: Scheme
+    scheme: AnyScheme
     calibration: Calibration
-    present: Mask  # the classes that have training rows
+    present: Mask  # the classes that have training rows, if the target has classes
     temperature: float = 1.0  # its log-odds are divided by this as a `target`
 
     @classmethod
@@ -44,6 +46,8 @@ class Model:
 
     def shortened_to(self, fit: Fit) -> "Model":
         """For a fit to this model's `target`."""
+        if isinstance(self.scheme, NumericScheme):
+            return replace(self, fits=[fit], calibration=UNCALIBRATED)
         if self.scheme.rejects:
             return replace(self, fits=[fit])
         sharpened = fit._replace(coefs=self.temperature * fit.coefs, intercepts=self.temperature * fit.intercepts)
@@ -56,6 +60,9 @@ class Model:
     def target(self, dictionary: Dictionary, weights: Floats) -> tuple[SmoothLoss, Floats]:
         """The loss whose excess is a formula's distance from the reference, and the scores at which it is least."""
         scores = self.scores(dictionary)
+        if isinstance(self.scheme, NumericScheme):
+            scores = self.calibration.slopes * scores + self.calibration.biases
+            return Squared(scores, weights), scores
         if self.scheme.rejects:  # Its margins decide which rows are rejected, so the formula must keep them.
             return Squared(scores, weights), scores
         log_proba = log_softmax(self.calibration.log_proba(self.scheme.evidence(scores)) / self.temperature)
@@ -67,16 +74,23 @@ class Model:
         return np.unique(np.concatenate(read))
 
     @property
+    def n_free_scores(self) -> int:
+        """The classes after the first, or the one number."""
+        return max(self.present.size - 1, 1)
+
+    @property
     def has_products(self) -> bool:
         return any((fit.terms[:, 1] != NONE).any() for fit in self.fits)
 
 
 def outcomes(models: list[Model], dictionary: Dictionary) -> tuple[Floats, Mask | None]:
-    """Log probabilities (classes, rows, models), and any trained rejections, of models of one fit each on one path."""
+    """Predictions (outputs, rows, models), and any trained rejections, of models of one fit each on one path."""
     scheme = models[0].scheme
     scores = scores_of(dictionary, [model.fits[0] for model in models])
-    log_proba = log_proba_of([model.calibration for model in models], scheme.evidence(scores))
-    return log_proba, MarginRule(scheme, models[0].present).rejected(scores) if scheme.rejects else None
+    predictions = predictions_of(scheme, [model.calibration for model in models], scheme.evidence(scores))
+    if isinstance(scheme, Scheme) and scheme.rejects:
+        return predictions, MarginRule(scheme, models[0].present).rejected(scores)
+    return predictions, None
 
 
 def with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints, n_scores: int) -> tuple[Codes, Floats]:

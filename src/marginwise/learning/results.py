@@ -29,13 +29,11 @@ def candidate_table(search: Search) -> pd.DataFrame:
     names = ["dictionary", "multiclass", "route", "alpha", "n_terms", "n_features"]
     table = {
         **dict(zip(names, zip(*rows, strict=True), strict=True)),
-        "held_out_error": search.ledger.mean("error"),
-        "standard_error": search.ledger.standard_error("error"),
-        "held_out_log_loss": search.ledger.mean("loss"),
+        **search.candidate_measures(),
         "criterion": search.criterion,
         "chosen": np.arange(len(rows)) == search.choice,
     }
-    return pd.DataFrame(table)
+    return pd.DataFrame(table).drop(columns=[] if search.present.size else ["multiclass", "route"])
 
 
 def path_table(frontier: Frontier, read: list[str]) -> pd.DataFrame:

@@ -1,104 +1,50 @@
-"""Choosing the reference: its dictionary, its scheme, its penalty and its route to rejection, on held-out loss."""
+"""Choosing the reference: its dictionary, its scheme and its penalty, on held-out loss."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
-from marginwise.decisions.calibration import log_proba_of
-from marginwise.decisions.costs import Costs, first_best
-from marginwise.decisions.schemes import MarginRule, Multiclass, Scheme
 from marginwise.learning import defaults
-from marginwise.learning.constraints import Constraints
 from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.factors import Form
-from marginwise.learning.families import Family, alpha_grid, scores_of
-from marginwise.learning.objectives import LossName, Setting
+from marginwise.learning.families import Family, alpha_grid
+from marginwise.learning.objectives import Setting
+from marginwise.learning.options import RUNGS, Options, Rung
 from marginwise.learning.path import Rows
-from marginwise.learning.points import Scale
+from marginwise.learning.reference import Model, outcomes
+from marginwise.learning.responses import AnyScheme, responses
 from marginwise.learning.signal import has_weak_signal
-from marginwise.selection.ledger import assess, first_least
+from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints, Mask, Seed, sum_by
+from marginwise.support.arrays import Floats, Ints, Labels, Mask
 from marginwise.support.checks import effective_count
 from marginwise.tables.binning import bin_table
 from marginwise.tables.columns import Column
 
-Rung = Literal["linear", "additive", "pairwise"]
-RUNGS: tuple[Rung, ...] = ("linear", "additive", "pairwise")
-#: No row's log loss counts for more than this, so that one confident mistake cannot decide a choice.
-MOST_LOG_LOSS = 10.0
-#: The test for signal counts a prediction's change of log probability up to this size.
-_MOST_LIFT = 2.0
-#: With more classes than this, one-vs-one has too many problems to be tried unasked.
-_MOST_CLASSES_IN_PAIRS = 30
-#: The simplex starts afresh whenever terms join. From this many rows on, or with signs, that takes too long.
-_SOFTENED_ROWS = 1000
+#: A candidate whose criterion is this much above all others is never chosen.
+_RULED_OUT = 10.0
 #: Products join the additive fits for this many of the alphas that every path takes, from a little above the noise.
 _PAIRWISE_ALPHAS = 4
 #: They go on after the first few of those only if they have gained this share of what they need.
 _TRIAL_ALPHAS, _TRIAL_GAIN = 2, 0.4
 
 
-@dataclass(frozen=True)
-class Options:
-    """What the user asked for."""
-
-    costs: Costs  # in unit scale
-    cost_scale: float  # ... and the factor back to the user's
-    may_train_rejection: bool
-    max_terms: int | Literal["auto"] | None
-    max_features: int | None
-    n_jobs: int | None
-    random_state: Seed
-    constraints: Constraints
-    positive: int  # the place of the class that the formula's score speaks of
-    dictionary: Literal["auto", Rung] = "auto"
-    multiclass: Literal["auto", Multiclass] = "auto"
-    loss: LossName = "logistic"
-    scale: Scale | None = None  # for a card
-
-    @property
-    def tries_trained_rejection(self) -> bool:
-        is_useful = self.costs.reject is not None and self.costs.reject_note() is None
-        return self.loss == "hinge" and self.may_train_rejection and is_useful
-
-    @property
-    def may_sample(self) -> bool:
-        """An l1 fit as it is, and margins that were trained to reject, cannot be refitted on other rows."""
-        return self.max_terms is not None and not self.tries_trained_rejection
-
-
-def row_losses(log_proba: Floats, labels: Ints, costs: Costs, rejected: Mask | None = None) -> dict[str, Floats]:
-    """Losses (rows, candidates) for log probabilities (classes, rows, candidates) under the Bayes rule.
-
-    ``rejected`` takes the place of that rule's rejections.
-    """
-    n_classes = len(log_proba)
-    merits = -np.tensordot(costs.actions.T, np.exp(log_proba), 1)
-    predicted = first_best(merits[:n_classes])
-    losses = {
-        "loss": np.minimum(-log_proba[labels, np.arange(labels.size)], MOST_LOG_LOSS),
-        "error": np.asarray(predicted != labels[:, None], dtype=np.float64),
-    }
-    if not costs.is_plain:
-        actions = first_best(merits) if rejected is None else np.where(rejected, n_classes, predicted)
-        losses["cost"] = costs.actions[labels[:, None], actions]
-    return losses
-
-
-class Search:
+class Search(ABC):
     """Fits families of candidates, simplest first, and keeps one criterion over them all.
 
-    Candidate 0 is the empty model. Each family's alphas follow.
+    Candidate 0 is the empty model. Each family's alphas follow. A subclass knows the kind of target.
     """
 
-    def __init__(self, table: Floats, columns: list[Column], labels: Ints, plan: Plan, options: Options) -> None:
+    #: The classes that have training rows, if the target has classes.
+    present: Mask
+    #: The standard deviation of the loss's slope in a row's score, under the empty model.
+    slope_deviation: float
+
+    def __init__(self, table: Floats, columns: list[Column], labels: Labels, plan: Plan, options: Options) -> None:
         self.labels, self.plan, self.options = labels, plan, options
         self.n_rows = effective_count(plan.weights)
-        self.shares = sum_by(labels, plan.weights, len(options.costs.matrix)) / plan.weights.sum()
-        self._log_shares = self.log_shares()
         self.rungs = self._rungs(len(columns))
         n_knots = 2 if self.rungs == ["linear"] else defaults.n_knots(self.n_rows)
         self._least_rows = min(defaults.LEAST_ROWS, self.n_rows / 10)
@@ -112,10 +58,53 @@ class Search:
             knots=options.constraints.knots,
         )
         self.families: list[Family] = []
+        self._overall = self._constants(plan.weights)
         self.ledger = assess(plan, self._empty_losses)
         self.criterion = self.ledger.criterion
         self.choice = 0
         self._is_tested = False  # whether the empty model is ruled out, whatever the held-out rows say
+
+    @abstractmethod
+    def _schemes(self) -> list[AnyScheme]:
+        """Those that are tried on the first dictionary."""
+
+    @abstractmethod
+    def _setting(self, scheme: AnyScheme) -> Setting: ...
+
+    @abstractmethod
+    def _constants(self, weights: Floats) -> Floats:
+        """The predictions of the empty model, fitted with these weights."""
+
+    @abstractmethod
+    def empty_model(self, weights: Floats) -> Model: ...
+
+    @abstractmethod
+    def losses(self, predictions: Floats, rows: Ints, rejected: Mask | None = None) -> dict[str, Floats]:
+        """Named losses (rows, candidates), of which "loss" is tuned on."""
+
+    @abstractmethod
+    def _chance(self, predictions: Floats, rows: Ints) -> Floats:
+        """A loss whose mean is 0 for any predictions if the labels are noise."""
+
+    @abstractmethod
+    def price_of_a_term(self, loss: float) -> float:
+        """In distance from a reference that has this held-out loss."""
+
+    def softening(self) -> tuple[float, float]:
+        """What the reference's scores are divided by before a formula is fitted to them, and what the price is."""
+        return 1.0, 1.0
+
+    def decimals(self) -> int:
+        """Of the formula's coefficients. An l1 fit has many small ones."""
+        return 4 if self.options.max_terms is None else 2
+
+    @abstractmethod
+    def candidate_measures(self) -> dict[str, Floats]:
+        """What users are shown of each candidate."""
+
+    @abstractmethod
+    def size_measures(self, ledger: Ledger) -> dict[str, Floats]:
+        """... and of each size of the formula, whose `losses` are in this ledger."""
 
     def _rungs(self, n_columns: int) -> list[Rung]:
         if self.options.dictionary != "auto":
@@ -143,10 +132,6 @@ class Search:
     def _additive_dictionary(self) -> Dictionary:
         return self.dictionary_of("additive")
 
-    @property
-    def present(self) -> Mask:
-        return self.shares > 0
-
     def locate(self, candidate: int) -> tuple[Family, int]:
         """The family of a candidate that is not the empty one, and its place on that family's grid."""
         place = candidate - 1
@@ -160,68 +145,37 @@ class Search:
         return self.locate(max(self.choice, 1))[0]
 
     def run(self) -> None:
-        first, *higher = self.rungs
         if self.options.constraints.is_kept.any():
             self._add_kept_alone()
+        self._climb()
+        if not self._is_tested:
+            self._test_for_signal()
+
+    def _climb(self) -> None:
+        first, *higher = self.rungs
         for scheme in self._schemes():
             self._add(first, scheme)
         scheme = self._best_family().setting.scheme
         # A rung that brings nothing does not end the climb: products can matter where no column does alone.
         for rung in higher:
             self._add(rung, scheme)
-        if trained := self._rejecting_scheme(scheme):
-            self._add(self._best_family().rung, trained)
-        if not self._is_tested:
-            self._test_for_signal()
 
     def _add_kept_alone(self) -> None:
         """The kept columns take the place of the empty model."""
         self._add(
             "linear" if self.rungs == ["linear"] else "additive", self._schemes()[0], self.options.constraints.kept
         )
-        self.criterion[0] = self.criterion.max() + MOST_LOG_LOSS
+        self.criterion[0] = self.criterion.max() + _RULED_OUT
         self.choice, self._is_tested = int(first_least(self.criterion)), True
 
-    def _schemes(self) -> list[Scheme]:
-        n_classes, multiclass = self.shares.size, self.options.multiclass
-        plain = Costs(1.0 - np.eye(n_classes))
-        if multiclass != "auto":
-            return [Scheme.of(multiclass, plain)]
-        if n_classes == 2:
-            return [Scheme("binary", plain)]
-        if self.options.loss == "logistic":
-            return [Scheme("multinomial", plain)]
-        return [Scheme("ovr", plain), Scheme("ovo", plain)][: 1 if n_classes > _MOST_CLASSES_IN_PAIRS else 2]
+    def alpha_grid(self, rung: str) -> tuple[Floats, int]:
+        return alpha_grid(self.slope_deviation, self.n_rows, rung)
 
-    def _rejecting_scheme(self, scheme: Scheme) -> Scheme | None:
-        """The hinge that is trained to reject, if one applies."""
-        options = self.options
-        if not options.tries_trained_rejection:
-            return None
-        trained = Scheme("ovr" if scheme.kind == "ovo" and options.multiclass == "auto" else scheme.kind, options.costs)
-        return trained if trained.refusal() is None else None
-
-    def _add(self, rung: str, scheme: Scheme, columns: Ints | None = None) -> None:
+    def _add(self, rung: str, scheme: AnyScheme, columns: Ints | None = None) -> None:
         dictionary = self.linear_dictionary if rung == "linear" else self._additive_dictionary
-        costs = self.options.costs
-        # Under costs, decisions rest on the whole range of the probabilities, so the hinge gets balanced classes.
-        lightest = defaults.LIGHTEST_CLASS if costs.reject is None and costs.is_uniform else 1.0
-        # A fit that will not be shortened must stay sparse.
-        is_shortened = self.options.max_terms is not None
-        is_hinge = self.options.loss == "hinge"
-        has_ridge = is_shortened and not is_hinge
-        is_slow = self.n_rows >= _SOFTENED_ROWS or bool(self.options.constraints.directions.any())
-        setting = Setting(
-            loss=self.options.loss,
-            scheme=scheme,
-            has_products=rung == "pairwise",
-            lightest_class=0.0 if scheme.rejects else lightest,
-            ridge=defaults.ridge(len(self.table.columns), self.n_rows) if has_ridge else defaults.SLIGHT_RIDGE,
-            is_softened=is_hinge and scheme.kind != "multi_hinge" and (is_shortened or is_slow),
-            columns=columns,
-        )
+        setting = replace(self._setting(scheme), has_products=rung == "pairwise", columns=columns)
         family = Family(rung, setting, dictionary, self.labels, self.plan)
-        alphas, n_first = alpha_grid(self.shares, self.n_rows, self.options.loss, rung)
+        alphas, n_first = self.alpha_grid(rung)
         if rung == "pairwise" and "additive" in self.rungs:
             self._grow_from_additive(family, self.families[-1], alphas, n_first)
         else:
@@ -242,35 +196,33 @@ class Search:
         first = max(n_first - _PAIRWISE_ALPHAS, 0)
         family.starts = [path[first] for path in additive.paths]
         family.extend(alphas[first : first + _TRIAL_ALPHAS], self.options.n_jobs)
-        gains = 1 - np.array(family.log_losses) / additive.log_losses[first : first + _TRIAL_ALPHAS]
+        gains = 1 - np.array(family.losses) / additive.losses[first : first + _TRIAL_ALPHAS]
         if gains.max() > _TRIAL_GAIN * defaults.product_gain(self.n_rows):
             family.grow(alphas[first:], _PAIRWISE_ALPHAS, self.options.n_jobs)
 
     def _lead(self, family: Family, challenger: int) -> float:
         """By how much a later family's best beats the best so far, beyond what would be a tie."""
-        ledger, holder = self.ledger, self.choice
-        if family.setting.scheme.rejects:  # Log loss cannot tell the two routes to rejection apart.
-            values, tie = ledger.mean("cost"), defaults.ROUTE_TIE * ledger.standard_error("cost", holder)[challenger]
-        else:
-            values, error = ledger.criterion, ledger.standard_error("loss", holder)[challenger]
-            tie = defaults.TIE * error
-            if family.rung == "pairwise":
-                tie = max(defaults.PRODUCT_TIE * error, defaults.product_gain(self.n_rows) * values[holder])
-            if self._best_family().setting.columns is not None:
-                tie = max(defaults.KEPT_TIE * error, tie)
+        values, holder = self.ledger.criterion, self.choice
+        error = self.ledger.standard_error("loss", holder)[challenger]
+        tie = defaults.TIE * error
+        if family.rung == "pairwise":
+            tie = max(defaults.PRODUCT_TIE * error, defaults.product_gain(self.n_rows) * values[holder])
+        if self._best_family().setting.columns is not None:
+            tie = max(defaults.KEPT_TIE * error, tie)
         return float(values[holder] - values[challenger] - tie)
 
     def _test_for_signal(self) -> None:
         """The best of many candidates beats the empty model by chance, so one of two tests must agree."""
         if self.choice and not self.choose_on(np.ones((1, self.ledger.mass.size)))[0]:
             rows = Rows(self.labels, self.plan.weights, self.plan.blocks)
-            self._is_tested = has_weak_signal(self.linear_dictionary, rows, self.shares.size)
+            targets = responses(self._schemes()[0], self.labels, self.plan.weights)
+            self._is_tested = has_weak_signal(self.linear_dictionary, rows, targets)
             self.choice = self.choice if self._is_tested else 0
 
     def choose_on(self, counts: Floats) -> Ints:
         """The choice on each of several samples of the blocks, which is how its error is estimated.
 
-        Its held-out predictions must raise the true class's probability clearly more than that of a random class.
+        Its held-out predictions must go with the labels clearly more than chance would have them.
         """
         best = self.ledger.choose_on(counts, self.criterion)
         if self._is_tested:
@@ -278,26 +230,20 @@ class Search:
         by_chance = np.sqrt(2 * np.log(len(self.table.columns)))  # what the best of so many noise columns reaches
         return np.where(self.ledger.leads(counts, "chance", best, 0) > max(defaults.SIGNAL, by_chance), best, 0)
 
-    def log_shares(self, draw: int | None = None) -> Floats:
-        """The empty model's log probabilities, on all rows or on a draw. Equally common classes tie exactly."""
-        weights = self.plan.weights if draw is None else self.plan.draws[draw].weigh(self.plan.weights)
-        shares = sum_by(self.labels, weights, self.shares.size) / weights.sum()
-        return np.log(np.maximum(shares.round(14), 1e-300))
+    def weights_of(self, draw: int | None) -> Floats:
+        """The rows' weights in a draw's fit, or in that on all rows."""
+        return self.plan.weights if draw is None else self.plan.draws[draw].weigh(self.plan.weights)
 
     def _empty_losses(self, draw: int | None, rows: Ints) -> dict[str, Floats]:
-        log_proba = np.broadcast_to(self.log_shares(draw)[:, None, None], (self.shares.size, rows.size, 1))
-        losses = row_losses(log_proba, self.labels[rows], self.options.costs)
-        # Its log loss is set against those of fits whose intercepts were calibrated on all rows.
-        losses["loss"] = np.minimum(-self._log_shares[self.labels[rows], None], MOST_LOG_LOSS)
-        return {**losses, "chance": np.zeros((rows.size, 1))}
+        own, overall = (
+            self.losses(np.broadcast_to(constants[:, None, None], (constants.size, rows.size, 1)), rows)
+            for constants in (self._constants(self.weights_of(draw)), self._overall)
+        )
+        # Its loss is set against those of fits whose intercepts were calibrated on all rows.
+        return {**own, "loss": overall["loss"], "chance": np.zeros((rows.size, 1))}
 
     def _losses(self, family: Family, draw: int | None, rows: Ints) -> dict[str, Floats]:
-        scheme, labels = family.setting.scheme, self.labels[rows]
-        scores = scores_of(family.dictionary.take(rows), family.paths[0 if draw is None else draw + 1])
-        log_proba = log_proba_of(family.calibrations, scheme.evidence(scores))
-        rejected = MarginRule(scheme, self.present).rejected(scores) if scheme.rejects else None
-        losses = row_losses(log_proba, labels, self.options.costs, rejected)
-        # Where the labels are noise this has mean 0, for any predictions.
-        lifts = np.clip(log_proba - self._log_shares[:, None, None], -_MOST_LIFT, _MOST_LIFT)
-        losses["chance"] = np.tensordot(self.shares, lifts, 1) - lifts[labels, np.arange(rows.size)]
-        return losses
+        fits = zip(family.paths[0 if draw is None else draw + 1], family.calibrations, strict=True)
+        models = [Model([fit], family.setting.scheme, calibration, self.present) for fit, calibration in fits]
+        predictions, rejected = outcomes(models, family.dictionary.take(rows))
+        return {**self.losses(predictions, rows, rejected), "chance": self._chance(predictions, rows)}

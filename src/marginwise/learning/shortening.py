@@ -75,7 +75,7 @@ class Shortening:
         offered: Dictionary | None = None,
     ) -> None:
         columns = np.union1d(reference.columns(dictionary), dictionary.constraints.kept)
-        codes, self.weights = with_mixed_rows(dictionary, weights, columns, reference.present.size - 1)
+        codes, self.weights = with_mixed_rows(dictionary, weights, columns, reference.n_free_scores)
         on_rows = dictionary.on(codes)
         self.loss, self._scores = reference.target(on_rows, self.weights)
         self._ideal = self.loss.expand(self._scores)

@@ -4,7 +4,6 @@ import numpy as np
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary
-from marginwise.learning.objectives import indicators
 from marginwise.learning.path import Rows
 from marginwise.support.arrays import Floats, sum_by
 from marginwise.support.checks import effective_count
@@ -16,22 +15,20 @@ _EFFECT_VARIANCE = 5.0
 
 
 def _evidence(scores: Floats) -> Floats:
-    """The log-likelihood ratio for standard scores (factors, trials, classes), if about one factor has an effect."""
+    """The log-likelihood ratio for standard scores (factors, trials, outputs), if about one factor has an effect."""
     log_ratios = scores**2 / 2 * (_EFFECT_VARIANCE / (1 + _EFFECT_VARIANCE))
     return np.asarray(np.logaddexp(0.0, log_ratios - np.log(scores[:, 0].size)).sum(axis=(0, 2)))
 
 
-def p_value(dictionary: Dictionary, rows: Rows, n_classes: int) -> float:
+def p_value(dictionary: Dictionary, rows: Rows, targets: Floats) -> float:
     """Of the factors' score tests together, against the same with each block's residuals flipped at random.
 
-    Blocks are independent, so this holds with groups and weights too.
+    ``targets`` is (outputs, rows). Blocks are independent, so this holds with groups and weights too.
     """
     shares = rows.weights / rows.weights.sum()
-    targets = indicators(rows.labels, n_classes)
-    targets = targets[1:] if n_classes == 2 else targets
-    rates = targets @ shares
-    residuals = (targets - rates[:, None]) * shares
-    variances = np.outer(dictionary.variances, rates * (1 - rates)) / effective_count(rows.weights)
+    centred = targets - (targets @ shares)[:, None]
+    residuals = centred * shares
+    variances = np.outer(dictionary.variances, centred**2 @ shares) / effective_count(rows.weights)
     factors = np.arange(len(dictionary))
     # Blocks get their signs in the order of their content, so how they are numbered does not matter.
     content = sum_by(rows.blocks, shares * (1 + rows.labels) * dictionary.codes[:100].sum(axis=0)).round(9)
@@ -50,7 +47,7 @@ def p_value(dictionary: Dictionary, rows: Rows, n_classes: int) -> float:
     return float((1 + np.count_nonzero(by_chance >= observed - 1e-9)) / (1 + _N_FLIPS))
 
 
-def has_weak_signal(dictionary: Dictionary, rows: Rows, n_classes: int) -> bool:
-    return len(dictionary) > 0 and p_value(dictionary, rows, n_classes) <= defaults.signal_level(
+def has_weak_signal(dictionary: Dictionary, rows: Rows, targets: Floats) -> bool:
+    return len(dictionary) > 0 and p_value(dictionary, rows, targets) <= defaults.signal_level(
         effective_count(rows.weights)
     )

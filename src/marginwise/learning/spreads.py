@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from marginwise.formula import Formula, Logit, Points, Softmax
+from marginwise.formula import Formula, Identity, Logit, Points, Softmax
 from marginwise.formula.factors import Factor, Numbers
 from marginwise.formula.spreads import Spread, corners, knots_of
 from marginwise.learning.conversion import factors_of
 from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.frontier import Frontier
+from marginwise.learning.numeric import NumericScheme
 from marginwise.learning.reference import Model
 from marginwise.support.arrays import Floats
 from marginwise.tables.binning import BinnedTable
@@ -18,7 +19,6 @@ from marginwise.tables.columns import UNKNOWN
 
 #: These bound what a model file holds. More would not show in a picture.
 _MOST_FITS, _MOST_CLASSES, _MOST_INPUTS = 10, 6, 60
-_DECIMALS = 3
 
 
 class _TypicalValues(dict[str, float]):
@@ -69,11 +69,13 @@ def _bins(table: BinnedTable, column: int) -> tuple[Floats, Floats]:
     return np.append(table.centres[bins][:-1], np.nan), table.counts[bins]
 
 
-def _of_fold(model: Model, dictionary: Dictionary, link: Logit | Points | Softmax) -> _Effects:
+def _of_fold(model: Model, dictionary: Dictionary, link: Identity | Logit | Points | Softmax) -> _Effects:
     """In the scores of the final formula, whose link this is."""
     (fit,) = model.fits
     coefs = model.calibration.slopes[0] * fit.coefs
-    if not isinstance(link, Softmax) and link.positive == 0:
+    if isinstance(model.scheme, NumericScheme):
+        coefs = model.scheme.scale * coefs
+    if isinstance(link, Logit | Points) and link.positive == 0:
         coefs = -coefs
     if isinstance(link, Points):
         coefs = coefs / link.slope
@@ -92,9 +94,10 @@ def _kept_values(formula: Formula, at: int, folds: list[_Effects], counts: Float
     return np.unique(np.concatenate([values, knots_of(factors), np.nextafter(codes, -np.inf)]))
 
 
-def effect_spreads(formula: Formula, frontier: Frontier) -> dict[str, Spread]:
+def effect_spreads(formula: Formula, frontier: Frontier, decimals: int) -> dict[str, Spread]:
+    """They get one more decimal than the formula's coefficients."""
     link, table = formula.link, frontier.dictionary.table
-    if not isinstance(link, Logit | Points | Softmax) or formula.classes.size > _MOST_CLASSES or not formula.inputs:
+    if not isinstance(link, Identity | Logit | Points | Softmax) or formula.classes.size > _MOST_CLASSES:
         return {}
     final = _Effects([term.factors for term in formula.terms], formula.coefficients)
     folds = [_of_fold(models[frontier.chosen], frontier.dictionary, link) for models in frontier.by_draw[:_MOST_FITS]]
@@ -113,5 +116,5 @@ def effect_spreads(formula: Formula, frontier: Frontier) -> dict[str, Spread]:
             differences -= differences.mean(axis=1, keepdims=True)
         means = differences[..., values.size :] @ counts / counts.sum()
         deviations = differences[..., : values.size] - means[..., None]
-        spreads[name] = Spread(values, deviations.round(_DECIMALS) + 0.0)
+        spreads[name] = Spread(values, deviations.round(decimals + 1) + 0.0)
     return spreads

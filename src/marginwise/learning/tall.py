@@ -1,6 +1,6 @@
 """Tall tables: a sample is enough to choose the terms, and all rows then fix their coefficients."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,14 +10,15 @@ from marginwise.formula import Formula
 from marginwise.formula.factors import LARGEST
 from marginwise.formula.terms import term_values
 from marginwise.learning import defaults
-from marginwise.learning.formulas import SHORT_DECIMALS, rounded
-from marginwise.learning.objectives import indicators
+from marginwise.learning.formulas import rounded
+from marginwise.learning.numeric import NumericScheme
+from marginwise.learning.responses import indicators
 from marginwise.selection.plans import Plan
 from marginwise.solvers.newton.elastic_net import Signs, within
 from marginwise.solvers.newton.hessians import correlate
-from marginwise.solvers.newton.losses import Expansion, cross_entropy
+from marginwise.solvers.newton.losses import Expansion, SmoothLoss, cross_entropy
 from marginwise.solvers.newton.ridge import newton_step
-from marginwise.support.arrays import Floats, Ints, Singles, sum_by
+from marginwise.support.arrays import Floats, Ints, Labels, Singles, sum_by
 from marginwise.support.parallel import checkpoint
 from marginwise.support.progress import report_progress
 from marginwise.tables.columns import Column
@@ -35,8 +36,12 @@ class Piece(NamedTuple):
     """Some labelled rows of the encoded table of a formula's inputs."""
 
     table: Floats
-    labels: Ints
+    labels: Labels
     weights: Floats
+
+
+#: From some rows' labels and weights to the loss of their scores.
+_LossOn = Callable[[Labels, Floats], SmoothLoss]
 
 
 def search_sample(plan: Plan, labels: Ints, columns: list[Column]) -> tuple[Ints, Plan] | None:
@@ -62,20 +67,19 @@ def _pieces(whole: Piece) -> Iterator[Piece]:
         yield Piece(whole.table[rows], whole.labels[rows], whole.weights[rows])
 
 
-def _expanded(formula: Formula, coefs: Floats, piece: Piece) -> tuple[Singles, Expansion]:
-    """The features, of which the first is the constant, and the weighted sum of the log losses."""
+def _expanded(formula: Formula, coefs: Floats, piece: Piece, loss_on: _LossOn) -> tuple[Singles, Expansion]:
+    """The features, of which the first is the constant, and the weighted sum of the losses."""
     values = np.ones((len(coefs), piece.labels.size), dtype=np.float32)
     values[1:] = term_values(formula.terms, formula.inputs, piece.table)
-    loss = cross_entropy(indicators(piece.labels, formula.classes.size), piece.weights)
-    return values, loss.expand(coefs.T @ values)
+    return values, loss_on(piece.labels, piece.weights).expand(coefs.T @ values)
 
 
-def _one_pass(formula: Formula, coefs: Floats, whole: Piece) -> tuple[float, Floats]:
-    """The mean log loss, and its slopes in the coefficients."""
+def _one_pass(formula: Formula, coefs: Floats, whole: Piece, loss_on: _LossOn) -> tuple[float, Floats]:
+    """The mean loss, and its slopes in the coefficients."""
     total, weight, slopes = 0.0, 0.0, np.zeros(coefs.shape)
     for piece in _pieces(whole):
         checkpoint()
-        values, expansion = _expanded(formula, coefs, piece)
+        values, expansion = _expanded(formula, coefs, piece, loss_on)
         total += expansion.value
         weight += piece.weights.sum()
         slopes += correlate(values, expansion.gradient)
@@ -108,19 +112,33 @@ def _signs(formula: Formula, directions: Mapping[str, int]) -> Signs:
     return signs.after_intercept()
 
 
-def refitted(formula: Formula, sample: Piece, whole: Piece, directions: Mapping[str, int]) -> Formula:
+def refitted(
+    formula: Formula,
+    sample: Piece,
+    whole: Piece,
+    directions: Mapping[str, int],
+    decimals: int,
+    scheme: NumericScheme | None,
+) -> Formula:
     """The same terms, with the coefficients that suit all the rows and keep the ``directions`` of the columns.
 
-    These are Newton's steps with the slopes of all rows and the Hessian of the sample.
+    These are Newton's steps with the slopes of all rows and the Hessian of the sample. A number has a ``scheme``.
     """
-    coefs = np.vstack([formula.intercepts, formula.coefficients])
+
+    def loss_on(labels: Labels, weights: Floats) -> SmoothLoss:
+        if scheme is None:
+            return cross_entropy(indicators(labels, formula.classes.size), weights)
+        return scheme.smooth_loss(scheme.standardized(labels), np.maximum(weights, 1e-100))
+
+    centre, scale = (0.0, 1.0) if scheme is None else (scheme.centre, scheme.scale)
+    coefs = np.vstack([formula.intercepts - centre, formula.coefficients]) / scale
     ridge = np.full(len(coefs), 1 / sample.labels.size)  # It damps the step of a term that the sample hardly has.
-    values, curved = _expanded(formula, coefs, sample._replace(weights=sample.weights / sample.weights.sum()))
+    values, curved = _expanded(formula, coefs, sample._replace(weights=sample.weights / sample.weights.sum()), loss_on)
     signs = _signs(formula, directions)
     least_loss, step = np.inf, np.zeros(coefs.shape)
     for n_passes in range(_MOST_PASSES):
         report_progress("Refitting on all rows", n_passes, _MOST_PASSES)
-        loss, slopes = _one_pass(formula, coefs + step, whole)
+        loss, slopes = _one_pass(formula, coefs + step, whole, loss_on)
         if loss > least_loss:
             step /= 2
             continue
@@ -129,5 +147,5 @@ def refitted(formula: Formula, sample: Piece, whole: Piece, directions: Mapping[
         if -np.vdot(slopes, step) / 2 < _NO_GAIN * loss:
             break
     means = np.array([term.mean for term in formula.terms])
-    coefficients, intercepts = rounded(coefs[1:], coefs[0], means, formula.link, SHORT_DECIMALS)
+    coefficients, intercepts = rounded(scale * coefs[1:], centre + scale * coefs[0], means, formula.link, decimals)
     return replace(formula, coefficients=coefficients, intercepts=intercepts)

@@ -64,20 +64,21 @@ def estimated_performance(
 ) -> Performance:
     """``by`` and ``periods`` have a code for each row that was given to ``fit``."""
     held_out = learned.held_out
-    rows = _predictions(held_out, rule, held_out.proba)
+    rows = _predictions(held_out, rule, held_out.predictions)
     by = [partition.take(held_out.rows) for partition in by]
     periods = None if periods is None else periods.take(held_out.rows)
     seen = replace(measurer, optimism=_optimism(learned, policy, measurer.positive)).performance(rows, by, periods)
-    seen = _with_room_to_improve(seen, learned, measurer.estimates(_predictions(held_out, rule, learned.fitted_proba)))
+    fitted = _predictions(held_out, rule, learned.formula.proba_of(learned.fitted_table))
+    seen = _with_room_to_improve(seen, learned, measurer.estimates(fitted))
     if rule.is_operating_point:
         return seen
     # The bootstrap has corrected the error and the cost of the Bayes rule, from which a limit on rejections departs.
     has_bayes_rule = policy.max_reject_rate is None or rule.costs.reject is None
     return replace(
         seen,
-        error=learned.error,
-        cost=learned.cost if has_bayes_rule else seen.cost,
-        accepted_error=seen.accepted_error if rows.rejected.any() else learned.error,
+        error=learned.estimates["error"],
+        cost=learned.estimates["cost"] if has_bayes_rule else seen.cost,
+        accepted_error=seen.accepted_error if rows.rejected.any() else learned.estimates["error"],
     )
 
 

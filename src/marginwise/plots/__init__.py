@@ -1,4 +1,4 @@
-"""Pictures of a fitted `AdaptiveClassifier`, as scikit-learn style displays. Matplotlib loads on first use."""
+"""Pictures of a fitted formula and its quality, as scikit-learn style displays. Matplotlib loads on first use."""
 
 from marginwise.plots.effects import EffectsDisplay
 from marginwise.plots.formula import (
@@ -9,6 +9,7 @@ from marginwise.plots.formula import (
 )
 from marginwise.plots.quality import CalibrationDisplay, ConfusionDisplay, RiskCoverageDisplay
 from marginwise.plots.ranking import DecisionCurveDisplay, GainsDisplay, PrecisionRecallDisplay, RocDisplay
+from marginwise.plots.regression import PredictionDisplay
 
 __all__ = [
     "CalibrationDisplay",
@@ -20,6 +21,7 @@ __all__ = [
     "FrontierDisplay",
     "GainsDisplay",
     "PrecisionRecallDisplay",
+    "PredictionDisplay",
     "RiskCoverageDisplay",
     "RocDisplay",
     "StabilityDisplay",

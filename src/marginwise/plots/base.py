@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
-from marginwise.metrics.performance import Performance
+from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.support.arrays import Table
 from marginwise.support.text import printable
 
@@ -31,15 +31,25 @@ def as_percent(axis: "Axis") -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
 
 
-def checked(estimator: object) -> FormulaClassifier:
+def checked(estimator: object) -> FormulaEstimator:
+    if not isinstance(estimator, FormulaEstimator):
+        raise TypeError(
+            "This needs an AdaptiveClassifier, a ScorecardClassifier or an AdaptiveRegressor; got "
+            f"{type(estimator).__name__}."
+        )
+    check_is_fitted(estimator)
+    return estimator
+
+
+def checked_classifier(estimator: object) -> FormulaClassifier:
     if not isinstance(estimator, FormulaClassifier):
         raise TypeError(f"This needs an AdaptiveClassifier or a ScorecardClassifier; got {type(estimator).__name__}.")
     check_is_fitted(estimator)
     return estimator
 
 
-def measured_on(model: FormulaClassifier, X: Table | None, y: ArrayLike | None, **of_rows: Any) -> Performance | None:
-    """On the test rows, if there are any. ``of_rows`` go to ``evaluate``."""
+def measured_on(model: FormulaEstimator, X: Table | None, y: ArrayLike | None, **of_rows: Any) -> Any:
+    """What ``evaluate`` gives on the test rows, if there are any. ``of_rows`` go to it."""
     if X is None:
         return None
     if y is None:

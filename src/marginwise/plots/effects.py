@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from marginwise.estimators.formula_classifier import FormulaClassifier
-from marginwise.formula import Formula
+from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.formula import Formula, Identity
 from marginwise.formula.drift import Histogram
 from marginwise.formula.factors import MISSING_LEVEL
 from marginwise.formula.spreads import Spread
@@ -121,20 +121,24 @@ class EffectsDisplay(Display):
         band: tuple[pd.DataFrame, pd.DataFrame] | None = None,
         distribution: pd.Series | None = None,
         at_gap: float | None = None,
+        caption: str | None = None,
     ) -> None:
         self.effects = effects
         self.span = span
         self.band = band
         self.distribution = distribution
         self.at_gap = at_gap
+        self.caption = caption
 
     @classmethod
-    def of(cls, estimator: FormulaClassifier, column: str) -> Self:
+    def of(cls, estimator: FormulaEstimator, column: str) -> Self:
         """The display of one of the ``selected_features_``, not yet drawn."""
         model = checked(estimator)
         effects, formula = model.effects(column), model.formula_
         at = formula.input_names.index(column)
         display = cls(_with_overhang(formula, at, effects))
+        if isinstance(formula.link, Identity):
+            display.caption = f"effect on {formula.link.target}"
         if column in model.spreads_:
             display.band = _band(formula, at, model.spreads_[column], display.effects.index)
         if model.baseline_ is not None:
@@ -149,7 +153,7 @@ class EffectsDisplay(Display):
         return np.concatenate([[0.0, self.at_gap or 0.0], *(table.to_numpy().ravel() for table in tables)])
 
     @classmethod
-    def from_estimator(cls, estimator: FormulaClassifier, column: str, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaEstimator, column: str, *, ax: "Axes | None" = None) -> Self:
         """Draw the effect of one of the ``selected_features_``."""
         return cls.of(estimator, column).plot(ax)
 
@@ -180,6 +184,8 @@ class EffectsDisplay(Display):
         caption = f"log-odds of {literal(effects.columns[0], 26)}" if self._has_one_score else "share of the score"
         if list(self.effects) == ["points"]:
             caption = "points"
+        if self.caption is not None:
+            caption = literal(self.caption, 38)
         if self._is_categorical:
             marks = self._draw_levels(ax, effects.sort_values(effects.columns[0]))
             ax.set_xlabel(caption, fontsize=8)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, Self
 import numpy as np
 import pandas as pd
 
-from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
 from marginwise.support.checks import require_choice
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_BARS = 25
 _MOST_PATHS = 8
+_SHARE_OF_LOSS = "held-out loss, over that of a constant"
 
 
 class CoefficientPathDisplay(Display):
@@ -31,7 +32,7 @@ class CoefficientPathDisplay(Display):
         self.alpha = alpha
 
     @classmethod
-    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaEstimator, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``coef_path_``."""
         return cls(checked(estimator).coef_path_, estimator.alpha_).plot(ax)
 
@@ -58,7 +59,7 @@ class CoefficientPathDisplay(Display):
 
 
 class FrontierDisplay(Display):
-    """Held-out log loss against the number of terms, or of columns.
+    """Held-out loss against the number of terms, or of columns.
 
     Parameters
     ----------
@@ -75,7 +76,7 @@ class FrontierDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: FormulaClassifier, against: Literal["terms", "columns"] = "terms", *, ax: "Axes | None" = None
+        cls, estimator: FormulaEstimator, against: Literal["terms", "columns"] = "terms", *, ax: "Axes | None" = None
     ) -> Self:
         """Draw the estimator's ``frontier_``."""
         frontier = checked(estimator).frontier_
@@ -87,13 +88,14 @@ class FrontierDisplay(Display):
         size = "n_terms" if self.against == "terms" else "n_features"
         frontier = self.frontier.sort_values([size, "chosen", "n_terms"]).drop_duplicates(size, keep="last")
         sizes = frontier[size]
-        losses = frontier["log_loss"]
+        measure, caption = ("log_loss", "held-out log loss") if "log_loss" in frontier else ("loss", _SHARE_OF_LOSS)
+        losses = frontier[measure]
         spread = frontier["standard_error"]
         ax.plot(sizes, losses, marker=".", color=INK)
         ax.fill_between(sizes, losses - spread, losses + spread, color=INK, alpha=0.12, linewidth=0)
         is_chosen = frontier["chosen"]
         ax.plot(sizes[is_chosen], losses[is_chosen], "o", color="black", fillstyle="none", ms=10, label="chosen")
-        ax.set(xlabel=self.against, ylabel="held-out log loss")
+        ax.set(xlabel=self.against, ylabel=caption)
         ax.locator_params(axis="x", integer=True)
         ax.legend(fontsize=8, frameon=False)
 
@@ -113,24 +115,25 @@ class ErrorCurveDisplay(Display):
         self.results = results
 
     @classmethod
-    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaEstimator, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``cv_results_``."""
         return cls(checked(estimator).cv_results_).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
-        varied = [key for key in ("dictionary", "multiclass", "route") if self.results[key].nunique() > 1]
+        has_classes = "held_out_error" in self.results
+        measure, caption = ("held_out_error", "held-out error") if has_classes else ("held_out_loss", _SHARE_OF_LOSS)
+        keys = self.results.filter(["dictionary", "multiclass", "route"])
+        varied = [key for key in keys if keys[key].nunique() > 1]
         for names, family in self.results.groupby(varied or ["dictionary"], sort=False):
             best = family.loc[family.groupby("n_features")["criterion"].idxmin()]
             sizes = best["n_features"]
-            errors = best["held_out_error"]
+            errors = best[measure]
             spread = best["standard_error"]
             (line,) = ax.plot(sizes, errors, marker=".", label=", ".join(map(str, names)))
             ax.fill_between(sizes, errors - spread, errors + spread, color=line.get_color(), alpha=0.12, linewidth=0)
         chosen = self.results[self.results["chosen"]]
-        ax.plot(
-            chosen["n_features"], chosen["held_out_error"], "o", color="black", fillstyle="none", ms=10, label="chosen"
-        )
-        ax.set(xlabel="input columns read", ylabel="held-out error", ylim=(0, None))
+        ax.plot(chosen["n_features"], chosen[measure], "o", color="black", fillstyle="none", ms=10, label="chosen")
+        ax.set(xlabel="input columns read", ylabel=caption, ylim=(0, None))
         ax.locator_params(axis="x", integer=True)
         as_percent(ax.yaxis)
         ax.legend(fontsize=8, frameon=False)
@@ -149,7 +152,7 @@ class StabilityDisplay(Display):
         self.shares = shares
 
     @classmethod
-    def from_estimator(cls, estimator: FormulaClassifier, *, ax: "Axes | None" = None) -> Self:
+    def from_estimator(cls, estimator: FormulaEstimator, *, ax: "Axes | None" = None) -> Self:
         """Draw the estimator's ``stability_``."""
         return cls(checked(estimator).stability_).plot(ax)
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.metrics.performance import Performance
-from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal, measured_on
+from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked_classifier, literal, measured_on
 from marginwise.support.arrays import Table
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class PerformanceDisplay(Display):
         ax: "Axes | None" = None,
     ) -> Self:
         """Draw for test rows, or with none for the rows that were held out during ``fit``."""
-        model = checked(estimator)
+        model = checked_classifier(estimator)
         performance = measured_on(model, X, y) or model.performance_
         return cls(performance, model.classes_).plot(ax)
 

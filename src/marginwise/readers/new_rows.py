@@ -15,7 +15,7 @@ from marginwise.readers.roles import RoleNames, read_weights
 from marginwise.readers.schema import Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
 from marginwise.readers.tables import Labelled
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Floats, Ints, Labels, Mask
 from marginwise.support.text import listing
 from marginwise.tables.cells import Cells
 from marginwise.tables.columns import Column, LetterCase
@@ -144,7 +144,7 @@ def read_watched(
     letter_case, missing = options.letter_case or schema.options.letter_case, options.missing + schema.options.missing
     n_unlabelled = n_new = 0
     with open_sheet(path, options, hints, all_columns=False) as sheet:
-        if target is None and schema.target and fold(schema.target) in map(fold, sheet.header):
+        if target is None and classes.size and schema.target and fold(schema.target) in map(fold, sheet.header):
             target = schema.target
         target_places = sheet.locate(filter(None, [target]), "target column")
         reader = _ColumnReader(sheet, options, schema, columns)
@@ -172,6 +172,27 @@ def _empty_column_notes(sheet: Sheet, names: list[str]) -> list[str]:
     return [f"Columns of {sheet.name} that are empty in every row: {listing(names)}."] if names else []
 
 
+def _known_labels(
+    cells: Cells, classes: Labels, sheet: Sheet, options: ReadOptions, schema: Schema
+) -> tuple[Labels, Mask]:
+    """The labels of the rows that count, and which those are."""
+    names = {tidy(name): name for name in classes.tolist()}
+    labels = as_categorical(cells, list(names), options.letter_case or schema.options.letter_case, is_target=True)
+    if not labels.isin(list(names)).any():
+        found = listing(labels.dropna().unique().tolist()) or "nothing"
+        raise ValueError(
+            f"The target {cells.name!r} of {sheet.name} has {found}, but the classes are {listing(names)}."
+        )
+    keep = targets.rows_with_target(labels, names if schema.is_subset else None, sheet)
+    labels = labels[keep]
+    if unknown := [label for label in labels.unique() if label not in names]:
+        count = np.count_nonzero(labels.isin(unknown))
+        sheet.notes.append(
+            f"Rows of {sheet.name} in classes new to the model ({listing(unknown)}), counted as errors: {count:,}."
+        )
+    return np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes], keep
+
+
 def read_labelled(
     path: str,
     options: ReadOptions,
@@ -183,7 +204,10 @@ def read_labelled(
     roles: RoleNames = RoleNames(),  # noqa: B008  (it is immutable)
     may_lack_columns: bool = False,
 ) -> Labelled:
-    """These ``columns``, and the target in the model's own classes. Other classes keep their text."""
+    """These ``columns``, and the target in the model's own classes. Other classes keep their text.
+
+    With no ``classes`` the target is a number.
+    """
     hints = schema.hints([*(column.name for column in columns), target])
     with open_sheet(
         path, options, replace(hints, target=None if options.labels else target), all_columns=False
@@ -197,27 +221,18 @@ def read_labelled(
         sheet.require_single(place)
         reader = _ColumnReader(sheet, options, schema, columns)
         piece = sheet.whole(reader.request(place, *sheet.locate(roles.names())))
-    names = {tidy(name): name for name in classes.tolist()}
     cells = targets.label_cells(sheet, piece, place, options.missing + schema.options.missing)
-    labels = as_categorical(cells, list(names), options.letter_case or schema.options.letter_case, is_target=True)
-    if not labels.isin(list(names)).any():
-        found = listing(labels.dropna().unique().tolist()) or "nothing"
-        raise ValueError(f"The target {target!r} of {sheet.name} has {found}, but the classes are {listing(names)}.")
-    keep = targets.rows_with_target(labels, names if schema.is_subset else None, sheet)
-    labels = labels[keep]
-    if unknown := [label for label in labels.unique() if label not in names]:
-        count = np.count_nonzero(labels.isin(unknown))
-        sheet.notes.append(
-            f"Rows of {sheet.name} in classes new to the model ({listing(unknown)}), counted as errors: {count:,}."
-        )
-    y = np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes]
+    if classes.size:
+        y, keep = _known_labels(cells, classes, sheet, options, schema)
+    else:
+        y, keep = targets.target_numbers(cells, reader.conventions, sheet)
     piece = piece.keep(keep)
     table = reader.cells(piece)
     values = [typed_column(own, column, reader.conventions) for own, column in zip(table, reader.columns, strict=True)]
-    X = typed_frame(columns, values, len(labels))
+    X = typed_frame(columns, values, len(y))
     notes = sheet.notes + _empty_column_notes(sheet, X.columns[X.isna().all()].tolist())
     facts = roles.read(sheet, piece, reader.conventions, options.missing)
     if may_lack_columns and facts.groups is not None and pd.isna(facts.groups).any():
         notes.append(f"{sheet.name} has gaps in {roles.groups!r}, so its rows are measured without it.")
         facts = facts._replace(groups=None)
-    return Labelled(X, pd.Series(y, name=target, dtype=object), list(columns), notes, facts)
+    return Labelled(X, pd.Series(y, name=target, dtype=y.dtype), list(columns), notes, facts)

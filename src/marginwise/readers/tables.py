@@ -1,7 +1,7 @@
 """A training file as a data frame, and a file of costs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from marginwise.readers.options import Hints, ReadOptions
 from marginwise.readers.roles import RoleNames, RowFacts
 from marginwise.readers.schema import Field, Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
+from marginwise.readers.targets import TargetKind
 from marginwise.readers.thinning import Thinning
 from marginwise.support.arrays import Labels
-from marginwise.tables.cells import Factorized
+from marginwise.tables.cells import Cells, Factorized
 from marginwise.tables.columns import Column
 from marginwise.tables.frames import typed_frame
 from marginwise.tables.levels import as_categorical, find_levels, letter_case_of, level_key
@@ -23,6 +24,8 @@ from marginwise.tables.measures import read_measure
 from marginwise.tables.reading import Learned, learn_columns
 from marginwise.tables.spellings import tidy
 
+#: More whole numbers than this may well be a count.
+_FEW_CLASSES = 10
 _LIKELY_GAPS = frozenset(["NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"])
 
 
@@ -36,11 +39,33 @@ class Labelled(NamedTuple):
     facts: RowFacts = RowFacts()
 
 
+def _is_continuous(cells: Cells, options: ReadOptions) -> bool:
+    if cells.distinct.size > targets.MOST_INSPECTED:  # Too many to be worth merging their spellings.
+        values = [tidy(value) for value in cells.distinct[: targets.MOST_INSPECTED].tolist()]
+        return targets.are_measurements(
+            filter(lambda text: text and text not in options.missing, values), cells.codes.size
+        )
+    levels = find_levels(cells, letter_case_of(cells, options.letter_case, is_target=True), is_target=True)
+    return targets.are_measurements(levels, cells.codes.size)
+
+
+def _target_kind(cells: Cells, options: ReadOptions, asked: TargetKind | Literal["auto"], sheet: Sheet) -> TargetKind:
+    if asked == "number" or not _is_continuous(cells, options):
+        return "classes" if asked == "auto" else asked
+    looks = f"The target {cells.name!r} looks continuous: it has {cells.distinct.size:,} different numbers"
+    if asked == "classes":
+        raise ValueError(
+            f"{looks}, but an option that was given needs classes. Leave that out to predict the number, or use "
+            f"--categorical {cells.name!r} if these are classes."
+        )
+    sheet.notes.append(f"{looks}, so this is a regression. If they are classes, use --categorical {cells.name!r}.")
+    return "number"
+
+
 def _training_labels(
-    sheet: Sheet, piece: Piece, place: int, options: ReadOptions, classes: str | None
+    sheet: Sheet, piece: Piece, cells: Cells, options: ReadOptions, classes: str | None
 ) -> tuple[Piece, pd.Categorical]:
     """The rows that have a target among the ``classes``, and their labels."""
-    cells = targets.label_cells(sheet, piece, place, options.missing)
     letter_case = letter_case_of(cells, options.letter_case, is_target=True)
     levels = find_levels(cells, letter_case, is_target=True)
     labels = as_categorical(cells, levels, letter_case, is_target=True)
@@ -72,8 +97,12 @@ def read_training(
     categorical: Sequence[str] = (),
     roles: RoleNames = RoleNames(),  # noqa: B008  (it is immutable)
     all_rows: bool = True,
+    kind: TargetKind | Literal["auto"] = "classes",
 ) -> tuple[Labelled, Schema]:
-    """Decide what each column holds, from the rows that have a target. Unless ``all_rows``, millions are thinned."""
+    """Decide what each column holds, from the rows that have a target. Unless ``all_rows``, millions are thinned.
+
+    A target of the ``kind`` number comes as floats, and classes never do.
+    """
     with open_sheet(path, options, Hints(() if options.labels else (target,))) as sheet:
         sheet = with_labels(sheet, options, target)
         (place,) = sheet.locate([target], "target column")
@@ -89,9 +118,20 @@ def read_training(
         thinning = Thinning(sheet, request, place)
         piece = sheet.whole(request) if all_rows else thinning.read()
     target = sheet.header[place]
-    piece, labels = _training_labels(sheet, piece, place, options, classes)
-    if classes is None and place not in coded:
-        targets.refuse_measurements(labels, target)
+    cells = targets.label_cells(sheet, piece, place, options.missing)
+    if place in coded and kind == "number":
+        raise ValueError(f"--categorical {target!r} makes it classes, but the loss that was given predicts a number.")
+    if classes is None and place not in coded and _target_kind(cells, options, kind, sheet) == "number":
+        numbers, keep = targets.target_numbers(cells, conventions, sheet)
+        piece, y = piece if keep.all() else piece.keep(keep), pd.Series(numbers, name=target)
+    else:
+        piece, labels = _training_labels(sheet, piece, cells, options, classes)
+        y = pd.Series(targets.typed_labels(labels), name=target)
+        if kind == "auto" and place not in coded and y.dtype.kind == "i" and y.nunique() > _FEW_CLASSES:
+            sheet.notes.append(
+                f"{target!r} is read as {y.nunique()} classes. To predict it as a number, use --loss squared."
+            )
+    del cells
     if not inputs:
         raise ValueError(f"{sheet.name} has no column to learn from beside the target {target!r}.")
     facts = roles.read(sheet, piece, conventions, options.missing)
@@ -102,8 +142,7 @@ def read_training(
     learned = list(learn_columns(table, conventions))
 
     columns = [one.column for one in learned]
-    X = typed_frame(columns, [one.values for one in learned], len(labels))
-    y = pd.Series(targets.typed_labels(labels), name=target)
+    X = typed_frame(columns, [one.values for one in learned], len(y))
     remembered = ReadOptions(
         missing=options.missing,
         letter_case=options.letter_case,

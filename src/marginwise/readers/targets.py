@@ -1,20 +1,28 @@
-"""The target column of a file: its classes, and the rows that have one."""
+"""The target column of a file: its classes or its numbers, and the rows that have one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import islice
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from marginwise.readers.sheets import Piece, Sheet
-from marginwise.support.arrays import Labels, Mask
+from marginwise.support.arrays import Floats, Labels, Mask
 from marginwise.support.text import listing
 from marginwise.tables.cells import Cells
 from marginwise.tables.columns import LetterCase
+from marginwise.tables.conventions import Conventions
 from marginwise.tables.kinds import is_nested
 from marginwise.tables.levels import level_key
+from marginwise.tables.measures import read_measure
 from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, read_number, tidy
 
+TargetKind = Literal["classes", "number"]
+
+#: This many of a target's different values tell whether it is a measurement.
+MOST_INSPECTED = 1000
 #: A target of numbers with more values than this is taken for a measurement.
 _MOST_NUMERIC_CLASSES = 30
 
@@ -27,10 +35,10 @@ def label_cells(sheet: Sheet, piece: Piece, at: int, missing: tuple[str, ...] = 
     return cells
 
 
-def rows_with_target(labels: pd.Categorical, wanted: Collection[str] | None, sheet: Sheet) -> Mask:
+def rows_with_target(labels: pd.Categorical | pd.Series, wanted: Collection[str] | None, sheet: Sheet) -> Mask:
     """Which rows to keep. The sheet gets a note for each kind of row that is not kept."""
-    has_target = ~labels.isna()
-    keep = has_target if wanted is None else labels.isin(list(wanted))
+    has_target = np.asarray(~labels.isna())
+    keep = has_target if wanted is None else np.asarray(labels.isin(list(wanted)))
     notes = sheet.notes
     if sheet.empty_lines:
         notes.append(f"Empty rows of {sheet.name}, left out: {len(sheet.empty_lines):,}.")
@@ -48,17 +56,24 @@ def typed_labels(labels: pd.Categorical) -> Labels:
     return used.categories.to_numpy(dtype=object).astype(np.int64 if is_whole else object)[used.codes]
 
 
-def refuse_measurements(labels: pd.Categorical, name: str) -> None:
-    classes = [label for label in labels.unique() if label.lower() not in MISSING_AMONG_NUMBERS]
-    readings = [read_number(label, label) for label in classes[:1000]]
+def are_measurements(values: Iterable[str], n_rows: int) -> bool:
+    """Whether a target with these different values looks continuous."""
+    numbers = [value for value in islice(values, MOST_INSPECTED) if value.lower() not in MISSING_AMONG_NUMBERS]
+    readings = [read_number(number, number) for number in numbers]
     if not all(readings):
-        return
+        return False
     has_fraction = any(value % 1 for reading in readings if reading for value in reading.values.values())
-    if len(classes) > _MOST_NUMERIC_CLASSES or (has_fraction and len(classes) > min(10, max(2, len(labels) / 4))):
-        raise ValueError(
-            f"The target {name!r} looks continuous: it has {len(classes):,} different numbers, such as "
-            f"{listing(classes[:3])}. Cut it into classes, or use --categorical {name!r} if these are classes."
-        )
+    return len(numbers) > _MOST_NUMERIC_CLASSES or (has_fraction and len(numbers) > min(10, max(2, n_rows / 4)))
+
+
+def target_numbers(cells: Cells, conventions: Conventions, sheet: Sheet) -> tuple[Floats, Mask]:
+    """The numbers of the rows that have one, and which those are."""
+    conventions.observe([(cells, "number")])
+    values = read_measure(cells, "number", conventions).values
+    keep = rows_with_target(pd.Series(values), None, sheet)
+    if not keep.any():
+        raise ValueError(f"The target {cells.name!r} is empty in every row of {sheet.name}.")
+    return values[keep], keep
 
 
 def chosen_classes(given: str, levels: tuple[str, ...], letter_case: LetterCase | None, name: str) -> list[str]:

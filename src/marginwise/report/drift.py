@@ -78,6 +78,8 @@ class Findings:
         return sentences + self._verdict_on_measures()
 
     def _verdict_on_measures(self) -> list[str]:
+        if not self.monitor.formula.classes.size:
+            return ["The model's quality on them is not measured here: evaluate does that."]
         if self.comparison is None:
             return ["The rows have no labels, so the model's quality on them is not measured."]
         from marginwise.report.measures import STYLES

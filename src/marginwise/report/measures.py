@@ -39,6 +39,12 @@ STYLES = {
     "specificity": _Style("Specificity", None, "of the others, those not flagged"),
     "ppv": _Style("PPV", None, "of the flagged, those in the class"),
     "npv": _Style("NPV", None, "of the unflagged, those not in it"),
+    "rmse": _Style("RMSE", 3, "the root of the mean squared error"),
+    "mae": _Style("Mean absolute error", 3),
+    "r2": _Style("R squared", 3, "the share of the variance that is explained"),
+    "pinball": _Style("Quantile loss", 3, "lower is better"),
+    "below": _Style("At or below the prediction", None),
+    "coverage": _Style("Within the 90% interval", None),
 }
 
 
@@ -51,8 +57,8 @@ def value_text(name: str, value: float) -> str:
         return NOT_DEFINED
     if decimals is None:
         return percent(value)
-    if name == "cost":
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    if name in ("cost", "rmse", "mae", "pinball"):  # These have the user's unit.
+        return f"{value:,.0f}" if abs(value) >= 999.5 else f"{value:.3g}"
     if name in ("log_loss", "brier") and value < 0.1:
         decimals += 1
     return f"{round(value, decimals) + 0.0:.{decimals}f}"
@@ -78,13 +84,20 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def measures(performance: Performance) -> dict[str, Any]:
+def estimate_data(estimates: Mapping[str, Estimate]) -> dict[str, Any]:
     """For JSON: each measure, and beside it its 95% interval. What is not defined is null."""
-    data: dict[str, Any] = {"n_rows": performance.n_rows, "baseline_error": performance.baseline_error}
-    for name, estimate in performance.estimates().items():
+    data: dict[str, Any] = {}
+    for name, estimate in estimates.items():
         data[name] = _finite(estimate.value)
         has_interval = estimate.is_defined or name in DECISION_MEASURES
         data[f"{name}_interval"] = [_finite(estimate.low), _finite(estimate.high)] if has_interval else None
+    return data
+
+
+def measures(performance: Performance) -> dict[str, Any]:
+    """For JSON."""
+    data: dict[str, Any] = {"n_rows": performance.n_rows, "baseline_error": performance.baseline_error}
+    data |= estimate_data(performance.estimates())
     data["baseline_cost"] = performance.baseline_cost
     return data | {name: records(getattr(performance, name)) for name in ("per_class", "subgroups", "periods")}
 
@@ -111,7 +124,7 @@ def side_by_side(performances: Mapping[str, Performance], of_decisions: Sequence
     return Grid(["", *performances], lines)
 
 
-def _grid(table: pd.DataFrame, heading: str, label: str, names: Sequence[str]) -> Grid:
+def table_grid(table: pd.DataFrame, heading: str, label: str, names: Sequence[str]) -> Grid:
     """``heading`` stands above the table's column ``label``."""
     titles = {"n_rows": "Rows", "stated": "Stated", "observed": "Observed"}
     lines = []
@@ -134,7 +147,7 @@ def class_grid(performance: Performance) -> Grid | None:
     if table is None:
         return None
     names = ["n_rows", "auc", "average_precision", "calibration_slope", "sensitivity", "specificity", "ppv", "npv"]
-    return _grid(table, "Class", "class", [name for name in names if name in table])
+    return table_grid(table, "Class", "class", [name for name in names if name in table])
 
 
 def breakdown_grids(table: pd.DataFrame | None, of_decisions: Sequence[str], n_classes: int) -> list[Grid]:
@@ -146,11 +159,11 @@ def breakdown_grids(table: pd.DataFrame | None, of_decisions: Sequence[str], n_c
     names += [name for name in of_decisions if name != "accepted_error"]
     if "auc" not in table:
         names = [name for name in names if name in table and name != "stated"]
-    return [_grid(part, str(column), "subgroup", names) for column, part in table.groupby("column", sort=False)]
+    return [table_grid(part, str(column), "subgroup", names) for column, part in table.groupby("column", sort=False)]
 
 
 def yardstick_grid(table: pd.DataFrame | None) -> Grid | None:
-    return None if table is None else _grid(table.reset_index(), "Model", "model", YARDSTICK_MEASURES)
+    return None if table is None else table_grid(table.reset_index(), "Model", "model", YARDSTICK_MEASURES)
 
 
 def odds_ratio_grid(table: pd.DataFrame) -> Grid:

@@ -3,17 +3,21 @@
 import html
 import os
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from marginwise import plots
 from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.estimators.regressor import AdaptiveRegressor
 from marginwise.formula import Logit, Points
 from marginwise.metrics.performance import Performance
-from marginwise.plots.base import Display, checked, measured_on
+from marginwise.metrics.regression import RegressionPerformance
+from marginwise.plots.base import Display, checked, checked_classifier, measured_on
 from marginwise.plots.quality import PerformanceDisplay
-from marginwise.report import measures, summary
+from marginwise.report import measures, regression, summary
 from marginwise.report.headline import class_hint, headline
 from marginwise.report.rendering import picture, render
 from marginwise.storage.sources import source_of
@@ -25,7 +29,7 @@ from marginwise.tables.subgroups import By, Values
 _MOST_EFFECTS = 60
 
 
-def _effects(model: FormulaClassifier) -> list[tuple[str, str]]:
+def _effects(model: FormulaEstimator) -> list[tuple[str, str]]:
     """Each input's name and picture, all on one scale."""
     displays = {name: plots.EffectsDisplay.of(model, name) for name in model.stability_.index[:_MOST_EFFECTS]}
     shares = np.concatenate([[0.0], *(display.shares() for display in displays.values())])
@@ -52,7 +56,7 @@ def _quality_displays(model: FormulaClassifier, performance: Performance) -> dic
     return {name: kind(performance, model.classes_) for name, kind in kinds.items()}
 
 
-def _choice_displays(model: FormulaClassifier) -> dict[str, Display]:
+def _choice_displays(model: FormulaEstimator) -> dict[str, Display]:
     displays: dict[str, Display] = {"error_curve": plots.ErrorCurveDisplay(model.cv_results_)}
     if model.selected_features_:
         displays["path"] = plots.CoefficientPathDisplay(model.coef_path_, model.alpha_)
@@ -65,12 +69,54 @@ def _choice_displays(model: FormulaClassifier) -> dict[str, Display]:
     return displays
 
 
+def _sides(model: FormulaEstimator, test: Any) -> dict[str, Any]:
+    sides = {"Estimated for new rows": model.performance_}
+    return sides | {f"On {counted(test.n_rows, 'test row')}": test} if test else sides
+
+
+def _of_classifier(model: FormulaClassifier, test: Performance | None) -> dict[str, Any]:
+    performance = test or model.performance_
+    has_odds = isinstance(model.formula_.link, Logit | Points) and model.spreads_
+    return {
+        "what_it_is": summary.what_it_is(model),
+        "headline": headline(model, test),
+        "cautions": [*model.notes_, *filter(None, [class_hint(model)])],
+        "positive": summary.positive_class(model),
+        "odds_ratios": measures.odds_ratio_grid(model.odds_ratios().head(_MOST_EFFECTS)) if has_odds else None,
+        "subject": summary.subject(model) if performance.auc else "",
+        "measures": measures.side_by_side(_sides(model, test), summary.decision_measures(model, performance)),
+        "per_class": measures.class_grid(performance),
+        "yardstick": measures.yardstick_grid(model.yardstick_),
+        "breakdowns": summary.breakdowns(model, model.performance_, summary.held_out_rows(model))
+        + (summary.breakdowns(model, test, "test rows") if test else []),
+        "breakdown_legend": summary.breakdown_legend(model),
+        "quality_title": "How it ranks and decides",
+        "displays": _quality_displays(model, performance),
+        "promises": summary.promises(model),
+    }
+
+
+def _of_regressor(model: AdaptiveRegressor, test: RegressionPerformance | None) -> dict[str, Any]:
+    return {
+        **dict.fromkeys(["odds_ratios", "per_class", "yardstick", "subject", "breakdown_legend"], ""),
+        "what_it_is": regression.what_it_is(model),
+        "headline": regression.headline(model, test),
+        "cautions": model.notes_,
+        "measures": regression.side_by_side(model, _sides(model, test)),
+        "breakdowns": regression.breakdowns(model, model.performance_, summary.held_out_rows(model))
+        + (regression.breakdowns(model, test, "test rows") if test else []),
+        "quality_title": "How near it comes",
+        "displays": {"predictions": plots.PredictionDisplay(test or model.performance_, model.formula_.score_names[0])},
+        "promises": [regression.PROMISE],
+    }
+
+
 class Report:
-    """A page about a fitted `AdaptiveClassifier` or `ScorecardClassifier`. In a notebook it shows itself.
+    """A page about a fitted model. In a notebook it shows itself.
 
     Parameters
     ----------
-    model : AdaptiveClassifier or ScorecardClassifier
+    model : AdaptiveClassifier, ScorecardClassifier or AdaptiveRegressor
     X, y : optional
         Test rows, which must not be training rows. With none, the page measures the model on the rows
         that were held out during ``fit``.
@@ -82,7 +128,7 @@ class Report:
 
     def __init__(
         self,
-        model: FormulaClassifier,
+        model: FormulaEstimator,
         X: Table | None = None,
         y: ArrayLike | None = None,
         *,
@@ -101,36 +147,23 @@ class Report:
     def html(self) -> str:
         """The whole page."""
         model, test = self.model, self.test
-        schema, link = source_of(model), model.formula_.link
-        performance = test or model.performance_
-        sides = {"Estimated for new rows": model.performance_}
-        if test:
-            sides[f"On {counted(test.n_rows, 'test row')}"] = test
-        has_odds = isinstance(link, Logit | Points) and model.spreads_
-        displays = _quality_displays(model, performance) | _choice_displays(model)
+        schema = source_of(model)
+        if isinstance(model, AdaptiveRegressor):
+            own = _of_regressor(model, test)
+        else:
+            own = _of_classifier(checked_classifier(model), test)
+        displays = own.pop("displays") | _choice_displays(model)
         return render(
             "page.html",
+            **own,
             model=model,
             schema=schema,
-            what_it_is=summary.what_it_is(model),
-            headline=headline(model, test),
-            cautions=[*model.notes_, *filter(None, [class_hint(model)])],
             is_test=test is not None,
             constraints=summary.constraints(model),
             effects=_effects(model),
-            positive=summary.positive_class(model),
-            odds_ratios=measures.odds_ratio_grid(model.odds_ratios().head(_MOST_EFFECTS)) if has_odds else None,
             how_estimated=summary.how_estimated(model),
-            subject=summary.subject(model) if performance.auc else "",
-            measures=measures.side_by_side(sides, summary.decision_measures(model, performance)),
             on_which=", on the test rows" if test else "",
-            per_class=measures.class_grid(performance),
-            yardstick=measures.yardstick_grid(model.yardstick_),
-            breakdowns=summary.breakdowns(model, model.performance_, summary.held_out_rows(model))
-            + (summary.breakdowns(model, test, "test rows") if test else []),
-            breakdown_legend=summary.breakdown_legend(model),
             pictures={name: picture(display) for name, display in displays.items()},
-            promises=summary.promises(model),
             optimality=summary.optimality(model),
             file_description=schema and summary.file_description(schema),
             readings=summary.grouped_readings(model, 60),

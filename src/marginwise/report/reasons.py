@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from marginwise.formula import Formula, Points
+from marginwise.formula import Formula, Identity, Points
 from marginwise.formula.terms import term_values
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.text import counted
@@ -44,6 +44,8 @@ def _statement(column: Column, typical: float, value: float) -> str:
 
 
 def _amount(formula: Formula, support: float) -> str:
+    if isinstance(formula.link, Identity):
+        return f" ({float(f'{support:.3g}'):+g})"
     return f" ({counted(round(support), 'point')})" if isinstance(formula.link, Points) else f" ({support:+.2f})"
 
 
@@ -76,6 +78,11 @@ def _typical_row(formula: Formula, adverse: int | None) -> tuple[list[float], st
 
 def reference_note(formula: Formula, adverse: int | None) -> str:
     """What the reasons speak for, and what they are measured from."""
+    if isinstance(formula.link, Identity):
+        return (
+            "The reasons are the values that most move the prediction from that with a typical value, which is the "
+            "median or the most common level among the training rows."
+        )
     what = "probability of the prediction" if adverse is None else f"probability of {formula.classes[adverse]}"
     unit = "points" if isinstance(formula.link, Points) else "the score"
     return (
@@ -88,21 +95,28 @@ def main_reasons(formula: Formula, table: Floats, predicted: Ints, adverse: int 
     """Three columns of text: the values that most favour the ``adverse`` class, or with None each row's own.
 
     That class is set against its closest rival. An unusual value is no reason, since training says nothing of it.
+    For a number they are the values that move it most, either way.
     """
-    labels = predicted if adverse is None else np.full(predicted.size, adverse)
-    rivals, typical = formula.proba_of(table), _typical_row(formula, adverse)[0]
-    rivals[np.arange(len(table)), labels] = -1.0
-    contrasts = formula.link.contrasts(labels, rivals.argmax(axis=1), formula.classes.size)
-    support = _support(formula, table, typical, contrasts)
+    typical = _typical_row(formula, adverse)[0]
+    if isinstance(formula.link, Identity):
+        amounts = _support(formula, table, typical, np.ones((len(table), 1)))
+        support, least = np.abs(amounts), _LEAST_SUPPORT * max(formula.importances, default=0.0)
+    else:
+        labels = predicted if adverse is None else np.full(predicted.size, adverse)
+        rivals = formula.proba_of(table)
+        rivals[np.arange(len(table)), labels] = -1.0
+        contrasts = formula.link.contrasts(labels, rivals.argmax(axis=1), formula.classes.size)
+        support = _support(formula, table, typical, contrasts)
+        amounts = support.round(2)
+        least = _LEAST_SUPPORT / abs(formula.link.slope) if isinstance(formula.link, Points) else _LEAST_SUPPORT
     support[formula.unusual_of(table)] = 0.0
-    least = _LEAST_SUPPORT / abs(formula.link.slope) if isinstance(formula.link, Points) else _LEAST_SUPPORT
     reasons = np.full((_REASONS, len(table)), "", dtype=object)
     for rank, inputs in enumerate(np.argsort(-support, axis=1, kind="stable")[:, :_REASONS].T):
         for at in np.unique(inputs):
             rows = np.flatnonzero((inputs == at) & (support[:, at] >= least))
             say = partial(_statement, formula.inputs[at], typical[at])
             reasons[rank, rows] = _in_words(say, table[rows, at]) + _in_words(
-                partial(_amount, formula), support[rows, at].round(2)
+                partial(_amount, formula), amounts[rows, at]
             )
     return list(reasons.tolist())
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.estimators.new_rows import positive_place
 from marginwise.formula import Formula, Logit, Points
 from marginwise.metrics.performance import Performance
@@ -19,8 +20,8 @@ from marginwise.support.text import counted, number_text, percent
 from marginwise.tables.columns import SECONDS_PER_UNIT
 
 
-def _loss(model: FormulaClassifier) -> str:
-    return "hinge" if model.multiclass_ == "multi_hinge" else getattr(model, "loss", "logistic")
+def _loss(model: FormulaEstimator) -> str:
+    return "hinge" if getattr(model, "multiclass_", None) == "multi_hinge" else getattr(model, "loss", "logistic")
 
 
 def _classes(model: Any) -> list[object]:
@@ -39,13 +40,10 @@ def _threshold(model: FormulaClassifier) -> float | None:
     return model.formula_.rule.probability_threshold(link.positive) if isinstance(link, Logit | Points) else None
 
 
-def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]) -> dict[str, Any]:
-    """For JSON."""
-    certificate = model.certificate_ and {k: v for k, v in asdict(model.certificate_).items() if k != "threshold"}
+def fit_summary(model: FormulaEstimator, notes: list[str]) -> dict[str, Any]:
+    """For JSON, whatever the target."""
     return {
-        "classes": model.classes_.tolist(),
         "dictionary": model.dictionary_,
-        "multiclass": model.multiclass_,
         "loss": _loss(model),
         "alpha": model.alpha_,
         "duality_gap": model.gap_,
@@ -54,9 +52,21 @@ def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]
         "terms": model.terms_.to_dict("records"),
         "formula": model.formula(),
         "frontier": records(model.frontier_),
+        "constraints": constraints(model),
+        "columns": column_readings(model),
+        "notes": notes,
+    }
+
+
+def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]) -> dict[str, Any]:
+    """For JSON."""
+    certificate = model.certificate_ and {k: v for k, v in asdict(model.certificate_).items() if k != "threshold"}
+    return {
+        "classes": model.classes_.tolist(),
+        "multiclass": model.multiclass_,
+        **fit_summary(model, notes),
         "card": records(getattr(model, "table_", None)),
         "risks": records(getattr(model, "risks_", None)),
-        "constraints": constraints(model),
         "estimated": measures(model.performance_),
         "test": test and measures(test),
         "verdict": " ".join(headline(model, test).sentences),
@@ -65,8 +75,6 @@ def summary(model: FormulaClassifier, test: Performance | None, notes: list[str]
         "odds_ratios": records(model.odds_ratios().reset_index()) if _threshold(model) is not None else None,
         "yardstick": None if model.yardstick_ is None else records(model.yardstick_.reset_index()),
         "certificate": certificate,
-        "columns": column_readings(model),
-        "notes": notes,
     }
 
 
@@ -77,7 +85,15 @@ def _shape(formula: Formula) -> str:
     return "Each term reads one column."
 
 
-def optimality(model: FormulaClassifier) -> str:
+def _columns_read(model: FormulaEstimator) -> str:
+    return f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
+
+
+def size_and_shape(model: FormulaEstimator) -> str:
+    return f"a formula of {counted(len(model.terms_), 'term')} in {_columns_read(model)}. {_shape(model.formula_)}"
+
+
+def optimality(model: FormulaEstimator) -> str:
     """What is proved about the fit itself."""
     proof = (
         f"l1-penalized {_loss(model)} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
@@ -102,15 +118,14 @@ def what_it_is(model: FormulaClassifier) -> str:
             f"No signal was found: no formula that {task} did clearly better on held-out rows than none. The model "
             f"always predicts {'' if model.formula_.rule.is_operating_point else which}{names[empty]}."
         )
-    columns = f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
+    columns = _columns_read(model)
     if isinstance(link := model.formula_.link, Points):
         more = "more" if link.slope > 0 else "less"
         return (
             f"This card {task} by the points of {columns}. More points mean {more} risk, which is the probability of "
             f"{names[link.positive]}."
         )
-    size = f"{counted(len(model.terms_), 'term')} in {columns}"
-    return f"This model {task} with a formula of {size}. {_shape(model.formula_)}"
+    return f"This model {task} with {size_and_shape(model)}"
 
 
 def decision_measures(model: object, performance: Performance) -> list[str]:
@@ -146,11 +161,11 @@ def model_results(model: object, performance: Performance) -> list[tuple[str, st
     return rows
 
 
-def held_out_rows(model: FormulaClassifier) -> str:
+def held_out_rows(model: FormulaEstimator) -> str:
     return "held-out rows" if model.performance_.periods is None else "later rows"
 
 
-def how_estimated(model: FormulaClassifier) -> str:
+def how_estimated(model: FormulaEstimator) -> str:
     is_in_time = model.performance_.periods is not None
     rows = "only on rows later than its own" if is_in_time else "on rows that it was not fitted on"
     return (
@@ -213,14 +228,15 @@ def promises(model: FormulaClassifier) -> list[str]:
     return lines
 
 
-def constraints(model: FormulaClassifier) -> list[str]:
+def constraints(model: FormulaEstimator) -> list[str]:
     """What the user laid down about the columns."""
-    lines, link = [], model.formula_.link
+    lines, link, what = [], model.formula_.link, "prediction"
+    if isinstance(link, Logit | Points):
+        what = f"probability of {model.formula_.classes[link.positive]}"
     for direction, verb in ((1, "falls"), (-1, "rises")):
         names = [name for name, own in (model.monotone or {}).items() if own == direction]
-        if names and isinstance(link, Logit | Points):
-            positive = model.classes_[link.positive]
-            lines.append(f"The probability of {positive} never {verb} with an increase in {_names(names, 'or')}.")
+        if names:
+            lines.append(f"The {what} never {verb} with an increase in {_names(names, 'or')}.")
     if model.keep is not None and len(model.keep):
         lines.append(f"Kept in the formula, with no penalty: {_names(model.keep, 'and')}.")
     for name, knots in (model.knots or {}).items():
@@ -247,7 +263,7 @@ def _reading(field: Field) -> str:
     return f"{field.kind}s{unit}"
 
 
-def column_readings(model: FormulaClassifier) -> list[dict[str, Any]]:
+def column_readings(model: FormulaEstimator) -> list[dict[str, Any]]:
     """How each column of the training file was read."""
     schema = source_of(model)
     return [
@@ -262,7 +278,7 @@ def column_readings(model: FormulaClassifier) -> list[dict[str, Any]]:
     ]
 
 
-def grouped_readings(model: FormulaClassifier, most: int) -> list[tuple[str, str]]:
+def grouped_readings(model: FormulaEstimator, most: int) -> list[tuple[str, str]]:
     """Rows of (columns, how they were read), with columns that were read alike on one row."""
     groups: dict[str, list[str]] = {}
     for column in column_readings(model):

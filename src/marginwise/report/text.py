@@ -5,9 +5,12 @@ import textwrap
 from sklearn.base import BaseEstimator
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
+from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.estimators.regressor import AdaptiveRegressor
 from marginwise.formula import Formula, Points
 from marginwise.metrics.performance import Performance
-from marginwise.report import measures, summary
+from marginwise.metrics.regression import RegressionPerformance
+from marginwise.report import measures, regression, summary
 from marginwise.report.grid import paragraph
 from marginwise.report.headline import class_hint, headline
 from marginwise.storage.sources import source_of
@@ -44,7 +47,13 @@ def performance_text(
     return "\n\n".join(parts)
 
 
-def _formula(model: FormulaClassifier, is_whole: bool) -> str:
+def regression_text(model: AdaptiveRegressor, performance: RegressionPerformance, title: str, rows: str) -> str:
+    """`performance_text`, for a regressor."""
+    grids = [grid.text(title) for title, grid in regression.breakdowns(model, performance, rows)]
+    return "\n\n".join([table_text(title, regression.result_rows(model, performance)), *grids])
+
+
+def _formula(model: FormulaEstimator, is_whole: bool) -> str:
     formula = model.formula()
     terms = model.terms_
     if isinstance(model.formula_.link, Points):
@@ -58,16 +67,15 @@ def _formula(model: FormulaClassifier, is_whole: bool) -> str:
     return "\n".join(lines)
 
 
-def model_text(
-    model: FormulaClassifier, test: Performance | None = None, *, is_whole: bool = False, is_brief: bool = False
-) -> str:
+def _description(model: FormulaEstimator, what_it_is: str, is_whole: bool) -> list[str]:
+    """Its data, its columns and its formula."""
     parts = []
     if schema := source_of(model):
         readings = [
             paragraph(f"{names}: {how}", "  ") for names, how in summary.grouped_readings(model, 40 if is_whole else 12)
         ]
         parts.append("\n".join([f"The training file was read as {summary.file_description(schema)}:", *readings]))
-    parts.append(paragraph(summary.what_it_is(model)))
+    parts.append(paragraph(what_it_is))
     if model.selected_features_:
         shares = model.stability_ if is_whole else model.stability_.iloc[:_MOST_COLUMNS]
         chosen = ", ".join(f"{name}\xa0({share:.0%})" for name, share in shares.items())
@@ -78,10 +86,30 @@ def model_text(
     parts.append(_formula(model, is_whole))
     if constraints := summary.constraints(model):
         parts.append("\n".join(["What was laid down:", *(paragraph(line, "  ") for line in constraints)]))
+    return parts
+
+
+def _estimate_title(model: FormulaEstimator) -> str:
+    return f"Estimated for new rows, from {summary.held_out_rows(model)} and corrected for the tuning"
+
+
+def regressor_text(
+    model: AdaptiveRegressor, test: RegressionPerformance | None = None, *, is_whole: bool = False
+) -> str:
+    parts = _description(model, regression.what_it_is(model), is_whole)
+    parts.append(regression_text(model, model.performance_, _estimate_title(model), summary.held_out_rows(model)))
+    if test:
+        parts.append(regression_text(model, test, f"Measured on {counted(test.n_rows, 'test row')}", "test rows"))
+    return "\n\n".join([*parts, paragraph(" ".join(regression.headline(model, test).sentences))])
+
+
+def model_text(
+    model: FormulaClassifier, test: Performance | None = None, *, is_whole: bool = False, is_brief: bool = False
+) -> str:
+    parts = _description(model, summary.what_it_is(model), is_whole)
     if promises := summary.promises(model):
         parts.append("\n".join(["What is promised:", *(paragraph(line, "  ") for line in promises)]))
-    rows = summary.held_out_rows(model)
-    title = f"Estimated for new rows, from {rows} and corrected for the tuning"
+    title, rows = _estimate_title(model), summary.held_out_rows(model)
     parts.append(performance_text(model, model.performance_, title, rows, is_brief=is_brief))
     if grid := measures.yardstick_grid(model.yardstick_):
         parts.append(grid.text("Beside two familiar models on all columns, on the same folds"))
@@ -97,6 +125,8 @@ def any_model_text(model: BaseEstimator | Formula) -> str:
     """A saved model of any kind, in full."""
     if isinstance(model, FormulaClassifier):
         return model_text(model, is_whole=True)
+    if isinstance(model, AdaptiveRegressor):
+        return regressor_text(model, is_whole=True)
     if isinstance(model, Formula):
         return model.text()
     parts = [repr(model)]

@@ -1,12 +1,11 @@
 """What the classifiers learn in ``fit``. Each entry is made ``of`` an estimator, and can ``restore`` one."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, Annotated, Self
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from marginwise.decisions.schemes import SchemeKind
 from marginwise.formula.cards import Card
 from marginwise.solvers.simplex.losses import MarginLoss
 from marginwise.solvers.tree import Tree
@@ -23,14 +22,13 @@ from marginwise.storage.entries import (
     require_shape,
     require_size,
 )
+from marginwise.storage.fit_entries import FitState
 from marginwise.storage.formula_entry import FormulaEntry, MarginsEntry, PointsEntry
-from marginwise.storage.input_entries import BaselineEntry, SpreadEntry
+from marginwise.storage.input_entries import BaselineEntry
 from marginwise.storage.measure_entries import PerformanceEntry, measure_columns
 from marginwise.storage.result_entries import (
     CertificateEntry,
-    CountColumn,
     EstimateEntry,
-    FlagColumn,
     NumberColumn,
     PathEntry,
     Results,
@@ -47,121 +45,44 @@ if TYPE_CHECKING:
     from marginwise import DyadicTreeClassifier, ScorecardClassifier, SparseSVC, SparseSVCCV
     from marginwise.estimators.formula_classifier import FormulaClassifier
 
-_Dictionary: TypeAlias = Literal["linear", "additive", "pairwise"]
-_Route: TypeAlias = Literal["calibrated", "trained"]
 
-_CANDIDATE_COLUMNS: dict[str, type[Entry]] = {
-    **dict.fromkeys(["dictionary", "multiclass", "route"], TextColumn),
-    **dict.fromkeys(["alpha", "held_out_error", "standard_error", "criterion"], NumberColumn),
-    **dict.fromkeys(["n_terms", "n_features"], CountColumn),
-    "chosen": FlagColumn,
-}
-_FRONTIER_COLUMNS: dict[str, type[Entry]] = {
-    **dict.fromkeys(["n_terms", "n_features"], CountColumn),
-    **dict.fromkeys(["log_loss", "standard_error", "error"], NumberColumn),
-    "chosen": FlagColumn,
-}
-
-
-class ReferenceEntry(Plain):
-    dictionary: _Dictionary
-    multiclass: SchemeKind
-    route: _Route
-    alpha: Finite
-    gap: Finite
-    candidates: Results
-    path: Results  # the alphas, and then the strongest terms' coefficients
-
-    def __post_init__(self) -> None:
-        check_results("candidates", self.candidates, _CANDIDATE_COLUMNS)
-        check_results("path", self.path[:1], {"alpha": NumberColumn})
-        check_results("path", self.path, {column.name: NumberColumn for column in self.path})
-
-
-class AdaptiveState(Entry, tag="adaptive"):
-    formula: FormulaEntry
-    fold_shares: list[Share]  # one for each of its inputs
+class AdaptiveState(FitState, tag="adaptive"):
     class_shares: list[Share]
-    left_out: dict[str, str]
-    notes: list[str]
     performance: PerformanceEntry
     certificate: CertificateEntry | None
-    frontier: Results | None
-    reference: ReferenceEntry
-    baseline: BaselineEntry | None
-    spreads: list[SpreadEntry]
     yardstick: Results | None
 
     @classmethod
     def of(cls, model: "FormulaClassifier") -> Self:
-        alphas = pd.DataFrame({"alpha": model.coef_path_.index})
-        reference = ReferenceEntry(
-            dictionary=cast(_Dictionary, model.dictionary_),
-            multiclass=cast(SchemeKind, model.multiclass_),
-            route=cast(_Route, model.route_),
-            alpha=model.alpha_,
-            gap=model.gap_,
-            candidates=results_of(model.cv_results_),
-            path=results_of(alphas) + results_of(model.coef_path_),
-        )
         return cls(
-            formula=FormulaEntry.of(model.formula_),
-            fold_shares=[float(model.stability_[name]) for name in model.selected_features_],
+            **cls.fields_of(model),
             class_shares=model.class_shares_.clip(0, 1).tolist(),
-            left_out=model.left_out_,
-            notes=model.notes_,
             performance=PerformanceEntry.of(model.performance_),
             certificate=None if model.certificate_ is None else CertificateEntry.of(model.certificate_),
-            frontier=None if model.frontier_ is None else results_of(model.frontier_),
-            reference=reference,
-            baseline=None if model.baseline_ is None else BaselineEntry.of(model.baseline_),
-            spreads=[SpreadEntry.of(model.selected_features_.index(name), own) for name, own in model.spreads_.items()],
             yardstick=None if model.yardstick_ is None else results_of(model.yardstick_.reset_index()),
         )
 
     def __post_init__(self) -> None:
+        n_classes = self.formula.n_classes
         if isinstance(self.formula.link, MarginsEntry) and self.formula.link.calibration is None:
             raise ValueError("`formula.link.calibration` is needed")
-        require_size("fold_shares", self.fold_shares, len(self.formula.inputs))
-        require_size("class_shares", self.class_shares, len(self.formula.classes))
-        require_size("performance.confusion", self.performance.confusion, len(self.formula.classes) + 1)
-        if self.frontier is not None:
-            check_results("frontier", self.frontier, _FRONTIER_COLUMNS)
-        places = [curves.place for curves in self.performance.curves]
-        require_places("performance.curves.place", places, len(self.formula.classes))
-        if self.baseline is not None:
-            self.baseline.check(self.formula)
-        for at, spread in enumerate(self.spreads):
-            spread.check(f"spreads[{at}]", self.formula)
+        if self.reference.multiclass is None or self.reference.route is None or not n_classes:
+            raise ValueError("a classifier needs `formula.classes`, `reference.multiclass` and `reference.route`")
+        self.check(["held_out_error"], ["log_loss", "error"])
+        require_size("class_shares", self.class_shares, n_classes)
+        require_size("performance.confusion", self.performance.confusion, n_classes + 1)
+        require_places("performance.curves.place", [curves.place for curves in self.performance.curves], n_classes)
         if self.yardstick is not None:
             check_results("yardstick", self.yardstick, {"model": TextColumn, **measure_columns(YARDSTICK_MEASURES)})
 
     def restore(self, model: "FormulaClassifier") -> None:
-        formula = self.formula.build()
-        reference = self.reference
-        record_header(model, formula.header)
-        model.formula_ = formula
-        model.classes_ = self.formula.classes.build()
-        shares = pd.Series(self.fold_shares, formula.input_names, dtype=float, name="fold_share")
-        model.stability_ = shares[formula.importances.index]
+        self.restore_fit(model)
+        model.classes_ = model.formula_.classes.copy()
         model.class_shares_ = floats(self.class_shares)
-        model.left_out_ = self.left_out
-        model.notes_ = self.notes
         model.performance_ = self.performance.build()
         model.certificate_ = None if self.certificate is None else self.certificate.build()
-        model.frontier_ = None if self.frontier is None else build_results(self.frontier)
-        model.baseline_ = None if self.baseline is None else self.baseline.build()
-        model.spreads_ = {formula.input_names[spread.input]: spread.build() for spread in self.spreads}
         model.yardstick_ = None if self.yardstick is None else build_results(self.yardstick).set_index("model")
-        model.dictionary_ = reference.dictionary
-        model.multiclass_ = reference.multiclass
-        model.route_ = reference.route
-        model.alpha_ = reference.alpha
-        model.gap_ = reference.gap
-        model.cv_results_ = build_results(reference.candidates)
-        alphas, *terms = reference.path
-        path = build_results(terms) if terms else pd.DataFrame(index=range(len(alphas.values)))
-        model.coef_path_ = path.set_axis(pd.Index(alphas.build(), name="alpha"))
+        model.multiclass_, model.route_ = str(self.reference.multiclass), str(self.reference.route)
 
 
 class ScorecardState(Entry, tag="scorecard"):
@@ -223,7 +144,7 @@ class LinearState(Entry, tag="linear"):
 
     def restore(self, model: "SparseSVC | SparseSVCCV") -> None:
         model.formula_ = self.formula.build()
-        model.classes_ = self.formula.classes.build()
+        model.classes_ = model.formula_.classes.copy()
         record_header(model, model.formula_.header)
         model.alpha_ = self.alpha
         model.objective_ = objective(self.objectives)

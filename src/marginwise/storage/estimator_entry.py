@@ -23,6 +23,7 @@ from marginwise.storage.other_states import (
     HaarState,
     PolynomialState,
 )
+from marginwise.storage.regressor_states import RegressorState
 from marginwise.storage.wrapper_states import RejectOptionState, SearchState
 
 if TYPE_CHECKING:
@@ -110,7 +111,7 @@ Value: TypeAlias = (
 )  # fmt: skip
 _OwnState: TypeAlias = (
     AdaptiveState | ScorecardState | LinearState | TunedLinearState | KernelMachineState | TreeState | CutsState
-    | CellsState | AdditiveState | PolynomialState | HaarState | SectionsState | EigenfunctionsState
+    | CellsState | AdditiveState | PolynomialState | HaarState | SectionsState | EigenfunctionsState | RegressorState
 )  # fmt: skip
 State: TypeAlias = _OwnState | RejectOptionState[EstimatorEntry] | SearchState[EstimatorEntry]
 #: The states that hold no other estimator, by their type.

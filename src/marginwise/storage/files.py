@@ -121,7 +121,7 @@ class ModelFile:
 
     @property
     def has_estimates(self) -> bool:
-        """Whether it holds an `AdaptiveClassifier` or a `ScorecardClassifier`."""
+        """Whether it holds an `AdaptiveClassifier`, a `ScorecardClassifier` or an `AdaptiveRegressor`."""
         return isinstance(self._saved, EstimatorEntry) and hasattr(self._saved.fitted, "baseline")
 
     def baseline(self) -> Baseline | None:

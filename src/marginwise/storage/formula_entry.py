@@ -3,8 +3,11 @@
 from typing import Annotated, Self, TypeAlias
 
 import msgspec
+import numpy as np
 
-from marginwise.formula import Formula, Link, Logit, Margins, Points, Profile, Softmax, Term
+from marginwise.decisions.rules import NO_RULE
+from marginwise.formula import Formula, Identity, Link, Logit, Margins, Points, Profile, Softmax, Term
+from marginwise.formula.intervals import N_COVERAGES, Intervals
 from marginwise.storage.decision_entries import CalibrationEntry, MarginRuleEntry, RuleEntry, SchemeEntry
 from marginwise.storage.entries import (
     Classes,
@@ -14,6 +17,7 @@ from marginwise.storage.entries import (
     Plain,
     floats,
     number,
+    numbers,
     require_shape,
     require_size,
 )
@@ -90,10 +94,39 @@ class MarginsEntry(Entry, tag="margins"):
         return Margins(self.scheme.build(), None if self.calibration is None else self.calibration.build())
 
 
-LinkEntry: TypeAlias = LogitEntry | PointsEntry | SoftmaxEntry | MarginsEntry
+class IdentityEntry(Entry, tag="identity"):
+    target: str
+    statistic: str
+    # Of the intervals:
+    cuts: list[Finite]
+    lower: list[list[Number]]
+    upper: list[list[Number]]
+
+    @classmethod
+    def of(cls, link: Identity) -> Self:
+        if link.intervals is None:
+            raise ValueError("Cannot save a formula for a number that has no intervals.")
+        lower, upper = ([numbers(band) for band in ends] for ends in (link.intervals.lower, link.intervals.upper))
+        return cls(link.target, link.statistic, link.intervals.cuts.tolist(), lower, upper)
+
+    def __post_init__(self) -> None:
+        if self.cuts != sorted(self.cuts):
+            raise ValueError("`cuts` must rise")
+        require_shape("lower", self.lower, len(self.cuts) + 1, N_COVERAGES)
+        require_shape("upper", self.upper, len(self.cuts) + 1, N_COVERAGES)
+
+    def build(self) -> Link:
+        return Identity(
+            self.target, self.statistic, Intervals(floats(self.cuts), floats(self.lower), floats(self.upper))
+        )
+
+
+LinkEntry: TypeAlias = IdentityEntry | LogitEntry | PointsEntry | SoftmaxEntry | MarginsEntry
 
 
 def _link_entry(link: Link) -> LinkEntry:
+    if isinstance(link, Identity):
+        return IdentityEntry.of(link)
     if isinstance(link, Margins):
         calibration = None if link.calibration is None else CalibrationEntry.of(link.calibration)
         return MarginsEntry(SchemeEntry.of(link.scheme), calibration)
@@ -103,14 +136,14 @@ def _link_entry(link: Link) -> LinkEntry:
 
 
 class FormulaEntry(Entry, tag="formula"):
-    classes: Classes
+    classes: Classes | None  # None for a number, and so is its rule
     header: HeaderEntry
     inputs: list[ColumnEntry]
     profiles: list[ProfileEntry]
     terms: list[TermEntry]
     intercepts: list[Finite]
     link: LinkEntry
-    rule: RuleEntry
+    rule: RuleEntry | None
     margin_rule: MarginRuleEntry | None
     adverse: Side | None
     typical_rows: list[list[Number]] | None
@@ -123,25 +156,29 @@ class FormulaEntry(Entry, tag="formula"):
             factors = [factor_entry(factor, places[factor.column.name]) for factor in term.factors]
             terms.append(TermEntry(factors, coefficients, number(term.mean), number(term.deviation)))
         return cls(
-            classes=Classes.of(formula.classes),
+            classes=Classes.of(formula.classes) if formula.classes.size else None,
             header=HeaderEntry.of(formula.header),
             inputs=[ColumnEntry.of(column) for column in formula.inputs],
             profiles=[ProfileEntry(*map(number, profile)) for profile in formula.profiles],
             terms=terms,
             intercepts=formula.intercepts.tolist(),
             link=_link_entry(formula.link),
-            rule=RuleEntry.of(formula.rule),
+            rule=RuleEntry.of(formula.rule) if formula.classes.size else None,
             margin_rule=None if formula.margin_rule is None else MarginRuleEntry.of(formula.margin_rule),
             adverse=formula.adverse,
             typical_rows=None if rows is None else [list(map(number, row)) for row in rows],
         )
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes or ())
 
     def __post_init__(self) -> None:
         check_inputs(self.header, self.inputs)
         require_size("profiles", self.profiles, len(self.inputs))
         self._check_row("profiles[{}].typical", [profile.typical for profile in self.profiles])
         if self.typical_rows is not None:
-            require_size("classes.values", self.classes, 2)
+            require_size("classes.values", self.classes or (), 2)
             require_shape("typical_rows", self.typical_rows, 2, len(self.inputs))
             for side, row in enumerate(self.typical_rows):
                 self._check_row(f"typical_rows[{side}][{{}}]", row)
@@ -151,7 +188,7 @@ class FormulaEntry(Entry, tag="formula"):
             require_size(f"terms[{at}].coefficients", term.coefficients, n_scores)
             for side, factor in enumerate(term.factors):
                 check_factor(f"terms[{at}].factors[{side}]", factor, self.inputs)
-        if self.adverse is not None and len(self.classes) != 2:
+        if self.adverse is not None and self.n_classes != 2:
             raise ValueError("`adverse` needs two `classes`")
         if isinstance(self.link, PointsEntry):
             self._check_card()
@@ -174,9 +211,13 @@ class FormulaEntry(Entry, tag="formula"):
 
     def _n_scores(self) -> int:
         """Check that the link and the rules fit the classes and each other."""
-        n_classes = len(self.classes)
-        link = self.link
-        margin_rule = self.margin_rule
+        n_classes, link, margin_rule = self.n_classes, self.link, self.margin_rule
+        if isinstance(link, IdentityEntry):
+            if (self.classes, self.rule, margin_rule) != (None, None, None):
+                raise ValueError("a `link` of the `type` identity can have no `classes`, `rule` or `margin_rule`")
+            return 1
+        if self.classes is None or self.rule is None:
+            raise ValueError("`classes` and `rule` are needed")
         require_size("classes.values", self.classes, len(self.rule.costs.matrix))
         n_scores = n_classes
         if isinstance(link, LogitEntry | PointsEntry):
@@ -200,7 +241,7 @@ class FormulaEntry(Entry, tag="formula"):
             factors = tuple(factor.build(inputs[factor.input]) for factor in term.factors)
             terms.append(Term(factors, float(term.mean), float(term.deviation)))
         return Formula(
-            classes=self.classes.build(),
+            classes=np.empty(0) if self.classes is None else self.classes.build(),
             header=self.header.build(),
             inputs=inputs,
             profiles=tuple(profile.build() for profile in self.profiles),
@@ -208,7 +249,7 @@ class FormulaEntry(Entry, tag="formula"):
             coefficients=floats([term.coefficients for term in self.terms], len(terms), len(self.intercepts)),
             intercepts=floats(self.intercepts),
             link=self.link.build(),
-            rule=self.rule.build(),
+            rule=NO_RULE if self.rule is None else self.rule.build(),
             margin_rule=None if self.margin_rule is None else self.margin_rule.build(),
             adverse=self.adverse,
             typical_rows=None if rows is None else tuple(tuple(map(float, row)) for row in rows),

@@ -20,7 +20,7 @@ from marginwise.storage.entries import (
     require_shape,
     require_size,
 )
-from marginwise.storage.formula_entry import FormulaEntry, LogitEntry, PointsEntry
+from marginwise.storage.formula_entry import FormulaEntry, IdentityEntry, LogitEntry, PointsEntry
 
 
 class HistogramEntry(Plain):
@@ -59,10 +59,10 @@ class BaselineEntry(Plain):
         )
 
     def check(self, formula: FormulaEntry) -> None:
-        has_one_score = isinstance(formula.link, LogitEntry | PointsEntry)
+        has_one_score = isinstance(formula.link, IdentityEntry | LogitEntry | PointsEntry)
         require_size("baseline.inputs", self.inputs, len(formula.inputs))
         require_size("baseline.unusual", self.unusual, len(formula.inputs) + 1)
-        require_size("baseline.scores", self.scores, 1 if has_one_score else len(formula.classes))
+        require_size("baseline.scores", self.scores, 1 if has_one_score else formula.n_classes)
         for at, (column, histogram) in enumerate(zip(formula.inputs, self.inputs, strict=True)):
             divisions = column.levels if column.kind == "category" else histogram.cuts
             require_size(f"baseline.inputs[{at}].shares", histogram.shares, len(divisions) + 2)

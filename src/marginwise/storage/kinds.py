@@ -58,21 +58,25 @@ _FORMULA = {
     "monotone": _NULL | {"dict"},
     "keep": _NULL | _SEQUENCE,
     "knots": _NULL | {"dict"},
-    "pos_label": _NULL | _NUMBER | _TEXT,
-    "min_sensitivity": _NULL | _NUMBER,
-    "min_specificity": _NULL | _NUMBER,
     "allow": _NULL | _SEQUENCE,
-    **_COSTS,
-    **_PROMISES,
     **_CV,
     **_JOBS,
     **_SEED,
 }
-_ADAPTIVE = {"dictionary": _TEXT, "multiclass": _TEXT, "loss": _TEXT, **_FORMULA}
+_OF_CLASSES = {
+    "pos_label": _NULL | _NUMBER | _TEXT,
+    "min_sensitivity": _NULL | _NUMBER,
+    "min_specificity": _NULL | _NUMBER,
+    **_COSTS,
+    **_PROMISES,
+}
+_ADAPTIVE = {"dictionary": _TEXT, "multiclass": _TEXT, "loss": _TEXT, **_FORMULA, **_OF_CLASSES}
+_REGRESSOR = {"dictionary": _TEXT, "loss": _TEXT, "quantile": _NUMBER, **_FORMULA}
 _SCORECARD = {
     "max_points": _NULL | _WHOLE,
     **dict.fromkeys(["points_to_double", "base_points", "base_odds"], _NUMBER),
     **_FORMULA,
+    **_OF_CLASSES,
 }
 _TREE = {
     "max_leaves": _NULL | _WHOLE,
@@ -111,6 +115,7 @@ _PIPELINE = {
 
 KINDS = {
     "adaptive_classifier": Kind("marginwise", "AdaptiveClassifier", "adaptive", _ADAPTIVE),
+    "adaptive_regressor": Kind("marginwise", "AdaptiveRegressor", "regressor", _REGRESSOR),
     "scorecard": Kind("marginwise", "ScorecardClassifier", "scorecard", _SCORECARD),
     "sparse_svc": Kind("marginwise", "SparseSVC", "linear", _SPARSE_SVC),
     "sparse_svc_cv": Kind("marginwise", "SparseSVCCV", "tuned_linear", _SPARSE_SVC_CV),

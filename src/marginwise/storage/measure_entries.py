@@ -28,13 +28,14 @@ def measure_columns(names: Iterable[str]) -> dict[str, type[Entry]]:
     return {f"{name}{end}": NumberColumn for name in names for end in ("", "_low", "_high")}
 
 
+def breakdown_columns(names: Iterable[str]) -> dict[str, type[Entry]]:
+    return {"column": TextColumn, "subgroup": TextColumn, "n_rows": CountColumn, **measure_columns(names)}
+
+
 _CLASS_COLUMNS: dict[str, type[Entry]] = {"class": TextColumn, "n_rows": CountColumn, **measure_columns(CLASS_MEASURES)}
-_BREAKDOWN_COLUMNS: dict[str, type[Entry]] = {
-    **dict.fromkeys(["column", "subgroup"], TextColumn),
-    "n_rows": CountColumn,
-    **dict.fromkeys(["stated", "observed"], NumberColumn),
-    **measure_columns(DECISION_MEASURES + FURTHER_MEASURES),
-}
+_BREAKDOWN_COLUMNS = breakdown_columns(DECISION_MEASURES + FURTHER_MEASURES) | dict.fromkeys(
+    ["stated", "observed"], NumberColumn
+)
 
 
 def optional_results(table: pd.DataFrame | None) -> Results | None:

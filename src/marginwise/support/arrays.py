@@ -52,6 +52,11 @@ def sum_by(groups: NDArray[np.integer], values: Floats | Mask, size: int = 0) ->
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 
 
+def weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
+    """The least value with at least this share of the weight at or below it. Rounding does not move it to the next."""
+    return float(np.quantile(values, max(level - 1e-12, 1e-300), weights=weights, method="inverted_cdf"))
+
+
 def read_only(array: NDArray[Entry]) -> NDArray[Entry]:
     """A copy that cannot be written to."""
     copy = np.array(array)

@@ -12,3 +12,5 @@ FURTHER_MEASURES = (*_OF_RANKING, "log_loss", "brier", *_OF_CALIBRATION, *_OF_LA
 YARDSTICK_MEASURES = ("auc", "average_precision", "log_loss", "brier")
 #: A decision curve has a point at each whole per cent.
 N_THRESHOLDS = 99
+#: Those of a regressor.
+REGRESSION_MEASURES = ("rmse", "mae", "r2", "pinball", "below", "coverage")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtr
 
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import Floats, Ints, Labels, sum_by
 from marginwise.tables.columns import Column
 
 _ID_WORDS = {"id", "index", "idx", "row", "rowname", "rownames", "key", "serial", "uid", "uuid"}
@@ -127,7 +127,7 @@ def is_consecutive(values: Floats) -> bool:
     return bool(np.mean(steps == np.median(steps)) > 0.7)
 
 
-def marks_subjects(table: Floats, columns: list[Column], at: int, labels: Ints) -> bool:
+def marks_subjects(table: Floats, columns: list[Column], at: int, labels: Labels) -> bool:
     """Whether the rows that share a value in this column seem to be one subject's.
 
     Its name may say so. Otherwise they must share their label, or much of it and most other columns too. The rows
@@ -141,7 +141,7 @@ def marks_subjects(table: Floats, columns: list[Column], at: int, labels: Ints) 
         return True
     if sizes[sizes > 1].sum() < subjects.size / 2 or _SHARED_NAME.search(column.name.lower()):
         return False
-    classes = np.asarray(labels == np.unique(labels)[:, None], dtype=np.float64)
+    classes = labels[None] if labels.dtype.kind == "f" else (labels == np.unique(labels)[:, None]).astype(np.float64)
     agreement = _likeness(classes, subjects)
     if agreement < _SIMILAR_LABEL:
         return False

@@ -1,6 +1,8 @@
-"""A target as classes."""
+"""A target as classes, or as numbers."""
 
+from decimal import Decimal
 from math import fsum
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ from marginwise.support.checks import non_negative
 from marginwise.tables.columns import MAX_CLASSES
 from marginwise.tables.spellings import level_text
 
+#: Beyond this, sums of squared errors could overflow.
+_LARGEST_TARGET = 1e30
+
 
 def label_array(y: ArrayLike) -> Labels:
     """Labels that are bytes, as ``loadarff`` and ``read_sas`` give them, become text."""
@@ -22,8 +27,8 @@ def label_array(y: ArrayLike) -> Labels:
     return np.array([level_text(label) if isinstance(label, bytes) else label for label in labels], dtype=object)
 
 
-def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: int = 2) -> tuple[Labels, Ints]:
-    """The sorted classes, unless they are ``known``, and each row's position among them."""
+def _checked_target(y: Any, n_rows: int) -> tuple[str, Labels]:
+    """How a message names it, and one value for each row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     name = getattr(y, "name", None)
@@ -36,6 +41,40 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
     missing = np.flatnonzero(pd.isna(y))
     if missing.size:
         raise ValueError(f"{target} has a missing label (NaN) in row {missing[0]}. Drop the rows that have none.")
+    return target, y
+
+
+def numeric_target(y: Any, n_rows: int) -> Floats:
+    target, y = _checked_target(y, n_rows)
+    if y.dtype.kind not in "biuf":
+        row = next(
+            (at for at, value in enumerate(y) if not isinstance(value, Real | Decimal) or y.dtype != object), None
+        )
+        if row is not None:
+            raise ValueError(
+                f"{target} must hold numbers, but has {y.tolist()[row]!r} in row {row}. For classes, use "
+                "AdaptiveClassifier."
+            )
+    values = y.astype(np.float64)
+    if not np.isfinite(values).all():
+        raise ValueError(f"{target} contains infinity in row {np.isfinite(values).argmin()}.")
+    if np.abs(values).max() > _LARGEST_TARGET:
+        raise ValueError(f"{target} has values beyond the limit of {_LARGEST_TARGET:g}. Give it in a larger unit.")
+    return values
+
+
+def require_variation(targets: Floats, name: str) -> None:
+    if targets.size > 1 and np.ptp(targets) <= max(1e-14 * np.abs(targets).max(), 1 / _LARGEST_TARGET):
+        raise ValueError(
+            f"The target {name!r} is constant: it is {targets[0]:g} in every row, so nothing can be learned."
+        )
+    if targets.size == 1:
+        raise ValueError("Tuning needs at least two rows (n_samples = 1) with a positive weight.")
+
+
+def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: int = 2) -> tuple[Labels, Ints]:
+    """The sorted classes, unless they are ``known``, and each row's position among them."""
+    target, y = _checked_target(y, n_rows)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise ValueError(f"{target} contains infinity, which is no class.")
     if known is not None:
@@ -59,7 +98,7 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
     if classes.dtype.kind == "f" and np.any(classes % 1):
         raise ValueError(
             f"Unknown label type: continuous. {target} holds values such as {classes.tolist()[classes.size // 2]!r}, "
-            "and a classifier needs classes. Cut it into groups first."
+            "and a classifier needs classes. Cut it into groups first, or use AdaptiveRegressor."
         )
     if classes.size < least:
         raise ValueError(f"{target} has one class only, {classes.tolist()[0]!r}. A classifier needs at least two.")

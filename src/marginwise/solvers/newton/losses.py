@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from marginwise.support.arrays import Floats
+from marginwise.support.arrays import Floats, weighted_quantile
 
 
 class Expansion(NamedTuple):
@@ -128,16 +128,22 @@ class Huber:
     curvature: Floats
     low: Floats
     high: Floats
+    #: Where it is straight, it is given this share of the curvature of the parabola with the same slope there.
+    least_curvature: float = 0.0
 
     def expand(self, scores: Floats) -> Expansion:
         residuals = self.targets - scores
         unbounded = self.curvature * residuals
         pulls = np.minimum(np.maximum(unbounded, self.low), self.high)
         value = np.vdot(pulls, residuals - pulls / (2 * self.curvature))
-        return Expansion(float(value), -pulls, self.curvature * (pulls == unbounded))
+        curvature = self.curvature * (pulls == unbounded)
+        if self.least_curvature:
+            np.divide(self.least_curvature * pulls, residuals, out=curvature, where=pulls != unbounded)
+        return Expansion(float(value), -pulls, curvature)
 
     def best_constants(self) -> Floats:
-        return _mean_targets(self.targets, self.curvature)
+        spans = self.high - self.low
+        return np.array([weighted_quantile(self.targets[0], spans[0], float(self.high.sum() / spans.sum()))])
 
     def dual_value(self, gradient: Floats) -> float:
         return float(-np.vdot(gradient, self.targets + gradient / (2 * self.curvature)))

@@ -1,0 +1,67 @@
+"""From the options of ``fit`` to an estimator."""
+
+from typing import Any, Literal, NamedTuple, get_args
+
+from marginwise.estimators.adaptive import AdaptiveClassifier
+from marginwise.estimators.regressor import AdaptiveRegressor
+from marginwise.estimators.scorecard import ScorecardClassifier
+from marginwise.metrics.regression import NumericLoss
+from marginwise.readers.targets import TargetKind
+
+Model = AdaptiveClassifier | ScorecardClassifier | AdaptiveRegressor
+
+_OF_CARDS = ("scorecard", "max_points", "points_to_double", "base_points", "base_odds")
+#: Options that only say something of a target with classes, and are not parameters of the same name.
+_OF_CLASSES = ("classes", "costs", "positive", "yardstick")
+
+
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+class ModelOptions(NamedTuple):
+    """Options by their parameters' names. Those that were not given are left out."""
+
+    given: dict[str, Any]
+
+    @classmethod
+    def of(cls, **options: object) -> "ModelOptions":
+        given = {name: value for name, value in options.items() if value is not None and value is not False}
+        if "quantile" in given:
+            given.setdefault("loss", "quantile")
+        return cls(given)
+
+    def _is_card(self) -> bool:
+        return any(name in self.given for name in _OF_CARDS)
+
+    def target_kind(self) -> TargetKind | Literal["auto"]:
+        """Any option that needs classes asks for them, and a numeric loss for a number."""
+        loss, numeric = self.given.get("loss"), AdaptiveRegressor().get_params()
+        of_classes = [name for name in self.given if name not in numeric]
+        if loss not in get_args(NumericLoss):
+            return "classes" if of_classes or loss else "auto"
+        if of_classes:
+            raise ValueError(
+                f"{_option(of_classes[0])} needs a target with classes, and the {loss} loss predicts a number."
+            )
+        return "number"
+
+    def model(self, kind: TargetKind) -> Model:
+        model: Model = AdaptiveClassifier()
+        if kind == "number":
+            model = AdaptiveRegressor()
+        elif self._is_card():
+            model = ScorecardClassifier()
+        given = {name: value for name, value in self.given.items() if name not in ("scorecard", *_OF_CLASSES)}
+        if given.get("max_terms") == "none":
+            given["max_terms"] = None
+        for name in given.keys() - model.get_params().keys():
+            if given.pop(name) != AdaptiveClassifier().get_params().get(name):
+                raise ValueError(
+                    f"{_option(name)} does not apply to {'a scorecard' if self._is_card() else 'classes'}."
+                )
+        if "max_points" in given and given.keys() & {"points_to_double", "base_points", "base_odds"}:
+            raise ValueError(
+                "--max-points makes a clinical score, which has no base points, base odds or points to double."
+            )
+        return model.set_params(**given)

@@ -1,0 +1,197 @@
+"""`AdaptiveRegressor`: from a raw table to a short formula for a number."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Literal, Self, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+
+from marginwise.estimators import new_rows
+from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.formula import Identity
+from marginwise.formula.drift import Baseline, Monitor
+from marginwise.formula.intervals import Intervals
+from marginwise.learning.constraints import Name
+from marginwise.metrics.regression import (
+    COVERAGE,
+    NumericLoss,
+    Predicted,
+    RegressionPerformance,
+    regression_performance,
+)
+from marginwise.selection.plans import Method, unit_numbers
+from marginwise.support.arrays import Floats, Folds, Seed, Table
+from marginwise.support.checks import require_choice, require_share, sample_weights
+from marginwise.support.parallel import one_blas_thread
+from marginwise.tables.alignment import require_aligned
+from marginwise.tables.headers import Header
+from marginwise.tables.labels import numeric_target, require_variation
+from marginwise.tables.subgroups import By, Values, read_subgroups
+
+
+class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
+    """A short formula for a numeric target, found as `AdaptiveClassifier` finds its own.
+
+    Every term lies between 0 and 1, so a coefficient is its whole effect in the target's unit, and the formula
+    never extrapolates: beyond a column's outer knots its effect stays as it is.
+
+    Parameters
+    ----------
+    loss : {"squared", "huber", "absolute", "quantile"}, default="squared"
+        "squared" predicts the mean, "absolute" the median and "quantile" that quantile. "huber" is squared up to
+        half of the target's robust standard deviation and straight beyond, so wild targets hardly move it.
+    max_terms : int, "auto" or None, default="auto"
+        "auto" keeps the terms that are worth their place, and a number caps them. None gives the l1 fit as it is.
+    quantile : float, default=0.5
+        For ``loss="quantile"``.
+    monotone : dict, optional
+        By column, +1 if the prediction may only rise with it, or -1 if it may only fall.
+    dictionary, max_features, keep, knots, allow, selection, cv, n_jobs, random_state
+        As in `AdaptiveClassifier`.
+
+    Attributes
+    ----------
+    formula_ : Formula
+        The whole model.
+    performance_ : RegressionPerformance
+        The ``rmse``, ``mae``, ``r2`` and more to expect on new rows, corrected for the tuning, with 95% intervals.
+    frontier_ : DataFrame
+        For each size: ``n_terms``, ``n_features``, the held-out ``loss`` as a share of a constant's with its
+        ``standard_error``, the ``rmse`` and ``mae``, and whether it was ``chosen``.
+    alpha_, gap_ : float
+        The penalty and the duality gap of the l1 fit, which is made on the standardized target.
+    terms_, selected_features_, stability_, dictionary_, cv_results_, coef_path_, left_out_, notes_
+        As in `AdaptiveClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> model = AdaptiveRegressor(max_terms=2).fit(X, y)
+    >>> model.selected_features_
+    ['bmi', 's5']
+    >>> model.predict_interval(X[:3], coverage=0.9).shape
+    (3, 2)
+    """
+
+    def __init__(
+        self,
+        loss: NumericLoss = "squared",
+        max_terms: int | Literal["auto"] | None = "auto",
+        *,
+        quantile: float = 0.5,
+        dictionary: Literal["auto", "linear", "additive", "pairwise"] = "auto",
+        max_features: int | None = None,
+        monotone: Mapping[Name, int] | None = None,
+        keep: Collection[Name] | None = None,
+        knots: Mapping[Name, Collection[object]] | None = None,
+        allow: Collection[str] | None = None,
+        selection: Method = "cv",
+        cv: Folds = 5,
+        n_jobs: int | None = -1,
+        random_state: Seed = 0,
+    ) -> None:
+        self.loss = loss
+        self.max_terms = max_terms
+        self.quantile = quantile
+        self.dictionary = dictionary
+        self.max_features = max_features
+        self.monotone = monotone
+        self.keep = keep
+        self.knots = knots
+        self.allow = allow
+        self.selection = selection
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        require_choice("loss", self.loss, get_args(NumericLoss))
+        require_share("quantile", self.quantile)
+        if self.quantile != 0.5 and self.loss != "quantile":
+            raise ValueError(f"quantile={self.quantile!r} needs loss='quantile', and the loss is {self.loss!r}.")
+        require_choice("dictionary", self.dictionary, ("auto", "linear", "additive", "pairwise"))
+        super()._check_options()
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        time: Values | None = None,
+        by: By | None = None,
+    ) -> Self:
+        """Fit on a data frame or an array, which may have text, dates and gaps. See `AdaptiveClassifier.fit`."""
+        from marginwise.learning.numeric import NumericScheme
+        from marginwise.learning.options import NumericOptions
+        from marginwise.learning.training import Examples
+
+        self._check_options()
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
+        header, frame = Header.of(X)
+        targets, weights = numeric_target(y, len(frame)), sample_weights(sample_weight, len(frame))
+        name = "y" if getattr(y, "name", None) is None else str(getattr(y, "name", None))
+        require_variation(targets[weights > 0], name)
+        subgroups = read_subgroups(by, frame, weights)
+        training = self._training(Examples(frame, header, np.empty(0), targets, weights), groups, time, None)
+        scheme = NumericScheme.of(self.loss, self.quantile, targets, weights)
+        options = NumericOptions(**self._shared_options(training), dictionary=self.dictionary, scheme=scheme)
+        with one_blas_thread:
+            learned, table = training.learn(options)
+        self._adopt(training, learned)
+
+        held_out = learned.held_out
+        predictions, truth = scheme.centre + scheme.scale * held_out.predictions[:, 0], targets[held_out.rows]
+        intervals = Intervals.of(predictions, truth, held_out.weights)
+        self.formula_ = replace(learned.formula, link=Identity(name, scheme.statistic, intervals))
+        self.baseline_ = Baseline.of(self.formula_, table, weights, 0.0)
+        units = held_out.rows if held_out.units is None else held_out.units
+        rows = Predicted(truth, predictions, intervals.around(predictions, COVERAGE), held_out.weights, units)
+        by_parts = [partition.take(held_out.rows) for partition in subgroups]
+        periods = training.periods and training.periods.take(held_out.rows)
+        self.performance_: RegressionPerformance = regression_performance(
+            rows, self.quantile, by_parts, periods, learned.optimism
+        )
+        return self
+
+    def predict(self, X: Table) -> Floats:
+        """The formula's value for each row."""
+        return self._fitted_formula().predict(X)
+
+    def predict_interval(self, X: Table, coverage: float = 0.9) -> Floats:
+        """The lower and the upper end of an interval for each row's target. See `Formula.predict_interval`."""
+        return self._fitted_formula().predict_interval(X, coverage)
+
+    def evaluate(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        time: Values | None = None,
+        by: By | None = None,
+    ) -> RegressionPerformance:
+        """Measure the model on new rows. ``groups`` widen the intervals, and ``time`` and ``by`` break it down."""
+        formula = self._fitted_formula()
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
+        predictions = formula.predict(X)
+        targets, weights = numeric_target(y, predictions.size), sample_weights(sample_weight, predictions.size)
+        intervals = formula.intervals_around(predictions, COVERAGE)
+        rows = Predicted(targets, predictions, intervals, weights, unit_numbers(groups, targets.size))
+        frame = pd.DataFrame(index=range(targets.size)) if time is None and by is None else Header.of(X)[1]
+        return regression_performance(
+            rows, self.quantile, read_subgroups(by, frame, weights), new_rows.periods_of(time, frame)
+        )
+
+    def monitor(self, X: Table, sample_weight: ArrayLike | None = None) -> pd.DataFrame:
+        """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
+        formula = self._fitted_formula()
+        monitor, table = Monitor(formula, self.baseline_), formula.read(X)
+        monitor.add(table, sample_weights(sample_weight, len(table)))
+        return monitor.table()

@@ -1,0 +1,55 @@
+"""Prediction intervals from the residuals of held-out rows: cross-conformal, in bands of the prediction."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from marginwise.support.arrays import Floats, read_only
+from marginwise.support.checks import require_share
+
+#: The ends are kept for each whole per cent of coverage.
+N_COVERAGES = 99
+#: A band has about this many rows at least, and there are at most so many bands.
+_BAND_ROWS, _MOST_BANDS = 400, 10
+#: The ends are rounded outwards to this many digits of the residuals' size, so that none is a row's own.
+_DIGITS = 3
+
+
+def _upper_ends(residuals: Floats, weights: Floats) -> Floats:
+    """For each coverage, what a new residual exceeds with at most half of the chance that is left."""
+    n_rows = weights.sum() ** 2 / (weights @ weights)
+    levels = (1 + np.arange(1, N_COVERAGES + 1) / 100) / 2 * (n_rows + 1) / n_rows - 1e-9
+    ends = np.quantile(residuals, levels.clip(max=1.0), weights=weights, method="inverted_cdf")
+    step = 10.0 ** (np.floor(np.log10(np.abs(residuals).mean() + 1e-300)) + 1 - _DIGITS)
+    return np.where(levels > 1, np.inf, np.ceil(ends / step) * step)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """What to add to a prediction for the two ends of its interval."""
+
+    cuts: Floats  # the largest prediction in each band but the last
+    lower: Floats  # (bands, coverages)
+    upper: Floats
+
+    @classmethod
+    def of(cls, predictions: Floats, targets: Floats, weights: Floats) -> Self:
+        """Each of these rows was predicted by a fit without it."""
+        n_bands = int(np.clip(weights.sum() ** 2 / (weights @ weights) // _BAND_ROWS, 1, _MOST_BANDS))
+        cuts = np.quantile(predictions, np.arange(1, n_bands) / n_bands, weights=weights, method="inverted_cdf")
+        cuts = np.unique(cuts[cuts < predictions.max()])
+        bands, residuals = cuts.searchsorted(predictions), targets - predictions
+        members = [bands == band for band in range(cuts.size + 1)]
+        lower = [-_upper_ends(-residuals[rows], weights[rows]) for rows in members]
+        upper = [_upper_ends(residuals[rows], weights[rows]) for rows in members]
+        return cls(read_only(cuts), read_only(np.array(lower)), read_only(np.array(upper)))
+
+    def around(self, predictions: Floats, coverage: float) -> Floats:
+        """(rows, 2). A coverage between two whole per cents gets the larger."""
+        require_share("coverage", coverage)
+        at = int(np.ceil(100 * coverage - 1e-9)) - 1
+        if at >= N_COVERAGES:
+            raise ValueError(f"coverage can be at most {N_COVERAGES / 100}; got {coverage!r}.")
+        bands = self.cuts.searchsorted(predictions)
+        return predictions[:, None] + np.column_stack([self.lower[bands, at], self.upper[bands, at]])

@@ -1,0 +1,161 @@
+"""Measuring the predictions of a number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marginwise.metrics.estimates import TAILS, Estimate, proportion, trial_count
+from marginwise.metrics.performance import as_cells
+from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.measure_names import REGRESSION_MEASURES
+from marginwise.tables.subgroups import LEAST_ROWS, Subgroups
+
+NumericLoss = Literal["squared", "huber", "absolute", "quantile"]
+
+#: The coverage of the intervals that are measured.
+COVERAGE = 0.9
+#: Intervals come from this many resamples of at most so many blocks of rows.
+_RESAMPLES, _BLOCKS = 400, 500
+#: A band of the calibration table has about this many rows at least, and there are at most so many.
+_BAND_ROWS, _MOST_BANDS = 20, 10
+
+
+@dataclass(frozen=True)
+class RegressionPerformance:
+    """What is known of a regressor's quality. Each measure is an `Estimate`.
+
+    Attributes
+    ----------
+    n_rows : int
+    rmse, mae : Estimate
+        The root of the mean squared error, and the mean absolute error.
+    r2 : Estimate
+        The share of the target's variance that the predictions explain.
+    pinball : Estimate
+        The mean quantile loss at the model's quantile, or else at a half.
+    below : Estimate
+        The share of targets that are at most their prediction.
+    coverage : Estimate
+        The share of targets within their 90% interval. The held-out rows set the intervals, so only new rows test it.
+    calibration : ndarray of shape (n_bands, 4)
+        For bands of the prediction: its mean, that of the target, and the target's 5% and 95% points.
+    subgroups, periods : DataFrame or None
+        The measures for each value of ``by``, and for each period of ``time``.
+    """
+
+    n_rows: int
+    rmse: Estimate
+    mae: Estimate
+    r2: Estimate
+    pinball: Estimate
+    below: Estimate
+    coverage: Estimate
+    calibration: Floats
+    subgroups: pd.DataFrame | None = None
+    periods: pd.DataFrame | None = None
+
+    def estimates(self) -> dict[str, Estimate]:
+        """The measures by name."""
+        return {name: getattr(self, name) for name in REGRESSION_MEASURES}
+
+
+class Predicted(NamedTuple):
+    """Rows with their true and their predicted values."""
+
+    targets: Floats
+    predictions: Floats
+    intervals: Floats  # (rows, 2)
+    weights: Floats
+    units: Ints  # rows that share a number are not independent
+
+    def take(self, rows: Ints) -> "Predicted":
+        return Predicted(*(field[rows] for field in self))  # type: ignore[arg-type]
+
+
+def _resampled_means(values: Floats, weights: Floats, units: Ints) -> Floats:
+    """(kinds, 1 + resamples): the means of values (kinds, rows) on all the rows, and on resamples of their units."""
+    rng = np.random.default_rng(0)
+    numbers = np.unique(units, return_inverse=True)[1]
+    blocks = rng.permutation(numbers.max() + 1)[numbers] % _BLOCKS
+    masses = sum_by(blocks, weights)
+    sums = np.array([sum_by(blocks, weights * own) for own in values])
+    counts = rng.multinomial(masses.size, np.full(masses.size, 1 / masses.size), _RESAMPLES).T
+    counts = np.column_stack([np.ones(masses.size), counts])
+    return np.asarray(sums @ counts / (masses @ counts))
+
+
+def _estimate(values: Floats) -> Estimate:
+    """From a value and its resamples."""
+    low, high = np.quantile(values[1:], TAILS)
+    return Estimate(float(values[0]), float(min(low, values[0])), float(max(high, values[0])))
+
+
+def _share(values: Floats, n_rows: float) -> Estimate:
+    """The bootstrap cannot show what never happened, so no interval is narrower than the exact one."""
+    resampled, exact = _estimate(values), proportion(min(values[0], 1.0) * n_rows, n_rows)
+    return Estimate(exact.value, min(resampled.low, exact.low), min(max(resampled.high, exact.high), 1.0))
+
+
+def _estimates(rows: Predicted, quantile: float, optimism: float) -> dict[str, Estimate]:
+    def losses(predictions: Floats | float) -> Floats:
+        residuals = rows.targets - predictions
+        return np.array([residuals**2, np.abs(residuals), residuals * (quantile - (residuals < 0))])
+
+    mean = float(np.average(rows.targets, weights=rows.weights))
+    own, of_constant = losses(rows.predictions), losses(mean)
+    is_covered = (rows.intervals[:, 0] <= rows.targets) & (rows.targets <= rows.intervals[:, 1])
+    kinds = np.vstack([own + optimism * (of_constant - own), of_constant[:1], rows.targets - mean])
+    kinds = np.vstack([kinds, rows.targets <= rows.predictions, is_covered])
+    squared, absolute, pinball, spread, shift, below, covered = _resampled_means(kinds, rows.weights, rows.units)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        r2 = 1 - squared / (spread - shift**2)
+    n_rows = trial_count(rows.weights)
+    return {
+        "rmse": _estimate(np.sqrt(squared)),
+        "mae": _estimate(absolute),
+        "r2": _estimate(r2[np.isfinite(r2)]) if np.ptp(rows.targets) else Estimate(np.nan, np.nan, np.nan),
+        "pinball": _estimate(pinball),
+        "below": _share(below, n_rows),
+        "coverage": _share(covered, n_rows),
+    }
+
+
+def _calibration(rows: Predicted) -> Floats:
+    order = np.argsort(rows.predictions, kind="stable")
+    lines = []
+    for band in map(rows.take, np.array_split(order, int(np.clip(order.size // _BAND_ROWS, 1, _MOST_BANDS)))):
+        means = np.average([band.predictions, band.targets], axis=1, weights=band.weights)
+        # Interpolated, so that neither is a row's own target.
+        lines.append([*means, *np.quantile(band.targets, [0.05, 0.95])])
+    return np.array(lines)
+
+
+def _breakdown(
+    rows: Predicted, partitions: Sequence[Subgroups], quantile: float, optimism: float
+) -> pd.DataFrame | None:
+    lines = []
+    for partition in partitions:
+        for code, name in enumerate(partition.names):
+            members = np.flatnonzero(partition.codes == code)
+            if members.size >= LEAST_ROWS:
+                cells = as_cells(_estimates(rows.take(members), quantile, optimism))
+                lines.append({"column": partition.column, "subgroup": name, "n_rows": members.size, **cells})
+    return pd.DataFrame(lines) if lines else None
+
+
+def regression_performance(
+    rows: Predicted, quantile: float, by: Sequence[Subgroups], periods: Subgroups | None, optimism: float = 0.0
+) -> RegressionPerformance:
+    """``optimism`` is the share of the gain over a constant that the predictions owe to having been chosen."""
+    counted = np.flatnonzero(rows.weights > 0)
+    rows, by = rows.take(counted), [partition.take(counted) for partition in by]
+    return RegressionPerformance(
+        n_rows=counted.size,
+        calibration=_calibration(rows),
+        subgroups=_breakdown(rows, by, quantile, optimism),
+        periods=_breakdown(rows, [periods.take(counted)] if periods else [], quantile, optimism),
+        **_estimates(rows, quantile, optimism),
+    )
