@@ -12,9 +12,12 @@ nav:
       - formula.md
       - knowledge.md
       - scorecards.md
+      - regression.md
       - dictionaries.md
       - multiclass.md
       - costs.md
+      - validation.md
+      - monitoring.md
       - selection.md
       - files.md
       - model-file.md

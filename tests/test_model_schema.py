@@ -8,14 +8,16 @@ import pytest
 
 from marginwise.storage import files  # noqa: F401  (it imports every entry)
 from marginwise.storage.entries import Entry, Plain
+from marginwise.storage.fit_entries import FitState
 from marginwise.storage.kinds import KINDS, SPLITTER_PARAMETERS
 
 PAGE = (Path(__file__).parent.parent / "docs" / "model-file.md").read_text("utf-8")
 #: For each row of a table, the words that it has in backticks.
 ROWS = [set(re.findall(r"`(\w+)`", line)) for line in PAGE.splitlines() if line.startswith("|")]
+ENTRIES = [entry for base in (Entry, Plain, FitState) for entry in base.__subclasses__() if entry is not FitState]
 
 
-@pytest.mark.parametrize("entry", Entry.__subclasses__() + Plain.__subclasses__(), ids=lambda entry: entry.__name__)
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.__name__)
 def test_an_entry_has_a_row_with_its_type_and_all_its_keys(entry):
     keys = set(entry.__struct_encode_fields__) | {entry.__struct_config__.tag} - {None}
     assert any(keys <= row for row in ROWS), f"docs/model-file.md has no row with {sorted(keys)}"
