@@ -15,7 +15,7 @@ import numpy as np
 
 EQUAL = 1e-6
 #: liblinear and ReHLine penalize the intercept, the less the larger this is.
-INTERCEPT_SCALING = {"liblinear": 1000, "ReHLine": 10}
+INTERCEPT_SCALING = {"liblinear": 1000, "ReHLine": 100}
 
 
 def liblinear(X, y, alphas, l1_ratio, tol):
