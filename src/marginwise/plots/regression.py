@@ -51,4 +51,4 @@ class PredictionDisplay(Display):
         ax.axline((predicted[0], predicted[0]), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
         ax.set(xlabel=f"predicted {literal(self.target)}", ylabel=f"observed {literal(self.target)}")
         ax.locator_params(axis="x", nbins=5)
-        ax.legend(fontsize=8, frameon=False)
+        ax.legend(fontsize=8, frameon=False, loc="upper left")
