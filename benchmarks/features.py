@@ -30,6 +30,7 @@ from benchmarks.generated import many_classes, mixed_table, wide_table
 from benchmarks.harness import arguments, print_table, race
 from marginwise import (
     AdaptiveClassifier,
+    AdaptiveRegressor,
     DyadicTreeClassifier,
     KernelSVC,
     RejectOptionClassifier,
@@ -38,6 +39,7 @@ from marginwise import (
 )
 from marginwise import load as load_model
 from marginwise import save as save_model
+from marginwise.export import to_excel, to_onnx, to_python, to_sql
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.tables import read_training
 from marginwise.report import Report
@@ -96,6 +98,10 @@ def fitting(is_large, folder):
     for name, (options, of_rows) in validations.items():
         ours = partial(AdaptiveClassifier(n_jobs=1, **options).fit, X, y, **of_rows)
         yield f"fit, {name}", n, ours, TUNED, partial(peers.lightgbm, X, y)
+    features, number = X.drop(columns="number0"), X["number0"].fillna(0) + (y == "yes") + X["number1"].abs()
+    for loss in ("squared", "absolute"):
+        ours = partial(AdaptiveRegressor(loss=loss, n_jobs=1).fit, features, number)
+        yield f"fit, a number by the {loss} loss", n, ours, TUNED, partial(peers.lightgbm_regression, features, number)
     path = folder / "train.csv"
     X.assign(y=y).to_csv(path, index=False)
     ours = partial(run, "-m", "marginwise", "fit", path, "--target", "y", "--jobs", 1)
@@ -128,6 +134,14 @@ def applying(is_large, folder):
         yield "one row, from a dict", 1, partial(model.formula_.predict_proba, row), f"{DEFAULT}, from an array", theirs
         yield "`save`", 5000, partial(save_model, model, saved), f"pickling {DEFAULT}", partial(pickle.dumps, peer)
         yield "`load`", 5000, partial(load_model, saved), "unpickling it", partial(pickle.loads, pickled.read_bytes())
+        exports = {
+            "to_sql": partial(to_sql, model),
+            "to_python": partial(to_python, model),
+            "to_excel": partial(to_excel, model, folder / "model.xlsx"),
+            "to_onnx": partial(to_onnx, model, folder / "model.onnx"),
+        }
+        for name, ours in exports.items():
+            yield f"`{name}`", 5000, ours, f"{DEFAULT}'s trees as JSON", peer.booster_.dump_model
 
 
 def scikit_learn_measures(peer, X, y):
@@ -197,6 +211,8 @@ def other_estimators(is_large, folder):
         "l1 `LogisticRegressionCV`",
         partial(peer.fit, X, y),
     )
+    ours = SparseSVCCV(loss="logistic", n_jobs=1)
+    yield "`SparseSVCCV`, logistic", n, partial(ours.fit, X, y), "l1 `LogisticRegressionCV`", partial(peer.fit, X, y)
     ours, peer = (
         RejectOptionClassifier(GaussianNB(), reject_cost=0.2),
         CalibratedClassifierCV(GaussianNB(), ensemble=False),

@@ -57,7 +57,16 @@ class Penalty(NamedTuple):
     signs: Signs | None = None
 
     def of(self, coefs: Floats) -> float:
-        return float((self.l1 @ np.abs(coefs) + self.ridge @ (coefs * coefs) / 2).sum())
+        return _penalty_of(self.l1, self.ridge, coefs)
+
+
+@compiled
+def _penalty_of(l1: Floats, ridge: Floats, coefs: Floats) -> float:
+    total = 0.0
+    for j in range(len(coefs)):
+        for coef in coefs[j]:
+            total += l1[j] * abs(coef) + ridge[j] * coef * coef / 2
+    return total
 
 
 class Iterate(NamedTuple):
@@ -153,13 +162,24 @@ def duality_gap(loss: SmoothLoss, slopes: Floats, penalty: Penalty, iterate: Ite
     slope to its l1 penalty. The dual point is the gradient, shrunk until it meets the constraints of all features
     that have an l1 penalty but no ridge.
     """
-    gradient = iterate.expansion.gradient
     slopes = np.abs(usable_slopes(penalty.signs, slopes))
-    l1, ridge = penalty.l1[:, None], penalty.ridge[:, None]
-    is_bounded = (ridge == 0) & (l1 > 0)
-    shrink = max(1.0, excess, (slopes / np.where(is_bounded, l1, np.inf)).max())
-    beyond = np.maximum(slopes / shrink - l1, 0.0)
-    bound = loss.dual_value(gradient / shrink) - np.vdot(beyond, beyond / np.where(ridge > 0, 2 * ridge, np.inf))
-    # An unpenalized feature's slope is 0 only to rounding. This allows for an optimum twice as far out.
-    bound -= np.vdot(slopes * (l1 + ridge == 0), 1 + 2 * np.abs(iterate.coefs))
-    return max(iterate.expansion.value + penalty.of(iterate.coefs) - float(bound), 0.0)
+    shrink, conjugate = _penalty_conjugate(slopes, penalty.l1, penalty.ridge, iterate.coefs, excess)
+    bound = loss.dual_value(iterate.expansion.gradient / shrink) - conjugate
+    return max(iterate.expansion.value + penalty.of(iterate.coefs) - bound, 0.0)
+
+
+@compiled
+def _penalty_conjugate(slopes: Floats, l1: Floats, ridge: Floats, coefs: Floats, excess: float) -> tuple[float, float]:
+    """By how much the absolute ``slopes`` must shrink for the conjugate to be finite, and its value there."""
+    shrink, conjugate = max(1.0, excess), 0.0
+    for j in range(len(slopes)):
+        if ridge[j] == 0 and l1[j] > 0:
+            for slope in slopes[j]:
+                shrink = max(shrink, slope / l1[j])
+    for j in range(len(slopes)):
+        for k in range(slopes.shape[1]):
+            if ridge[j] > 0:
+                conjugate += max(slopes[j, k] / shrink - l1[j], 0.0) ** 2 / (2 * ridge[j])
+            elif l1[j] == 0:  # Its slope is 0 only to rounding. This allows for an optimum twice as far out.
+                conjugate += slopes[j, k] * (1 + 2 * abs(coefs[j, k]))
+    return shrink, conjugate

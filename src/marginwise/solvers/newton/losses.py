@@ -1,11 +1,13 @@
 """Smooth losses. Scores, targets and gradients all have the shape (outputs, rows)."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from marginwise.support.arrays import Floats, weighted_quantile
+from marginwise.support.compiling import compiled
 
 
 class Expansion(NamedTuple):
@@ -48,6 +50,35 @@ def _mean_targets(targets: Floats, weights: Floats) -> Floats:
     return np.asarray((targets * weights).sum(axis=1) / np.maximum(totals, 1e-300))
 
 
+def _spread(values: Floats, shape: tuple[int, ...]) -> Floats:
+    """Broadcast to a shape, and flattened."""
+    if values.size == math.prod(shape):
+        return values.astype(np.float64, copy=False).ravel()
+    return np.full(shape, values, dtype=np.float64).ravel()
+
+
+@compiled
+def _expand_logistic(
+    scores: Floats,
+    lesser_odds: Floats,
+    log_totals: Floats,
+    targets: Floats,
+    weights: Floats,
+    gradient: Floats,
+    curvature: Floats,
+) -> float:
+    """Fills the last two, and returns the value. The exponentials and logarithms come from NumPy, which is faster."""
+    value = 0.0
+    for at in range(scores.size):
+        larger = 1.0 / (1.0 + lesser_odds[at])
+        lesser = lesser_odds[at] * larger
+        is_positive = scores[at] > 0
+        value += weights[at] * ((is_positive - targets[at]) * scores[at] + log_totals[at])
+        gradient[at] = weights[at] * ((larger if is_positive else lesser) - targets[at])
+        curvature[at] = weights[at] * larger * lesser
+    return value
+
+
 @dataclass(frozen=True)
 class Logistic:
     """Each output is the log-odds of its own target, a probability. Weights may differ between outputs."""
@@ -57,12 +88,12 @@ class Logistic:
 
     def expand(self, scores: Floats) -> Expansion:
         lesser_odds = np.exp(-np.abs(scores))
-        larger = 1.0 / (1.0 + lesser_odds)
-        lesser = lesser_odds * larger
-        losses = np.maximum(scores, 0.0) - self.targets * scores - np.log(larger)
-        proba = np.where(scores > 0, larger, lesser)
-        gradient = self.weights * (proba - self.targets)
-        return Expansion(float((self.weights * losses).sum()), gradient, self.weights * larger * lesser)
+        targets, weights = _spread(self.targets, scores.shape), _spread(self.weights, scores.shape)
+        gradient, curvature = np.empty(scores.shape), np.empty(scores.shape)
+        log_totals = np.log(1.0 + lesser_odds)
+        inputs = scores.ravel(), lesser_odds.ravel(), log_totals.ravel(), targets, weights
+        value = _expand_logistic(*inputs, gradient.ravel(), curvature.ravel())
+        return Expansion(value, gradient, curvature)
 
     def best_constants(self) -> Floats:
         shares = _mean_targets(self.targets, self.weights).clip(1e-12, 1 - 1e-12)

@@ -26,6 +26,8 @@ _GAP = 0.5 * MAX_NEWTON_GAP
 MOST_STEPS = 100
 #: After this many at one alpha, rough Hessians have proved too rough.
 _ROUGH_STEPS = 4
+#: The other columns are priced once the working set is solved, and else this seldom, which includes the last step.
+_STEPS_BETWEEN_PRICES = 10
 #: A Hessian's diagonal is raised by a share of each column's mean square, as by Levenberg and Marquardt. The least
 #: share only serves columns that depend on each other. It rises to the second, and on, when a step was far too long.
 _LEAST_DAMPING, _FIRST_DAMPING, _MOST_DAMPING = 1e-14, 1e-7, 1e6
@@ -44,7 +46,8 @@ def margin_loss(name: MarginLoss, problem: Problem) -> tuple[SmoothLoss, Floats]
     """
     cost, offset, unit = problem.cost[None], problem.offset[None], float(problem.offset[0])
     if name == "logistic":
-        return Scaled(Logistic(np.ones(1), cost), 1 / unit), cost / unit
+        logistic = Logistic(np.ones(cost.shape), cost)
+        return logistic if unit == 1 else Scaled(logistic, 1 / unit), cost / unit
     curvature, steepest = {
         "huberized": (cost / 2, cost * unit),
         "squared_hinge": (2 * cost, cost * np.inf),
@@ -110,7 +113,12 @@ class ElasticNetSolver:
             self._may_be_rough = n_steps < _ROUGH_STEPS
             penalty = self._penalty(alpha)
             self._improve(penalty, tolerance)
-            gap = self._gap(penalty, self._price())
+            slopes = correlate(self._set.values, -self.dual)
+            gap = self._gap(penalty, slopes)
+            steps_left = MOST_STEPS - 1 - n_steps
+            if gap > tolerance and steps_left % _STEPS_BETWEEN_PRICES:
+                continue
+            self._price(slopes)
             if may_admit and self._admit(self._l1_ratio * alpha):
                 gap = np.inf
             if gap <= tolerance:
@@ -163,12 +171,12 @@ class ElasticNetSolver:
         weights = self.problem.penalty[self._set.columns]
         return Penalty(alpha * self._l1_ratio * weights, alpha * (1 - self._l1_ratio) * weights**2)
 
-    def _price(self) -> Floats:
-        """Find for each column the least l1 penalty that holds it at 0. Returns the slopes of the working set."""
+    def _price(self, slopes: Floats) -> None:
+        """Find for each column the least l1 penalty that holds it at 0. ``slopes`` are those of the working set."""
         self.work["passes"] += 1
-        sums = self._set.all_sums(self.dual[0])
+        sums = self._set.other_sums(self.dual[0])
+        sums[self._set.columns] = slopes[:, 0]
         self._pulls = np.abs(sums) * self._per_weight
-        return -sums[self._set.columns, None]
 
     def _padded(self, coefs: Floats) -> Floats:
         """With zeros for the columns that have joined."""

@@ -58,10 +58,15 @@ class WorkingColumns:
         self._cache = HessianCache(np.inf)
         self._choose(self.columns[kept])
 
-    def all_sums(self, vector: Floats) -> Floats:
-        """Every column of the problem summed against a vector."""
-        sums = np.empty(self._order.size)
-        sums[self._order] = self._table @ vector
+    def other_sums(self, vector: Floats) -> Floats:
+        """Every column of the problem summed against a vector. Those of the working set are left at 0."""
+        if not isinstance(self._table, np.ndarray):
+            sums: Floats = self._table @ vector
+            sums[self.columns] = 0.0
+            return sums
+        others = slice(self.columns.size, None)
+        sums = np.zeros(self._order.size)
+        sums[self._order[others]] = self._table[others] @ vector
         return sums
 
     def hessian(self, curvature: Floats, ridge: Floats, *, may_be_rough: bool) -> tuple[Hessian, Floats]:

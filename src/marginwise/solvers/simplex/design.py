@@ -133,7 +133,10 @@ class DenseDesign(Design):
         columns[-1] = self.storage.intercept
         for start in range(0, rows.size, _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            columns[:-1, part] = ((X[rows[part]] - self.shift) * self.factor).T
+            block = X[rows[part]]
+            block -= self.shift
+            block *= self.factor
+            columns[:-1, part] = block.T
         return columns
 
 
