@@ -211,3 +211,12 @@ def test_the_report_and_the_monitor():
 def test_bad_input_is_refused_by_cause(options, target, cause):
     with pytest.raises(ValueError, match=cause):
         AdaptiveRegressor(**options).fit(houses(20)[0], target)
+
+
+def test_a_few_rows_that_stand_apart_get_finite_intervals():
+    rng = np.random.default_rng(0)
+    is_rare = np.arange(3000) < 15
+    X, y = pd.DataFrame({"is_rare": is_rare.astype(float)}), 5 * is_rare + rng.normal(size=3000)
+    model = AdaptiveRegressor().fit(X, y)
+    assert np.ptp(model.predict(X)) > 4
+    assert np.isfinite(model.predict_interval(X, 0.99)).all()

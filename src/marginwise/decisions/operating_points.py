@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from marginwise.decisions.rules import Rule
-from marginwise.metrics.estimates import trial_count
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, trial_count
 from marginwise.tables.rounding import roundest_numbers
 
 #: Probabilities count as at least this far from 0 and 1, and as tied within this.

@@ -5,20 +5,36 @@ from typing import Self
 
 import numpy as np
 
-from marginwise.support.arrays import Floats, read_only
+from marginwise.support.arrays import Floats, read_only, trial_count
 from marginwise.support.checks import require_share
 
 #: The ends are kept for each whole per cent of coverage.
 N_COVERAGES = 99
 #: A band has about this many rows at least, and there are at most so many bands.
 _BAND_ROWS, _MOST_BANDS = 400, 10
+#: With fewer, the ends at the highest coverage would be infinite.
+_LEAST_BAND_ROWS = 200
 #: The ends are rounded outwards to this many digits of the residuals' size, so that none is a row's own.
 _DIGITS = 3
 
 
+def _cuts(predictions: Floats, weights: Floats) -> Floats:
+    """Near equal steps of the quantiles. Ties may leave a band few rows, and it then joins its neighbour."""
+    n_rows = trial_count(weights)
+    n_bands = int(np.clip(n_rows // _BAND_ROWS, 1, _MOST_BANDS))
+    levels = np.arange(1, n_bands) / n_bands
+    cuts, n_in_bands = [], 0.0
+    for cut in np.quantile(predictions, levels, weights=weights, method="inverted_cdf"):
+        n_up_to_cut = n_rows * np.average(predictions <= cut, weights=weights)
+        if min(n_up_to_cut - n_in_bands, n_rows - n_up_to_cut) >= _LEAST_BAND_ROWS:
+            cuts.append(cut)
+            n_in_bands = n_up_to_cut
+    return np.array(cuts)
+
+
 def _upper_ends(residuals: Floats, weights: Floats) -> Floats:
     """For each coverage, what a new residual exceeds with at most half of the chance that is left."""
-    n_rows = weights.sum() ** 2 / (weights @ weights)
+    n_rows = trial_count(weights)
     levels = (1 + np.arange(1, N_COVERAGES + 1) / 100) / 2 * (n_rows + 1) / n_rows - 1e-9
     ends = np.quantile(residuals, levels.clip(max=1.0), weights=weights, method="inverted_cdf")
     step = 10.0 ** (np.floor(np.log10(np.abs(residuals).mean() + 1e-300)) + 1 - _DIGITS)
@@ -36,9 +52,7 @@ class Intervals:
     @classmethod
     def of(cls, predictions: Floats, targets: Floats, weights: Floats) -> Self:
         """Each of these rows was predicted by a fit without it."""
-        n_bands = int(np.clip(weights.sum() ** 2 / (weights @ weights) // _BAND_ROWS, 1, _MOST_BANDS))
-        cuts = np.quantile(predictions, np.arange(1, n_bands) / n_bands, weights=weights, method="inverted_cdf")
-        cuts = np.unique(cuts[cuts < predictions.max()])
+        cuts = _cuts(predictions, weights)
         bands, residuals = cuts.searchsorted(predictions), targets - predictions
         members = [bands == band for band in range(cuts.size + 1)]
         lower = [-_upper_ends(-residuals[rows], weights[rows]) for rows in members]

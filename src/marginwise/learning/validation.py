@@ -10,12 +10,12 @@ from marginwise.decisions.policy import Policy
 from marginwise.decisions.rules import Rule
 from marginwise.learning.assessment import HeldOut
 from marginwise.learning.learner import Learned
-from marginwise.metrics.estimates import Estimate, trial_count
+from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.optimism import Optimism
 from marginwise.metrics.performance import Performance, as_cells
 from marginwise.metrics.predictions import Predictions
-from marginwise.support.arrays import Floats
+from marginwise.support.arrays import Floats, trial_count
 from marginwise.support.measure_names import YARDSTICK_MEASURES
 from marginwise.tables.subgroups import Subgroups
 

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from marginwise.support.arrays import Floats
-
 TAILS = (0.025, 0.975)
 
 
@@ -30,11 +28,6 @@ class Estimate:
 
 
 UNDEFINED = Estimate(np.nan, np.nan, np.nan)
-
-
-def trial_count(weights: Floats) -> float:
-    """How many equally weighted rows would be as informative."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def proportion(successes: float, trials: float) -> Estimate:

@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from marginwise.metrics.estimates import trial_count
 from marginwise.metrics.statistics import NOT_DEFINED, Statistic, mean_of
-from marginwise.support.arrays import Floats, Ints, Mask
+from marginwise.support.arrays import Floats, Ints, Mask, trial_count
 
 #: As in scikit-learn, no probability counts as nearer than this to 0 or 1.
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)

@@ -6,9 +6,8 @@ longer than a small fit.
 
 import numpy as np
 
-from marginwise.metrics.estimates import trial_count
 from marginwise.metrics.statistics import NOT_DEFINED, Statistic
-from marginwise.support.arrays import Floats, Ints, Mask, sum_by
+from marginwise.support.arrays import Floats, Ints, Mask, sum_by, trial_count
 
 #: Scores that agree to this many binary digits tie. A sum of the same terms in another order may differ in the last.
 _DIGITS = 44

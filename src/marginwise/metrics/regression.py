@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from marginwise.metrics.estimates import TAILS, Estimate, proportion, trial_count
+from marginwise.metrics.estimates import TAILS, Estimate, proportion
 from marginwise.metrics.performance import as_cells
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import Floats, Ints, sum_by, trial_count
 from marginwise.support.measure_names import REGRESSION_MEASURES
 from marginwise.tables.subgroups import LEAST_ROWS, Subgroups
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from marginwise.metrics.estimates import TAILS, UNDEFINED, Estimate, bounded_mean, proportion, trial_count, unseen_share
-from marginwise.support.arrays import Floats, Ints, Mask, sum_by
+from marginwise.metrics.estimates import TAILS, UNDEFINED, Estimate, bounded_mean, proportion, unseen_share
+from marginwise.support.arrays import Floats, Ints, Mask, sum_by, trial_count
 
 _NORMAL = float(ndtri(TAILS[1]))
 #: A standard error below this is rounding noise.

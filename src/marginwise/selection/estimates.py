@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.utils import check_random_state
 
-from marginwise.metrics.estimates import TAILS, Estimate, bounded_mean, proportion, trial_count
+from marginwise.metrics.estimates import TAILS, Estimate, bounded_mean, proportion
 from marginwise.selection.ledger import Ledger
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints, Seed
+from marginwise.support.arrays import Floats, Ints, Seed, trial_count
 
 #: The candidates chosen on several samples of a ledger's blocks, given how often each block is in each.
 Choose = Callable[[Floats], Ints]

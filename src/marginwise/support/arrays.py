@@ -52,6 +52,11 @@ def sum_by(groups: NDArray[np.integer], values: Floats | Mask, size: int = 0) ->
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 
 
+def trial_count(weights: Floats) -> float:
+    """How many equally weighted rows would be as informative."""
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
     """The least value with at least this share of the weight at or below it. Rounding does not move it to the next."""
     return float(np.quantile(values, max(level - 1e-12, 1e-300), weights=weights, method="inverted_cdf"))
