@@ -39,3 +39,7 @@ assert intervals.predict([[0.0], [3.0]]).tolist() == [0, 1]
 def test_the_runtime_support_imports_nothing_slow(tmp_path):
     code = "from marginwise.support import memory, parallel, progress"
     assert loaded_packages(code, tmp_path).isdisjoint({"joblib", "numba", "sklearn"})
+
+
+def test_the_commands_that_apply_a_model_import_nothing_slow(tmp_path):
+    assert loaded_packages("import marginwise.cli.applying", tmp_path).isdisjoint({"numba", "scipy", "sklearn"})

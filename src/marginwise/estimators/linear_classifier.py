@@ -19,7 +19,7 @@ from marginwise.tables.matrices import numeric_matrix
 
 if TYPE_CHECKING:
     from marginwise.learning.hinge_fits import Fits, Training
-    from marginwise.solvers.simplex.losses import MarginLoss
+    from marginwise.solvers.options import MarginLoss
 
 
 class LinearClassifier(MarginClassifier):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from marginwise.decisions.schemes import Multiclass
 from marginwise.estimators.linear_classifier import LinearClassifier
-from marginwise.solvers.simplex.losses import MarginLoss, require_l1_ratio
+from marginwise.solvers.options import MarginLoss, require_l1_ratio
 from marginwise.support.arrays import ClassWeight, CostMatrix, RejectCost, Table
 from marginwise.support.checks import require_choice, require_count, require_number
 from marginwise.support.parallel import one_blas_thread

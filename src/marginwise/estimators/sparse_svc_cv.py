@@ -15,7 +15,7 @@ from marginwise.selection.copied_rows import copies_in
 from marginwise.selection.estimates import after_selection
 from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import Method, Plan, make_plan, warn_of_lone_classes
-from marginwise.solvers.simplex.losses import MarginLoss, require_l1_ratio
+from marginwise.solvers.options import MarginLoss, require_l1_ratio
 from marginwise.solvers.simplex.path import Kind
 from marginwise.support.arrays import ClassWeight, CostMatrix, Floats, Folds, Ints, RejectCost, Seed, Table
 from marginwise.support.checks import require_choice, require_count

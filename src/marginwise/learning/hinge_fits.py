@@ -10,10 +10,10 @@ from scipy import sparse
 
 from marginwise.decisions.schemes import Scheme
 from marginwise.learning.hinge_tasks import Task, hinge_tasks
+from marginwise.solvers.options import LEAST_L1_RATIO, MarginLoss
 from marginwise.solvers.simplex.certificate import Point
 from marginwise.solvers.simplex.engine import Engine
 from marginwise.solvers.simplex.joints import alpha_bound, point_at_budget
-from marginwise.solvers.simplex.losses import LEAST_L1_RATIO, MarginLoss
 from marginwise.solvers.simplex.path import HingePath, Kind
 from marginwise.solvers.simplex.path_building import build_path
 from marginwise.solvers.simplex.problem import Problem

@@ -1,5 +1,6 @@
 """Whole points for a card's conditions, under a quadratic model of the loss."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -43,12 +44,14 @@ class Conditions(NamedTuple):
 @compiled
 def _spread(conditions: Conditions, points: Floats, at: int) -> float:
     """From the lowest band to the highest, in the column of one condition."""
+    by_bin = conditions.by_bin
+    totals = np.zeros(by_bin.shape[1])
+    for other in range(points.size):
+        if conditions.columns[other] == conditions.columns[at]:
+            for b in range(totals.size):
+                totals[b] += points[other] * by_bin[other, b]
     low, high = np.inf, -np.inf
-    for b in range(conditions.by_bin.shape[1]):
-        total = 0.0
-        for other in range(points.size):
-            if conditions.columns[other] == conditions.columns[at]:
-                total += points[other] * conditions.by_bin[other, b]
+    for total in totals:
         low, high = min(low, total), max(high, total)
     return high - low
 
@@ -95,8 +98,12 @@ def _descend(hessian: Floats, ideal: Floats, conditions: Conditions, points: Flo
             slopes[other] += first * hessian[i, other] + second * hessian[j, other]
 
 
+@compiled
 def are_allowed(conditions: Conditions, points: Floats) -> bool:
-    return all(_is_allowed(conditions, points, at) for at in range(points.size))
+    n_allowed = 0
+    for at in range(points.size):
+        n_allowed += _is_allowed(conditions, points, at)
+    return n_allowed == points.size
 
 
 def points_at_unit(hessian: Floats, coefs: Floats, conditions: Conditions, unit: float) -> Floats:
@@ -111,11 +118,12 @@ def points_at_unit(hessian: Floats, coefs: Floats, conditions: Conditions, unit:
 def points_at_any_unit(hessian: Floats, coefs: Floats, conditions: Conditions) -> list[tuple[Floats, float]]:
     """The distinct points that many units give, each with its own best unit. The nearest to ``coefs`` comes first."""
     widest = max(_spread(conditions, coefs, at) for at in range(coefs.size))
+    pulls = hessian @ coefs
     found: dict[bytes, tuple[float, Floats, float]] = {}
     for stretch in _STRETCHES if widest > 0 else ():
         points = points_at_unit(hessian, coefs, conditions, widest / (stretch * conditions.max_points))
-        if points @ hessian @ coefs > 0:
-            points /= np.gcd.reduce(points.astype(np.int64))
-            overlap, size = float(points @ hessian @ coefs), float(points @ hessian @ points)
+        if points @ pulls > 0:
+            points /= math.gcd(*points.astype(np.int64).tolist())
+            overlap, size = float(points @ pulls), float(points @ hessian @ points)
             found[points.tobytes()] = overlap**2 / size, points, overlap / size
     return [(points, unit) for _, points, unit in sorted(found.values(), key=lambda one: -one[0])]

@@ -12,8 +12,8 @@ from marginwise.learning.hinge_fits import Fits, Training, falling_alphas, for_e
 from marginwise.learning.hinge_tasks import Task, hinge_tasks
 from marginwise.solvers.newton.budgets import NewtonSolver
 from marginwise.solvers.newton.elastic_net_path import newton_path, newton_solver
+from marginwise.solvers.options import MarginLoss
 from marginwise.solvers.simplex import losses
-from marginwise.solvers.simplex.losses import MarginLoss
 from marginwise.solvers.simplex.path import HingePath, Kind
 from marginwise.support.arrays import Floats, Ints, Matrix
 

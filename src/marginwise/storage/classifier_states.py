@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from marginwise.formula.cards import Card
-from marginwise.solvers.simplex.losses import MarginLoss
+from marginwise.solvers.options import MarginLoss
 from marginwise.solvers.tree import Tree
 from marginwise.storage.entries import (
     Classes,

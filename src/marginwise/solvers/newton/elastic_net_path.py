@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from marginwise.solvers.newton.budgets import NewtonSolver, point_within
 from marginwise.solvers.newton.multipliers import ElasticNetHingeSolver
 from marginwise.solvers.newton.smooth_margins import ElasticNetSolver
+from marginwise.solvers.options import MarginLoss, require_l1_ratio
 from marginwise.solvers.simplex.certificate import MAX_GAP, MAX_NEWTON_GAP
 from marginwise.solvers.simplex.hinge import checked_problem, hinge_path
-from marginwise.solvers.simplex.losses import MarginLoss, require_l1_ratio
 from marginwise.solvers.simplex.path import HingePath, Kind
 from marginwise.solvers.simplex.path_building import path_through
 from marginwise.solvers.simplex.problem import Problem

@@ -15,8 +15,8 @@ from marginwise.solvers.newton.hessians import combine, correlate
 from marginwise.solvers.newton.losses import Huber, Logistic, Scaled, SmoothLoss
 from marginwise.solvers.newton.quadratics import minimise_quadratic
 from marginwise.solvers.newton.working_columns import WorkingColumns
+from marginwise.solvers.options import LEAST_L1_RATIO, MarginLoss
 from marginwise.solvers.simplex.certificate import MAX_NEWTON_GAP, NewtonPoint
-from marginwise.solvers.simplex.losses import LEAST_L1_RATIO, MarginLoss
 from marginwise.solvers.simplex.problem import Problem
 from marginwise.support.arrays import Floats
 
