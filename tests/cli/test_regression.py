@@ -68,3 +68,9 @@ def test_options_of_the_wrong_kind_of_target_are_refused(run, refuses, table):
     refuses("fit infinite.csv --target price", "infinite")
     run("fit clean.csv --target status --dictionary linear -o classes.json")
     refuses("predict classes.json test.csv --coverage 0.9", "--coverage needs a model of a number")
+
+
+def test_a_stray_word_does_not_turn_a_measurement_into_classes(table, refuses):
+    prices = table["price"].astype(str).mask(table.index == 3, "about 200")
+    table.assign(price=prices)[:200].to_csv("typed.csv", index=False)
+    refuses("fit typed.csv --target price", "'about 200' on line 5")

@@ -12,7 +12,7 @@ from marginwise.readers.sheets import Piece, Sheet
 from marginwise.support.arrays import Floats, Labels, Mask
 from marginwise.support.text import listing
 from marginwise.tables.cells import Cells
-from marginwise.tables.columns import LetterCase
+from marginwise.tables.columns import MAX_CLASSES, LetterCase
 from marginwise.tables.conventions import Conventions
 from marginwise.tables.kinds import is_nested
 from marginwise.tables.levels import level_key
@@ -60,8 +60,9 @@ def are_measurements(values: Iterable[str], n_rows: int) -> bool:
     """Whether a target with these different values looks continuous."""
     numbers = [value for value in islice(values, MOST_INSPECTED) if value.lower() not in MISSING_AMONG_NUMBERS]
     readings = [read_number(number, number) for number in numbers]
-    if not all(readings):
-        return False
+    if not all(readings):  # Words make it classes, unless the numbers beside them are too many for that.
+        n_numbers = len(readings) - readings.count(None)
+        return n_numbers > max(_MOST_NUMERIC_CLASSES, min(n_rows / 4, MAX_CLASSES), len(readings) / 2)
     has_fraction = any(value % 1 for reading in readings if reading for value in reading.values.values())
     return len(numbers) > _MOST_NUMERIC_CLASSES or (has_fraction and len(numbers) > min(10, max(2, n_rows / 4)))
 
