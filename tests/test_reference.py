@@ -13,8 +13,9 @@ from marginwise.learning.constraints import Constraints
 from marginwise.learning.conversion import factors_of
 from marginwise.learning.dictionary import Dictionary, single_terms
 from marginwise.learning.objectives import Setting
-from marginwise.learning.path import Rows, certified_fit, follow_path
+from marginwise.learning.path import PathTask, certified_fit, follow_path
 from marginwise.learning.penalties import deviations, surcharges
+from marginwise.learning.preparation import Rows, prepare
 from marginwise.solvers.newton.elastic_net import Iterate, Penalty, duality_gap
 from marginwise.solvers.newton.losses import Logistic, Multinomial, Squared
 from marginwise.solvers.newton.ridge import minimise_with_ridge
@@ -68,8 +69,9 @@ def test_histograms_give_the_sums_over_the_factors_that_are_printed(seed):
 def fitted(dictionary, rows, loss, kind, alpha):
     n_classes = rows.labels.max() + 1
     setting = Setting(loss, Scheme(kind, Costs(1 - np.eye(n_classes))))
-    start = follow_path(dictionary, setting, rows, alpha * np.array([4.0, 2.0, 1.0]), None)[-1]
-    fit = certified_fit(dictionary, setting, rows, alpha, start)
+    task = PathTask(setting, rows, prepare(dictionary, setting.scheme, rows))
+    start = follow_path(dictionary, task, alpha * np.array([4.0, 2.0, 1.0]), None)[-1]
+    fit = certified_fit(dictionary, task, alpha, start)
     coefs = np.zeros((len(dictionary), fit.intercepts.size))
     coefs[fit.terms[:, 0] // 2] = fit.coefs
     return coefs, fit

@@ -5,7 +5,7 @@ from scipy.special import entr
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary
-from marginwise.support.arrays import Floats, Mask, sum_by
+from marginwise.support.arrays import Floats, sum_by
 
 
 def _log_likelihood(hits: Floats, totals: Floats) -> Floats:
@@ -37,19 +37,20 @@ def _highest_spike(sums: Floats, totals: Floats, variance: float | None) -> floa
     return float(spikes.max(initial=0.0))
 
 
-def unfounded_codes(dictionary: Dictionary, targets: Floats, counts: Floats) -> Mask:
-    """The factors that take a column's numbers as codes, although ``targets`` (outputs, rows) have no spike in it."""
-    is_unfounded = dictionary.is_code.copy()
-    if not is_unfounded.any():
-        return is_unfounded
+def columns_of_codes(dictionary: Dictionary, targets: Floats, counts: Floats) -> list[int]:
+    """Of the columns whose numbers might be codes, those in which ``targets`` (outputs, rows) have a spike."""
+    possible = np.unique(dictionary.sources[dictionary.is_code]).tolist()
+    if not possible:
+        return []
     are_indicators = ((targets == 0) | (targets == 1)).all()
     variance = None if are_indicators else float(np.cov(targets[0], aweights=counts)) + 1e-300
     weighted = targets * counts
-    for column in np.unique(dictionary.sources[is_unfounded]):
+    columns = []
+    for column in possible:
         codes, n_bins = dictionary.codes[column].astype(np.intp), np.diff(dictionary.starts)[column]
         totals = sum_by(codes, counts, n_bins)
         filled = np.flatnonzero(totals[:-1])
         sums = np.array([sum_by(codes, own, n_bins)[filled] for own in weighted])
         if _highest_spike(sums, totals[filled], variance) > defaults.least_spike(sums.size):
-            is_unfounded[dictionary.sources == column] = False
-    return is_unfounded
+            columns.append(column)
+    return columns

@@ -117,20 +117,24 @@ class Dictionary:
     @cached_property
     def sources(self) -> Ints:
         """For each factor, the column of the table that it reads."""
-        columns = np.r_[np.arange(len(self.table.columns)), [grouping.column for grouping in self.groupings]]
-        return columns.astype(np.int64)[self.shapes.column]
+        if not self.groupings:
+            return self.shapes.column
+        columns = np.append(np.arange(len(self.table.columns)), [grouping.column for grouping in self.groupings])
+        return columns[self.shapes.column]
 
     @cached_property
     def is_code(self) -> Mask:
         """Whether each factor takes whole numbers as codes. Such a factor is never part of a product."""
-        shapes, is_number = self.shapes, np.array([column.kind != "category" for column in self.table.columns])
+        shapes, is_number = self.shapes, ~self.table.is_category
         is_set = (shapes.stop < np.diff(self.starts)[shapes.column] - 1) | (shapes.column >= len(self.table.columns))
         return np.asarray(is_number[self.sources] & is_set & (shapes.stop > 0))
 
     @cached_property
     def directions(self) -> Ints:
         """For each factor, the sign that its coefficient must have, or 0. A gap has no place in a column's order."""
-        is_category = np.array([column.kind == "category" for column in self.table.columns])[self.sources]
+        if not self.constraints.directions.any():
+            return np.zeros(len(self), dtype=np.int64)
+        is_category = self.table.is_category[self.sources]
         is_last_level = self.shapes.stop == np.diff(self.table.starts)[self.sources] - 1
         is_gap = np.where(is_category, is_last_level, self.shapes.stop == 0)
         return np.where(is_gap, 0, self.constraints.directions[self.sources])
@@ -153,16 +157,17 @@ class Dictionary:
     @cached_property
     def is_unpenalized(self) -> Mask:
         """Whether each factor is among a kept column's plainest: its whole ramp or else its steps, levels and gaps."""
+        if not self.constraints.is_kept.any():
+            return np.zeros(len(self), dtype=np.bool_)
         shapes, n_columns = self.shapes, len(self.table.columns)
-        is_unpenalized = self.constraints.is_kept[self.sources] & (shapes.column < n_columns)
-        if is_unpenalized.any():
-            has_few_values = np.add.reduceat(self.table.counts > 0, self.table.starts[:-1]) <= 3
-            is_category = np.array([column.kind == "category" for column in self.table.columns])
-            is_discrete = is_category | has_few_values | self.constraints.has_knots
-            is_unpenalized &= (self.log_ways == 0) | (is_discrete[self.sources] & (shapes.top == shapes.start))
-        return np.asarray(is_unpenalized)
+        has_few_values = np.add.reduceat(self.table.counts > 0, self.table.starts[:-1]) <= 3
+        is_discrete = self.table.is_category | has_few_values | self.constraints.has_knots
+        is_plainest = (self.log_ways == 0) | (is_discrete[self.sources] & (shapes.top == shapes.start))
+        return np.asarray(self.constraints.is_kept[self.sources] & (shapes.column < n_columns) & is_plainest)
 
     def are_unpenalized(self, terms: Ints) -> Mask:
+        if not self.constraints.is_kept.any():
+            return np.zeros(len(terms), dtype=np.bool_)
         return np.asarray(self.is_unpenalized[terms[:, 0] >> 1] & (terms[:, 1] == NONE))
 
     def columns_of(self, terms: Ints) -> Ints:
@@ -173,22 +178,28 @@ class Dictionary:
         """The logarithm of the number of ways to choose each term's knots and levels."""
         return np.asarray(self.log_ways[terms[:, 0] >> 1] + (terms[:, 1] != NONE) * self.log_ways[terms[:, 1] >> 1])
 
+    @cached_property
+    def _most_bins(self) -> int:
+        return int((self.starts[1:] - self.starts[:-1]).max())
+
     def sums(self, factors: Ints, vectors: Floats, power: int = 1) -> Floats:
         """(factors, vectors): each vector (vectors, rows) summed against these sorted factors, or their squares."""
-        out = np.empty((factors.size, len(vectors)))
+        out = np.empty((len(vectors), factors.size))
         by_row = np.ascontiguousarray(vectors.T)
-        sum_factors(self.codes, self.starts, self.positions, self.shapes, factors, by_row, power, out)
-        return out
+        room = np.empty((self._most_bins, max(len(vectors), 4))), np.empty((self._most_bins, 3))
+        sum_factors(self.codes, self.starts, self.positions, self.shapes, factors, by_row, power, *room, out)
+        return out.T
 
-    def values(self, terms: Ints) -> Singles:
+    def values(self, terms: Ints, out: Singles | None = None) -> Singles:
         """(terms, rows)."""
-        out = np.empty((len(terms), self.n_rows), dtype=np.float32)
-        evaluate_terms(self.codes, self.starts, self.positions, self.shapes, np.ascontiguousarray(terms), out)
+        out = np.empty((len(terms), self.n_rows), dtype=np.float32) if out is None else out
+        room = np.empty((2, self._most_bins), dtype=np.float32)
+        evaluate_terms(self.codes, self.starts, self.positions, self.shapes, np.ascontiguousarray(terms), room, out)
         return out
 
     def on(self, codes: Codes) -> "Dictionary":
         """The same factors on other rows, given as the bins (columns, rows) of the table's own columns."""
-        grouped = [grouping.groups[codes[grouping.column]] for grouping in self.groupings]
+        grouped = [grouping.groups.take(codes[grouping.column]) for grouping in self.groupings]
         return replace(self, codes=np.vstack([codes, *grouped]) if grouped else codes)
 
     def take(self, rows: Ints) -> "Dictionary":
@@ -201,17 +212,32 @@ class Dictionary:
 
     def with_groupings(self, groupings: list[Grouping]) -> "Dictionary":
         """Add a set of levels for each step between two groups."""
-        dictionary = self
-        for grouping in groupings:
-            dictionary = dictionary._with_grouping(grouping)
-        return dictionary
+        if not groupings:
+            return self
+        n_columns = len(self.codes)
+        sets = [self._sets_of(grouping, n_columns + at) for at, grouping in enumerate(groupings)]
+        shapes, variances, log_ways, is_simple = zip(*sets, strict=True)
+        n_bins = np.array([grouping.groups[-1] + 1 for grouping in groupings], dtype=np.int64)
+        return replace(
+            self,
+            codes=np.vstack([self.codes, *(one.groups.take(self.codes[one.column]) for one in groupings)]),
+            starts=np.concatenate([self.starts, self.starts[-1] + n_bins.cumsum()]),
+            positions=np.concatenate([self.positions, np.zeros(n_bins.sum())]),
+            shapes=Shapes._make(map(np.concatenate, zip(self.shapes, *shapes, strict=True))),
+            means=np.concatenate([self.means, *(own.fallback for own in shapes)]),
+            variances=np.concatenate([self.variances, *variances]),
+            log_ways=np.concatenate([self.log_ways, *log_ways]),
+            is_simple=np.concatenate([self.is_simple, *is_simple]),
+            groupings=(*self.groupings, *groupings),
+        )
 
-    def _with_grouping(self, grouping: Grouping) -> "Dictionary":
+    def _sets_of(self, grouping: Grouping, column: int) -> tuple[Shapes, Floats, Floats, Mask]:
+        """The factors of a grouping that becomes this column, with their variances, `log_ways` and `is_simple`."""
         n_groups = int(grouping.groups[-1])
         top = np.arange(1, n_groups)
-        column, stop = np.full(top.size, len(self.codes)), np.full(top.size, n_groups)
         counts = sum_by(grouping.groups, self.table.counts[self.table.bins_of(grouping.column)])
-        means = counts[:-1][::-1].cumsum()[::-1][1:] / counts[:-1].sum()
+        n_known = counts[:-1].sum()
+        means = counts[:-1][::-1].cumsum()[::-1][1:] / n_known
         zeros = np.zeros(top.size)
         log_ways = zeros + np.log(max(top.size, 1))
         if grouping.is_free:
@@ -220,16 +246,6 @@ class Dictionary:
             log_ways = np.minimum(
                 gammaln(total + 1) - gammaln(inside + 1) - gammaln(total - inside + 1), defaults.MOST_LOG_WAYS
             )
-        new = Shapes(column, top, top, stop, zeros, zeros, means)
-        return replace(
-            self,
-            codes=np.vstack([self.codes, grouping.groups[self.codes[grouping.column]]]),
-            starts=np.append(self.starts, self.starts[-1] + n_groups + 1),
-            positions=np.r_[self.positions, np.zeros(n_groups + 1)],
-            shapes=Shapes._make(map(np.concatenate, zip(self.shapes, new, strict=True))),
-            means=np.r_[self.means, means],
-            variances=np.r_[self.variances, means * (1 - means) * counts[:-1].sum() / counts.sum()],
-            log_ways=np.r_[self.log_ways, log_ways],
-            is_simple=np.r_[self.is_simple, np.full(top.size, self.table.columns[grouping.column].kind == "category")],
-            groupings=(*self.groupings, grouping),
-        )
+        shapes = Shapes(np.full(top.size, column), top, top, np.full(top.size, n_groups), zeros, zeros, means)
+        is_simple = np.full(top.size, self.table.is_category[grouping.column])
+        return shapes, means * (1 - means) * n_known / counts.sum(), log_ways, is_simple

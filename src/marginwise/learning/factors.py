@@ -45,7 +45,7 @@ class Layout:
         self.n_known = np.diff(table.starts) - 1
         self.column = np.repeat(np.arange(self.n_known.size), self.n_known + 1)
         self.number = np.arange(self.column.size) - table.starts[self.column]
-        self.is_category = np.array([column.kind == "category" for column in table.columns], dtype=np.bool_)
+        self.is_category = table.is_category
         self.is_known = self.number < self.n_known[self.column]
         running = np.cumsum(table.counts * self.is_known)
         totals = np.add.reduceat(table.counts * self.is_known, table.starts[:-1])

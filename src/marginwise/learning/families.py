@@ -8,7 +8,8 @@ from marginwise.decisions.calibration import Calibration
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary, Fit, term_keys, terms_of_keys
 from marginwise.learning.objectives import Setting
-from marginwise.learning.path import Rows, certified_fit, follow_path
+from marginwise.learning.path import PathTask, certified_fit, follow_path
+from marginwise.learning.preparation import Rows, prepare
 from marginwise.learning.responses import calibrated, losses_of, predictions_of
 from marginwise.learning.tasks import run_on
 from marginwise.selection.plans import Plan
@@ -47,25 +48,37 @@ class Family:
     plan: Plan
     panels: list[Ints] | None = None  # for each path, the only columns that it may read
     starts: list[Fit] = field(default_factory=list)  # ... and a fit to start it from
+    tasks: list[PathTask] = field(default_factory=list)  # ... and what it is fitted to
     alphas: list[float] = field(default_factory=list)
     paths: list[list[Fit]] = field(default_factory=list)
     #: For each alpha, the scale and shift that undo the penalty's shrinkage, and the held-out loss after them.
     calibrations: list[Calibration] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
 
-    def rows(self, path: int) -> Rows:
-        weights = self.plan.draws[path - 1].weigh(self.plan.weights) if path else self.plan.weights
-        return Rows(self.labels, weights, self.plan.blocks)
+    def _prepare(self, stage: str, n_jobs: int | None) -> None:
+        plan = self.plan
+        weights = [plan.weights, *(draw.weigh(plan.weights) for draw in plan.draws)]
+        rows = [Rows(self.labels, own, plan.blocks) for own in weights]
+        preparations = run_on(self.dictionary, prepare, [(self.setting.scheme, own) for own in rows], n_jobs, stage)
+        settings = [self.setting] * len(rows)
+        if self.panels is not None:
+            settings = [replace(self.setting, columns=panel) for panel in self.panels]
+        self.tasks = [PathTask(*parts) for parts in zip(settings, rows, preparations, strict=True)]
 
-    def setting_of(self, path: int) -> Setting:
-        return self.setting if self.panels is None else replace(self.setting, columns=self.panels[path])
+    def start_from(self, other: "Family", at: int) -> None:
+        """Begin at one alpha's fits of a family that has the same factors and scheme."""
+        self.starts = [path[at] for path in other.paths]
+        self.tasks = [task._replace(setting=self.setting) for task in other.tasks]
 
     def extend(self, alphas: Floats, n_jobs: int | None) -> None:
         """Follow every path over some more alphas."""
+        stage = f"Fitting the {self.rung} dictionary"
+        if not self.tasks:
+            self._prepare(stage, n_jobs)
         starts: list[Fit | None] = [path[-1] for path in self.paths] or [*self.starts]
-        starts = starts or [None] * (1 + len(self.plan.draws))
-        tasks = [(self.setting_of(at), self.rows(at), alphas, start) for at, start in enumerate(starts)]
-        stretches = run_on(self.dictionary, follow_path, tasks, n_jobs, f"Fitting the {self.rung} dictionary")
+        starts = starts or [None] * len(self.tasks)
+        tasks = [(task, alphas, start) for task, start in zip(self.tasks, starts, strict=True)]
+        stretches = run_on(self.dictionary, follow_path, tasks, n_jobs, stage)
         self.paths = [[*path, *fits] for path, fits in zip(self.paths or [[]] * len(starts), stretches, strict=True)]
         self._calibrate(len(self.alphas))
         self.alphas.extend(alphas.tolist())
@@ -91,9 +104,7 @@ class Family:
 
     def make_exact(self, at: int, n_paths: int, n_jobs: int | None) -> None:
         """Replace the rough fits of the first few paths, at one alpha, by the optima."""
-        tasks = [
-            (self.setting_of(path), self.rows(path), self.alphas[at], self.paths[path][at]) for path in range(n_paths)
-        ]
+        tasks = [(self.tasks[path], self.alphas[at], self.paths[path][at]) for path in range(n_paths)]
         fits = run_on(self.dictionary, certified_fit, tasks, n_jobs, "Certifying the fit")
         for path, fit in zip(self.paths, fits, strict=False):
             path[at] = fit

@@ -78,7 +78,7 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
     tasks = []
     for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
         own = Model([family.paths[draw][at]], scheme, calibration, present, temperature)
-        tasks.append((own, family.rows(draw).weights, goal, (chosen, len(models) - 1)))
+        tasks.append((own, family.tasks[draw].rows.weights, goal, (chosen, len(models) - 1)))
     by_draw = run_on(dictionary, _shorten, tasks, search.options.n_jobs, "Shortening on the folds")
     return Frontier(offered, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
 

@@ -33,84 +33,88 @@ def sum_factors(
     factors: Ints,
     vectors: Floats,
     power: int,
+    histogram: Floats,
+    below: Floats,
     out: Floats,
 ) -> None:
-    """``out = (values of the factors) ** power @ vectors``, for a power of 1 or 2. Factors are sorted by column."""
+    """``out.T = (values of the factors) ** power @ vectors``, for a power of 1 or 2. Factors are sorted by column.
+
+    ``histogram`` (bins, vectors or at least 4) and ``below`` (bins, 3) are room to work in, for any column's bins.
+    Unsigned indices spare the test for a negative one, which would take as long as the arithmetic.
+    """
+    columns, first_bins, tops, stops, slopes, origins, fallbacks = shapes
     n_vectors = vectors.shape[1]
-    most_bins = 0
-    for factor in factors:
-        most_bins = max(most_bins, starts[shapes.column[factor] + 1] - starts[shapes.column[factor]])
-    width = max(n_vectors, 4)
-    histogram = np.empty((most_bins, width))
-    # The sums over all lower bins of the histogram, times the position to the power 0, 1 and 2.
-    below = np.empty((3, most_bins, n_vectors))
-    column, last = -1, 0
-    for at in range(factors.size):
-        factor = factors[at]
-        if shapes.column[factor] != column:
-            column = shapes.column[factor]
-            last = starts[column + 1] - starts[column] - 1
-            for b in range(last + 1):
-                for v in range(width):
-                    histogram[b, v] = 0.0
-            if n_vectors == 1:
-                # Rows in one bin would each wait for the last. Four sums in turn do not.
-                for row in range(codes.shape[1]):
-                    histogram[codes[column, row], row & 3] += vectors[row, 0]
-                for b in range(last + 1):
-                    histogram[b, 0] += histogram[b, 1] + histogram[b, 2] + histogram[b, 3]
-            else:
-                for row in range(codes.shape[1]):
-                    code = codes[column, row]
-                    for v in range(n_vectors):
-                        histogram[code, v] += vectors[row, v]
-            for v in range(n_vectors):
-                plain = linear = square = 0.0
-                for b in range(last + 1):
-                    below[0, b, v], below[1, b, v], below[2, b, v] = plain, linear, square
-                    position = positions[starts[column] + b]
-                    plain += histogram[b, v]
-                    linear += histogram[b, v] * position
-                    square += histogram[b, v] * position * position
-        start, top, stop = (
-            np.uint64(shapes.start[factor]),
-            np.uint64(shapes.top[factor]),
-            np.uint64(shapes.stop[factor]),
-        )
-        slope, origin, fallback = shapes.slope[factor], shapes.origin[factor], shapes.fallback[factor]
+    end = 0
+    while end < factors.size:
+        first, column = end, columns[factors[end]]
+        while end < factors.size and columns[factors[end]] == column:
+            end += 1
+        n_bins = starts[column + 1] - starts[column]
+        for b in range(n_bins):
+            for v in range(histogram.shape[1]):
+                histogram[b, v] = 0.0
+        if n_vectors == 1:
+            # Rows in one bin would each wait for the last. Four sums in turn do not.
+            for row in range(codes.shape[1]):
+                histogram[codes[column, row], row & 3] += vectors[row, 0]
+            for b in range(n_bins):
+                histogram[b, 0] += histogram[b, 1] + histogram[b, 2] + histogram[b, 3]
+        else:
+            for row in range(codes.shape[1]):
+                code = codes[column, row]
+                for v in range(n_vectors):
+                    histogram[code, v] += vectors[row, v]
         for v in range(n_vectors):
-            plain = below[0, top, v] - below[0, start, v]
-            linear = below[1, top, v] - below[1, start, v]
-            ones = below[0, stop, v] - below[0, top, v]
-            if power == 1:
-                out[at, v] = slope * (linear - origin * plain) + ones + fallback * histogram[last, v]
-            else:
-                square = below[2, top, v] - below[2, start, v] - origin * (2 * linear - origin * plain)
-                out[at, v] = slope * slope * square + ones + fallback * fallback * histogram[last, v]
+            # The sums over all lower bins of the histogram, times the position to the power 0, 1 and 2.
+            plain = linear = square = 0.0
+            for b in range(n_bins):
+                below[b, 0], below[b, 1], below[b, 2] = plain, linear, square
+                position = positions[np.uint64(starts[column] + b)]
+                plain += histogram[b, v]
+                linear += histogram[b, v] * position
+                square += histogram[b, v] * position * position
+            unknown = histogram[n_bins - 1, v]
+            for at in range(np.uint64(first), np.uint64(end)):
+                factor = np.uint64(factors[at])
+                start, top, stop = np.uint64(first_bins[factor]), np.uint64(tops[factor]), np.uint64(stops[factor])
+                slope, origin, fallback = slopes[factor], origins[factor], fallbacks[factor]
+                plain = below[top, 0] - below[start, 0]
+                linear = below[top, 1] - below[start, 1]
+                ones = below[stop, 0] - below[top, 0]
+                if power == 1:
+                    out[v, at] = slope * (linear - origin * plain) + ones + fallback * unknown
+                else:
+                    square = below[top, 2] - below[start, 2] - origin * (2 * linear - origin * plain)
+                    out[v, at] = slope * slope * square + ones + fallback * fallback * unknown
 
 
 @compiled
-def evaluate_terms(codes: Codes, starts: Ints, positions: Floats, shapes: Shapes, terms: Ints, out: Singles) -> None:
-    """Write the values (terms, rows). ``terms`` is as in `Dictionary`."""
+def evaluate_terms(
+    codes: Codes, starts: Ints, positions: Floats, shapes: Shapes, terms: Ints, by_bin: Singles, out: Singles
+) -> None:
+    """Write the values (terms, rows). ``terms`` is as in `Dictionary`, and ``by_bin`` (2, bins) is room to work in."""
+    columns, first_bins, tops, stops, slopes, origins, fallbacks = shapes
     for at in range(len(terms)):
-        for side in range(2):
-            if terms[at, side] < 0:
-                continue
-            factor = terms[at, side] >> 1
-            column = shapes.column[factor]
-            by_bin = np.empty(starts[column + 1] - starts[column], dtype=np.float32)
-            for b in range(by_bin.size):
+        is_product = terms[at, 1] >= 0
+        for side in range(1 + is_product):
+            factor, is_turned = terms[at, side] >> 1, terms[at, side] & 1
+            start, top, stop = first_bins[factor], tops[factor], stops[factor]
+            offset = starts[columns[factor]]
+            n_bins = starts[columns[factor] + 1] - offset
+            for b in range(n_bins):
                 value = 0.0
-                if b == by_bin.size - 1:
-                    value = shapes.fallback[factor]
-                elif shapes.start[factor] <= b < shapes.top[factor]:
-                    value = shapes.slope[factor] * (positions[starts[column] + b] - shapes.origin[factor])
-                elif shapes.top[factor] <= b < shapes.stop[factor]:
+                if b == n_bins - 1:
+                    value = fallbacks[factor]
+                elif start <= b < top:
+                    value = slopes[factor] * (positions[offset + b] - origins[factor])
+                elif top <= b < stop:
                     value = 1.0
-                by_bin[b] = 1.0 - value if terms[at, side] & 1 else value
-            if side == 0:
-                for row in range(codes.shape[1]):
-                    out[at, row] = by_bin[codes[column, row]]
-            else:
-                for row in range(codes.shape[1]):
-                    out[at, row] *= by_bin[codes[column, row]]
+                by_bin[side, b] = 1.0 - value if is_turned else value
+        first = columns[terms[at, 0] >> 1]
+        if is_product:
+            second = columns[terms[at, 1] >> 1]
+            for row in range(codes.shape[1]):
+                out[at, row] = by_bin[0, codes[first, row]] * by_bin[1, codes[second, row]]
+        else:
+            for row in range(codes.shape[1]):
+                out[at, row] = by_bin[0, codes[first, row]]

@@ -1,5 +1,7 @@
 """Putting a category's levels in order, so that steps in that order are sets of levels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from marginwise.learning import defaults
@@ -12,10 +14,22 @@ _INNER_FOLDS = 5
 _MOST_ORDERS = 4
 
 
+class RateGrouping(NamedTuple):
+    """A category's levels in the order of their shrunken mean targets.
+
+    A row would flatter the level that it belongs to. So each training row is put in the group that its level gets
+    from the other rows alone, and the coefficients that are then fitted hold for new rows.
+    """
+
+    grouping: Grouping
+    groups_without: Codes  # (inner folds, bins): the groups that the rows outside each inner fold give
+
+
 def categories(dictionary: Dictionary, least_levels: int) -> list[int]:
     """The unordered ones that have so many levels."""
-    sizes = np.array([len(column.levels) + column.has_gaps for column in dictionary.table.columns])
-    return np.flatnonzero((sizes >= least_levels) & (dictionary.constraints.directions == 0)).tolist()
+    columns = dictionary.table.columns
+    unordered = np.flatnonzero(dictionary.table.is_category & (dictionary.constraints.directions == 0)).tolist()
+    return [at for at in unordered if len(columns[at].levels) + columns[at].has_gaps >= least_levels]
 
 
 def _borders(effects: Floats, counts: Floats, n_groups: int) -> Floats:
@@ -75,15 +89,12 @@ def _prior_weight(totals: Floats, masses: Floats, noise: float) -> float:
     return noise * masses.sum() / max(float(excess), 1e-3 * noise * masses.sum())
 
 
-def with_rate_groupings(dictionary: Dictionary, targets: Floats, counts: Floats, blocks: Ints) -> Dictionary:
-    """Add, for each category with many levels, sets of levels in the order of their shrunken mean targets.
-
-    A row would flatter the level that it belongs to. So each row at hand is put in the group that its level gets
-    from the other rows alone, and the coefficients that are then fitted hold for new rows.
-    """
+def rate_groupings(dictionary: Dictionary, targets: Floats, counts: Floats, blocks: Ints) -> list[RateGrouping]:
+    """For each category with many levels, by the ``targets`` (outputs, rows) of the rows at hand."""
     columns = categories(dictionary, defaults.MANY_LEVELS)
     if not columns:
-        return dictionary
+        return []
+    groupings = []
     residuals = targets - (targets @ counts / counts.sum())[:, None]
     inner = blocks % _INNER_FOLDS
     for column in columns:
@@ -101,7 +112,16 @@ def with_rate_groupings(dictionary: Dictionary, targets: Floats, counts: Floats,
             prior = _prior_weight(total[output], mass, float(residuals[output] ** 2 @ counts / counts.sum()))
             effects = total[output] / (mass + prior)
             borders = _borders(effects, level_counts, defaults.N_GROUPS)
-            dictionary = dictionary.with_groupings([Grouping(column, _groups(effects, borders))])
             without_fold = (total[output] - totals[output]) / (mass - masses + prior)
-            dictionary.codes[-1] = np.array([_groups(own, borders) for own in without_fold])[inner, codes]
-    return dictionary
+            groups_without = np.array([_groups(own, borders) for own in without_fold])
+            groupings.append(RateGrouping(Grouping(column, _groups(effects, borders)), groups_without))
+    return groupings
+
+
+def with_rate_groupings(dictionary: Dictionary, groupings: list[RateGrouping], blocks: Ints) -> Dictionary:
+    """For fitting on the rows that they come from."""
+    grouped = dictionary.with_groupings([one.grouping for one in groupings])
+    inner = blocks % _INNER_FOLDS
+    for place, (grouping, groups_without) in enumerate(groupings, len(dictionary.codes)):
+        grouped.codes[place] = groups_without.take(inner * groups_without.shape[1] + dictionary.codes[grouping.column])
+    return grouped

@@ -70,15 +70,15 @@ class Objective(Protocol):
         """Only these features stay, in this order. The others had no coefficient."""
 
     def pressure(self, slopes: Floats) -> Floats:
-        """From the loss's slopes (..., outputs), the least penalty at which each term stays out."""
+        """From the loss's slopes (terms, outputs), the least penalty at which each term stays out."""
 
     def gap(self, problem: Restricted, solution: Solution, excess: float) -> float:
         """The duality gap of an exact solution, if no other term's pressure is above ``excess`` times its penalty."""
 
 
 def largest_size(slopes: Floats) -> Floats:
-    """``abs(slopes).max(axis=-1)``, many times faster for a short last axis."""
-    return np.asarray(reduce(np.maximum, np.abs(np.moveaxis(slopes, -1, 0))))
+    """``abs(slopes).max(axis=1)``, many times faster for few outputs."""
+    return np.asarray(reduce(np.maximum, np.abs(slopes.T)))
 
 
 class SmoothObjective:

@@ -10,18 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginwise.learning.codes import unfounded_codes
 from marginwise.learning.dictionary import NONE, Dictionary, Fit, first_of_each, single_terms, term_keys
 from marginwise.learning.level_sets import with_rate_groupings
 from marginwise.learning.objectives import Objective, Setting, Solution, make_objective
 from marginwise.learning.penalties import deviations, surcharges
+from marginwise.learning.preparation import Preparation, Rows
 from marginwise.learning.products import ProductSearch
-from marginwise.learning.responses import responses
 from marginwise.learning.working_set import WorkingSet
 from marginwise.solvers.newton.elastic_net import usable_slopes
 from marginwise.solvers.newton.hessians import correlate
-from marginwise.support.arrays import Floats, Ints, Labels
-from marginwise.support.checks import effective_count
+from marginwise.support.arrays import Floats, Ints
 from marginwise.support.parallel import checkpoint
 
 #: A term joins if its pressure exceeds its penalty by this share. A smaller excess would gain next to nothing.
@@ -39,30 +37,26 @@ _ROUGH_ROUNDS, _PRODUCT_ROUNDS = 3, 2
 _FAR_FROM_DONE = 1.2
 
 
-class Rows(NamedTuple):
-    """The training rows. A fold is the same rows with other weights."""
-
-    labels: Labels
-    weights: Floats
-    blocks: Ints
+class PathTask(NamedTuple):
+    setting: Setting
+    rows: Rows
+    preparation: Preparation
 
 
 class Path:
     """Solves at one alpha after another, each time from the last solution."""
 
-    def __init__(
-        self, dictionary: Dictionary, setting: Setting, rows: Rows, start: Fit | None, *, is_exact: bool
-    ) -> None:
-        used = np.flatnonzero(rows.weights > 0)
-        labels, counts = rows.labels[used], rows.weights[used] * (effective_count(rows.weights) / rows.weights.sum())
-        dictionary = dictionary if used.size == rows.weights.size else dictionary.take(used)
-        targets = responses(setting.scheme, labels, counts)
-        dictionary = with_rate_groupings(dictionary, targets, counts, rows.blocks[used])
+    def __init__(self, dictionary: Dictionary, task: PathTask, start: Fit | None, *, is_exact: bool) -> None:
+        setting, rows, preparation = task
+        dictionary, (labels, counts, blocks) = rows.in_use(dictionary)
+        dictionary = with_rate_groupings(dictionary, preparation.rate_groupings, blocks)
         self._dictionary, n_rows = dictionary, float(counts.sum())
         self._objective: Objective = make_objective(setting, labels, counts, is_exact=is_exact)
         self._factors = np.arange(len(dictionary))
-        self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, single_terms(self._factors))
-        self._weights[unfounded_codes(dictionary, targets, counts)] = np.inf
+        singles = single_terms(self._factors)
+        self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, singles)
+        codes = np.flatnonzero(dictionary.is_code)
+        self._weights[codes[~np.isin(dictionary.sources[codes], preparation.columns_of_codes)]] = np.inf
         if setting.columns is not None:
             self._weights[~np.isin(dictionary.sources, setting.columns)] = np.inf
         self._products = None
@@ -75,23 +69,31 @@ class Path:
             self._set.coefs = np.vstack([start.intercepts + self._set.means[1:] @ start.coefs, start.coefs])
         else:
             self._set.add(self._set.measure(single_terms(np.flatnonzero(dictionary.is_unpenalized))))
-        self._signs = dictionary.signs_of(single_terms(self._factors))
+        self._signs = dictionary.signs_of(singles)
         self._solution: Solution | None = None
-        self._slopes = np.empty(0)
+        self._slopes: Floats | None = None
         self._n_spare = _SPARE_TERMS if setting.loss in ("hinge", "absolute", "quantile") else 0
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()
         solution = self._objective.solve(self._set.problem(alpha), self._set.coefs, is_exact=is_exact)
         self._set.coefs, self._solution = solution.coefs, solution
-        self._slopes = self._dictionary.sums(self._factors, solution.gradient)
-        self._slopes -= np.outer(self._dictionary.means, solution.gradient.sum(axis=1))
-        self._slopes = usable_slopes(self._signs, self._slopes)
+        self._slopes = None
         return solution
+
+    def _priced(self) -> Floats:
+        """(factors, outputs): the loss's slope in each factor's coefficients, at the last solution."""
+        if self._slopes is None:
+            assert self._solution is not None
+            gradient = self._solution.gradient
+            slopes = self._dictionary.sums(self._factors, gradient)
+            slopes -= np.outer(gradient.sum(axis=1), self._dictionary.means).T
+            self._slopes = usable_slopes(self._signs, slopes)
+        return self._slopes
 
     def _pressures(self, alpha: float) -> Floats:
         """Of each factor outside the working set, over its penalty."""
-        pressures = self._objective.pressure(self._slopes) / (alpha * self._weights)
+        pressures = self._objective.pressure(self._priced()) / (alpha * self._weights)
         pressures[self._set.terms[self._set.terms[:, 1] == NONE, 0] >> 1] = 0.0
         return pressures
 
@@ -99,7 +101,7 @@ class Path:
         """Neighbouring factors are nearly alike, so each column sends only its best few."""
         factors = np.flatnonzero(pressures > 1 + excess)
         shapes = self._dictionary.shapes
-        slopes = self._slopes[factors]
+        slopes = self._priced()[factors]
         if excess < _ROUGH_EXCESS and slopes.shape[1] > 1:  # To settle soon, it sends them for each output.
             form = 2 * slopes.shape[1] * shapes.column[factors] + np.hstack([slopes, -slopes]).argmax(axis=1)
         else:
@@ -175,11 +177,11 @@ class Path:
         return self._fit()._replace(gap=self._objective.gap(self._set.problem(alpha), solution, excess))
 
 
-def follow_path(dictionary: Dictionary, setting: Setting, rows: Rows, alphas: Floats, start: Fit | None) -> list[Fit]:
-    path = Path(dictionary, setting, rows, start, is_exact=False)
+def follow_path(dictionary: Dictionary, task: PathTask, alphas: Floats, start: Fit | None) -> list[Fit]:
+    path = Path(dictionary, task, start, is_exact=False)
     return [path.rough_fit(alpha) for alpha in alphas]
 
 
-def certified_fit(dictionary: Dictionary, setting: Setting, rows: Rows, alpha: float, start: Fit) -> Fit:
-    start = Path(dictionary, setting, rows, start, is_exact=False).settled_fit(alpha)
-    return Path(dictionary, setting, rows, start, is_exact=True).exact_fit(alpha)
+def certified_fit(dictionary: Dictionary, task: PathTask, alpha: float, start: Fit) -> Fit:
+    start = Path(dictionary, task, start, is_exact=False).settled_fit(alpha)
+    return Path(dictionary, task, start, is_exact=True).exact_fit(alpha)

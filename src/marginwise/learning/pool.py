@@ -1,9 +1,13 @@
 """The terms from which a short formula is chosen, and the rules that keep it readable."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 import numpy as np
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import NONE, Dictionary, single_terms, term_keys, terms_of_keys
+from marginwise.solvers.newton.elastic_net import Signs
 from marginwise.solvers.newton.hessians import correlate
 from marginwise.support.arrays import Floats, Ints, Mask, Singles
 
@@ -29,67 +33,112 @@ def turned(products: Ints) -> Ints:
     return (products[:, None] ^ _TURNS).reshape(-1, 2)
 
 
+@dataclass(frozen=True)
 class Pool:
-    """Some single ``factors``, which are sorted, and then some ``products`` of those."""
+    """Some single ``factors``, which are sorted, and then some products of those."""
 
-    def __init__(self, dictionary: Dictionary, factors: Ints, products: Ints, values: Singles | None = None) -> None:
-        self.dictionary, self.factors, self.n_single = dictionary, factors, factors.size
-        self._products = products
-        self._product_values = dictionary.values(products) if values is None else values
-        self.terms = np.concatenate([single_terms(factors), products])
-        self.columns = dictionary.columns_of(self.terms)
-        self.costs = term_costs(dictionary, self.terms)
-        self.signs = dictionary.signs_of(self.terms)
-        #: For each product, the places of its two factors.
-        self.parts = factors.searchsorted(products >> 1)
-        shapes = dictionary.shapes
-        self._column, self._start, self._top = shapes.column[factors], shapes.start[factors], shapes.top[factors]
+    dictionary: Dictionary
+    factors: Ints
+    terms: Ints
+    costs: Floats
+    product_values: Singles
+
+    @classmethod
+    def of(cls, dictionary: Dictionary, factors: Ints) -> "Pool":
+        terms = single_terms(factors)
+        return cls(dictionary, factors, terms, term_costs(dictionary, terms), dictionary.values(terms[:0]))
 
     def __len__(self) -> int:
         return len(self.terms)
 
+    @property
+    def n_single(self) -> int:
+        return self.factors.size
+
+    @cached_property
+    def columns(self) -> Ints:
+        return self.dictionary.columns_of(self.terms)
+
+    @cached_property
+    def signs(self) -> Signs | None:
+        return self.dictionary.signs_of(self.terms)
+
+    @cached_property
+    def parts(self) -> Ints:
+        """For each product, the places of its two factors."""
+        return self.factors.searchsorted(self.terms[self.n_single :] >> 1)
+
+    @cached_property
+    def _column(self) -> Ints:
+        return self.dictionary.shapes.column[self.factors]
+
     def with_products(self, products: Ints) -> "Pool":
-        return Pool(self.dictionary, self.factors, terms_of_keys(np.unique(term_keys(products))))
+        """For a pool that has none."""
+        products = terms_of_keys(np.unique(term_keys(products)))
+        terms = np.concatenate([self.terms, products])
+        costs = np.concatenate([self.costs, term_costs(self.dictionary, products)])
+        return Pool(self.dictionary, self.factors, terms, costs, self.dictionary.values(products))
 
     def promising(self, gains: Floats, chosen: Ints) -> tuple["Pool", Ints]:
         """A smaller pool, and its places in this one: the chosen terms, all products, and each column's best."""
         single = gains[: self.n_single]
         firsts = np.flatnonzero(np.diff(self._column, prepend=-1))
-        first = np.repeat(firsts, np.diff(firsts, append=single.size))
-        order = np.lexsort((-single, self._column))
-        is_good = single[order] >= _PROMISING * single[order[first]]
-        is_good &= np.arange(single.size) - first <= _MOST_PROMISING // firsts.size
+        best_of_column = np.repeat(np.maximum.reduceat(single, firsts), np.diff(firsts, append=single.size))
+        good = np.flatnonzero(single >= _PROMISING * best_of_column)
+        columns = self._column[good]
+        order = np.lexsort((-single[good], columns))
+        ranks = np.arange(good.size) - columns.searchsorted(columns)
         is_kept = np.arange(len(self)) >= self.n_single
-        is_kept[order[is_good]] = True
+        is_kept[good[order[ranks <= _MOST_PROMISING // firsts.size]]] = True
         is_kept[chosen] = is_kept[self.parts] = True
-        factors = self.factors[is_kept[: self.n_single]]
-        return Pool(self.dictionary, factors, self._products, self._product_values), np.flatnonzero(is_kept)
+        kept, factors = np.flatnonzero(is_kept), self.factors[is_kept[: self.n_single]]
+        return replace(self, factors=factors, terms=self.terms.take(kept, axis=0), costs=self.costs[kept]), kept
 
     def places(self, terms: Ints) -> Ints:
         """Where these terms are in the pool."""
-        among_products = self.n_single + term_keys(self._products).searchsorted(term_keys(terms))
+        among_products = self.n_single + term_keys(self.terms[self.n_single :]).searchsorted(term_keys(terms))
         return np.where(terms[:, 1] == NONE, self.factors.searchsorted(terms[:, 0] >> 1), among_products)
 
     def sums(self, vectors: Floats, power: int = 1) -> Floats:
         """(vectors, terms): each vector summed against each term, or against its square."""
-        values = self._product_values if power == 1 else self._product_values**2
-        return np.concatenate([self.dictionary.sums(self.factors, vectors, power), correlate(values, vectors)]).T
+        of_singles = self.dictionary.sums(self.factors, vectors, power).T
+        if self.n_single == len(self):
+            return of_singles
+        values = self.product_values if power == 1 else np.square(self.product_values)
+        return np.concatenate(
+            [of_singles, correlate(values, vectors).T], axis=1, out=np.empty((len(vectors), len(self)))
+        )
 
-    def _same_column(self, place: int) -> slice:
-        return slice(*self._column.searchsorted([self._column[place], self._column[place] + 1]))
+    def _column_of(self, place: int) -> tuple[slice, Ints, Ints]:
+        """The places of the single terms in this one's column, and the bins where they start and reach the top."""
+        own = slice(*self._column.searchsorted([self._column[place], self._column[place] + 1]))
+        factors, shapes = self.factors[own], self.dictionary.shapes
+        return own, shapes.start[factors], shapes.top[factors]
+
+    @cached_property
+    def _known_neighbours(self) -> dict[int, Ints]:
+        return {}
+
+    def _neighbours(self, factor: int) -> Ints:
+        """The factors that are this one with its knots moved."""
+        if factor not in self._known_neighbours:
+            shapes = self.dictionary.shapes
+            own, starts, tops = self._column_of(int(self.factors.searchsorted(factor)))
+            distances = np.abs(starts - shapes.start[factor]) + np.abs(tops - shapes.top[factor])
+            near = self.factors[own][distances.argsort(kind="stable")]
+            near = near[~self.dictionary.is_code[near]]
+            self._known_neighbours[factor] = near[_NEIGHBOURS[: _NEIGHBOURS.searchsorted(near.size)]]
+        return self._known_neighbours[factor]
 
     def variants(self, products: Ints) -> Ints:
         """These products as they are, with a factor turned round, and with a factor's knots moved."""
-        variants = [turned(products)]
-        for moved, fixed in np.concatenate([products, products[:, ::-1]]).tolist():
-            place = int(self.factors.searchsorted(moved >> 1))
-            own = self._same_column(place)
-            distances = np.abs(self._start[own] - self._start[place]) + np.abs(self._top[own] - self._top[place])
-            near = self.factors[own][distances.argsort(kind="stable")]
-            near = near[~self.dictionary.is_code[near]]
-            near = near[_NEIGHBOURS[: _NEIGHBOURS.searchsorted(near.size)]]
-            variants.append(np.column_stack([2 * near + (moved & 1), np.full(near.size, fixed)]))
-        return np.sort(np.concatenate(variants), axis=1)
+        if not len(products):
+            return products
+        moved, fixed = np.concatenate([products, products[:, ::-1]]).T
+        neighbours = [self._neighbours(factor) for factor in (moved >> 1).tolist()]
+        counts = [own.size for own in neighbours]
+        sides = 2 * np.concatenate(neighbours) + np.repeat(moved & 1, counts), np.repeat(fixed, counts)
+        return np.sort(np.concatenate([turned(products), np.column_stack(sides)]), axis=1)
 
     def against_limits(self, chosen: Ints, stays: Mask, max_columns: int | None) -> Mask:
         """(ways, terms): which terms may not join the ``chosen`` ones that each row of ``stays`` marks.
@@ -120,11 +169,11 @@ class Pool:
         Two ramps of a column may overlap only if they share a knot, and no step may lie inside a ramp. A column's
         terms can then be written as that many pieces side by side, so that none cancels another.
         """
-        clashes = np.zeros((places.size, len(self)), dtype=np.bool_)
-        is_single = places < self.n_single
-        column, start, top = (field[places[is_single], None] for field in (self._column, self._start, self._top))
-        overlaps = (self._column == column) & (self._start < top) & (start < self._top)
-        is_code = self.dictionary.is_code[self.factors]
-        overlaps &= ~is_code & ~is_code[places[is_single], None]
-        clashes[is_single, : self.n_single] = overlaps & (self._start != start) & (self._top != top)
+        clashes, is_code = np.zeros((places.size, len(self)), dtype=np.bool_), self.dictionary.is_code
+        for row, place in zip(clashes, places.tolist(), strict=True):
+            if place < self.n_single and not is_code[self.factors[place]]:
+                own, starts, tops = self._column_of(place)
+                start, top = starts[place - own.start], tops[place - own.start]
+                overlaps = (starts < top) & (start < tops) & ~is_code[self.factors[own]]
+                row[own] = overlaps & (starts != start) & (tops != top)
         return clashes

@@ -28,7 +28,7 @@ _ENTRIES_AT_ONCE = 1 << 22
 class _Side(NamedTuple):
     """The parents, or the factors that they are paired with."""
 
-    slopes: Floats  # (factors, outputs)
+    slopes: Floats  # (outputs, factors)
     means: Floats
     variances: Floats
     surcharges: Floats
@@ -37,42 +37,38 @@ class _Side(NamedTuple):
 
 
 @compiled
-def _is_barred(direction: int, turn: int, is_rising: bool) -> bool:
-    """Whether a product with a coefficient of this sign would go against a factor's direction."""
-    return direction != 0 and ((direction > 0) == (turn == 0)) != is_rising
-
-
-@compiled
-def _best_products(children: _Side, parents: _Side, slopes: Floats, floor: float, merits: Floats, picks: Ints) -> None:
+def _best_products(
+    children: _Side, parents: _Side, slopes: Floats, floor: float, room: Floats, merits: Floats, picks: Ints
+) -> None:
     """For each column and parent, write the best product's merit, and ``4 * child + turns``.
 
-    ``slopes`` (children, parents, outputs) are those of the products. Either factor may be turned round, which
-    needs no further sums, since the gradient sums to 0.
+    ``slopes`` (parents, outputs, children) are those of the products. Either factor may be turned round, which
+    needs no further sums, since the gradient sums to 0. ``room`` is (2, children).
     """
-    for child in range(len(slopes)):
-        column = children.columns[child]
-        for parent in range(slopes.shape[1]):
-            surcharge = (children.surcharges[child] + parents.surcharges[parent]) ** 2
-            for turns in range(4):
-                child_mean = 1.0 - children.means[child] if turns & 2 else children.means[child]
-                parent_mean = 1.0 - parents.means[parent] if turns & 1 else parents.means[parent]
-                size = slope = 0.0
-                for output in range(slopes.shape[2]):
-                    slope = slopes[child, parent, output]
-                    if turns & 1:
-                        slope -= children.slopes[child, output]
-                    if turns & 2:
-                        slope -= parents.slopes[parent, output]
-                    size += slope * slope
-                # With one factor turned, that is minus the product's slope. Its coefficient goes against the slope.
-                is_rising = (slope < 0) == (turns in (0, 3))
-                if _is_barred(children.directions[child], turns & 2, is_rising):
-                    continue
-                if _is_barred(parents.directions[parent], turns & 1, is_rising):
-                    continue
+    child_slopes, means, variances, surcharges, columns, directions = children
+    for parent in range(len(slopes)):
+        for turns in range(4):
+            child_turn, parent_turn = turns >> 1, turns & 1
+            # With one factor turned, `slope` is minus the product's. Its coefficient goes against its slope.
+            child_sign = 2.0 * parent_turn - 1.0
+            parent_sign = (2.0 * child_turn - 1.0) * parents.directions[parent]
+            parent_mean = 1.0 - parents.means[parent] if parent_turn else parents.means[parent]
+            parent_square = parents.variances[parent] + parent_mean * parent_mean
+            parent_surcharge = parents.surcharges[parent]
+            for child in range(means.size):
                 # As if the factors were independent. The terms that are proposed get their true variance.
-                square = (children.variances[child] + child_mean**2) * (parents.variances[parent] + parent_mean**2)
-                cost = (square - (child_mean * parent_mean) ** 2 + floor) * surcharge
+                mean = 1.0 - means[child] if child_turn else means[child]
+                variance = (variances[child] + mean * mean) * parent_square - mean * mean * parent_mean * parent_mean
+                surcharge = surcharges[child] + parent_surcharge
+                room[0, child], room[1, child] = 0.0, (variance + floor) * surcharge * surcharge
+            for output in range(slopes.shape[1]):
+                parent_slope = child_turn * parents.slopes[output, parent]
+                for child in range(means.size):
+                    slope = slopes[parent, output, child] - parent_turn * child_slopes[output, child] - parent_slope
+                    keeps_directions = (slope * child_sign * directions[child] >= 0) & (slope * parent_sign >= 0)
+                    room[0, child] += slope * slope if keeps_directions else 0.0
+            for child in range(means.size):
+                size, cost, column = room[0, child], room[1, child], np.uint64(columns[child])
                 if size > merits[column, parent] * cost:
                     merits[column, parent], picks[column, parent] = size / cost, 4 * child + turns
 
@@ -129,11 +125,12 @@ class ProductSearch:
         """(columns, parents) twice, as `_best_products` writes them."""
         values = dictionary.values(single_terms(parents))
         vectors = (values[:, None] * gradient).reshape(-1, gradient.shape[1])
-        slopes = dictionary.sums(self._children, vectors).reshape(self._children.size, parents.size, len(gradient))
-        of_parents = self._side(parents, values @ gradient.T)
+        slopes = dictionary.sums(self._children, vectors).T.reshape(parents.size, len(gradient), self._children.size)
+        of_parents = self._side(parents, gradient @ values.T)
         merits = np.zeros((len(dictionary.table.columns), parents.size))
         picks = np.zeros(merits.shape, dtype=np.int64)
-        _best_products(children, of_parents, slopes, defaults.VARIANCE_FLOOR_ROWS / self._n_rows, merits, picks)
+        floor, room = defaults.VARIANCE_FLOOR_ROWS / self._n_rows, np.empty((2, self._children.size))
+        _best_products(children, of_parents, slopes, floor, room, merits, picks)
         merits[of_parents.columns, np.arange(parents.size)] = 0.0
         return merits, picks
 
@@ -149,7 +146,7 @@ class ProductSearch:
         parents = self._parents(dictionary, terms, strengths, gradient)
         if not parents.size:
             return np.empty((0, 2), dtype=np.int64)
-        of_children = self._side(children, dictionary.sums(children, gradient))
+        of_children = self._side(children, dictionary.sums(children, gradient).T)
         at_once = 1 + _ENTRIES_AT_ONCE // gradient.size
         parts = [
             self._merits(dictionary, of_children, parents[first : first + at_once], gradient)

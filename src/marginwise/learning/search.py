@@ -12,7 +12,7 @@ from marginwise.learning.factors import Form
 from marginwise.learning.families import Family, alpha_grid
 from marginwise.learning.objectives import Setting
 from marginwise.learning.options import RUNGS, Options, Rung
-from marginwise.learning.path import Rows
+from marginwise.learning.preparation import Rows
 from marginwise.learning.reference import Model, outcomes
 from marginwise.learning.responses import AnyScheme, responses
 from marginwise.learning.signal import has_weak_signal
@@ -194,7 +194,7 @@ class Search(ABC):
     def _grow_from_additive(self, family: Family, additive: Family, alphas: Floats, n_first: int) -> None:
         """Let products join the additive fits, and give up early if they bring next to nothing."""
         first = max(n_first - _PAIRWISE_ALPHAS, 0)
-        family.starts = [path[first] for path in additive.paths]
+        family.start_from(additive, first)
         family.extend(alphas[first : first + _TRIAL_ALPHAS], self.options.n_jobs)
         gains = 1 - np.array(family.losses) / additive.losses[first : first + _TRIAL_ALPHAS]
         if gains.max() > _TRIAL_GAIN * defaults.product_gain(self.n_rows):

@@ -98,12 +98,15 @@ class Shortening:
             in_reference = np.concatenate([fit.terms.ravel() for fit in reference.fits]) >> 1
             is_offered &= self.dictionary.is_simple | np.isin(np.arange(is_offered.size), in_reference)
         factors = np.flatnonzero(is_offered)
-        self._pool = Pool(self.dictionary, factors, np.empty((0, 2), dtype=np.int64))
+        self._pool = Pool.of(self.dictionary, factors)
         self._limits, self._effort, self._n_rows = limits, effort, effective_count(weights)
         self._products = ProductSearch(self.dictionary, factors, self._n_rows) if reference.has_products else None
 
     def _values(self, terms: Ints) -> Singles:
-        return np.vstack([np.ones(self.weights.size, dtype=np.float32), self.dictionary.values(terms)])
+        values = np.empty((1 + len(terms), self.weights.size), dtype=np.float32)
+        values[0] = 1.0
+        self.dictionary.values(terms, out=values[1:])
+        return values
 
     def _refit(self, terms: Ints, start: Floats) -> tuple[ShortFit, Iterate]:
         """These terms as near the reference as they come. ``start`` has the intercepts first."""

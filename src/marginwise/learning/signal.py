@@ -4,7 +4,7 @@ import numpy as np
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary
-from marginwise.learning.path import Rows
+from marginwise.learning.preparation import Rows
 from marginwise.support.arrays import Floats, sum_by
 from marginwise.support.checks import effective_count
 

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg.blas import dger
 
 from marginwise.learning.pool import Pool
 from marginwise.solvers.newton.losses import Expansion
-from marginwise.support.arrays import Floats, Ints, Mask
+from marginwise.support.arrays import Entry, Floats, Ints, Mask
 from marginwise.support.compiling import compiled
 from marginwise.support.parallel import checkpoint
 
@@ -41,7 +42,13 @@ def _common_curvature(expansion: Expansion) -> tuple[Floats, Floats, Floats]:
     return weights / max(weights.sum(), 1e-300), axes * roots, axes / roots
 
 
+def _squares(covariances: Floats) -> Floats:
+    return np.asarray(np.einsum("op,op->p", covariances, covariances))
+
+
 def _subtract_outer(matrix: Floats, left: Floats, right: Floats) -> None:
+    """In place, for a matrix whose rows lie one after another."""
+    assert matrix.flags.c_contiguous
     if matrix.size:
         dger(-1.0, right, left, a=matrix.T, overwrite_a=True)
 
@@ -52,6 +59,7 @@ class _Left(NamedTuple):
     variances: Floats
     least_variances: Floats
     squares: Floats  # of its covariances with the target, summed over the outputs
+    n_clashes: Ints  # with the chosen ones
 
 
 @compiled
@@ -62,28 +70,42 @@ def _best_newcomers(
     pivots: Floats,
     sizes: Floats,
     costs: Floats,
+    clashes: Mask,
     is_barred: Mask,
     parts: Ints,
+    gains: Floats,
     places: Ints,
     net_gains: Floats,
 ) -> None:
-    """For each term that may leave, write the place of the best one to take instead, and its gain less its cost."""
-    gains = np.empty(costs.size)
+    """For each term that may leave, write the place of the best one to take instead, and its gain less its cost.
+
+    ``gains`` is room to work in, for each term of the pool.
+    """
+    variances, least_variances, squares, n_clashes = left
     n_single = costs.size - len(parts)
     for leaving in range(pivots.size):
+        per_pivot, size = 1.0 / pivots[leaving], sizes[leaving]
         for j in range(costs.size):
-            move = regressions[leaving, j] / pivots[leaving]
-            variance = left.variances[j] + move * regressions[leaving, j]
-            square = left.squares[j] + move * (2 * overlaps[leaving, j] + move * sizes[leaving])
-            gains[j] = square / (2 * variance) if variance > left.least_variances[j] else 0.0
+            move = regressions[leaving, j] * per_pivot
+            variance = variances[j] + move * regressions[leaving, j]
+            square = squares[j] + move * (2 * overlaps[leaving, j] + move * size)
+            gains[j] = square / (2 * variance) if variance > least_variances[j] else 0.0
         best, best_place = -np.inf, 0
         for j in range(costs.size):
-            if gains[j] - costs[j] <= best or gains[j] == 0.0 or is_barred[leaving, j]:
+            if gains[j] - costs[j] <= best or gains[j] == 0.0:
+                continue
+            if n_clashes[j] > clashes[leaving, j] or is_barred[leaving, j]:
                 continue
             # A product must earn more than its factors do apart.
             if j < n_single or gains[j] > gains[parts[j - n_single, 0]] + gains[parts[j - n_single, 1]]:
                 best, best_place = gains[j] - costs[j], j
         places[leaving], net_gains[leaving] = best_place, best
+
+
+def _with_room(rows: NDArray[Entry], n_more: int) -> NDArray[Entry]:
+    storage = np.empty((len(rows) + n_more, rows.shape[1]), dtype=rows.dtype)
+    storage[: len(rows)] = rows
+    return storage
 
 
 class Subset:
@@ -100,8 +122,8 @@ class Subset:
         target = root.T @ scores * self._weights - self._inverse_root.T @ expansion.gradient
         sums = pool.sums(np.vstack([self._weights, target, pool.dictionary.values(terms) * self._weights]))
         means, with_target, with_chosen = sums[0], sums[1 : 1 + len(target)], sums[1 + len(target) :]
-        with_target -= np.outer(target.sum(axis=1), means)
-        with_chosen -= np.outer(means[chosen], means)
+        _subtract_outer(with_target, target.sum(axis=1), means)
+        _subtract_outer(with_chosen, means[chosen], means)
         squares = pool.sums(self._weights[None], power=2)[0]
         least_variances = _DEPENDENT * (squares - means**2) + _ROUNDING * squares + 1e-300
 
@@ -111,16 +133,23 @@ class Subset:
         variances = squares - means**2 - np.einsum("kp,kp->p", with_chosen, regressions)
         covariances = with_target - self._coefs.T @ with_chosen
 
-        # No exchange gains more than adding its new term would, so the others can be forgotten.
-        gains = (covariances**2).sum(axis=0) / np.maximum(variances, least_variances) * (variances > least_variances)
-        self._pool, kept = pool, np.arange(len(pool))
         if regressions.size > _MOST_ENTRIES:
-            self._pool, kept = pool.promising(gains * (pool.clashes(chosen).sum(axis=0) <= 1), chosen)
-        self._chosen = kept.searchsorted(chosen)
-        self._means, self._variances, self._least_variances = means[kept], variances[kept], least_variances[kept]
-        self._regressions, self._covariances = regressions.take(kept, axis=1), covariances.take(kept, axis=1)
-        self._clashes = self._pool.clashes(self._chosen)
-        self._costs = limits.price * self._pool.costs
+            # No exchange gains more than adding its new term would, so the others can be forgotten.
+            gains = _squares(covariances) / np.maximum(variances, least_variances) * (variances > least_variances)
+            pool, kept = pool.promising(gains * (pool.clashes(chosen).sum(axis=0) <= 1), chosen)
+            chosen = kept.searchsorted(chosen)
+            means, variances, least_variances = means[kept], variances[kept], least_variances[kept]
+            regressions, covariances = regressions.take(kept, axis=1), covariances.take(kept, axis=1)
+        self._pool, self._chosen = pool, chosen
+        self._means, self._variances, self._least_variances = means, variances, least_variances
+        self._covariances, self._costs = covariances, limits.price * pool.costs
+        # These two have a row for each chosen term, and may have room for more.
+        self._regression_rows, self._clash_rows = regressions, pool.clashes(chosen)
+        self._n_clashes = self._clash_rows.sum(axis=0)
+
+    @property
+    def _regressions(self) -> Floats:
+        return self._regression_rows[: self._chosen.size]
 
     @property
     def terms(self) -> Ints:
@@ -143,33 +172,38 @@ class Subset:
         return nested[::-1]
 
     def _add(self, place: int) -> None:
-        values = self._pool.dictionary.values(self._pool.terms[[place]])
+        size, values = self._chosen.size, self._pool.dictionary.values(self._pool.terms[place : place + 1])
         with_new = self._pool.sums((values - self._means[place]) * self._weights)[0]
         left = with_new - with_new[self._chosen] @ self._regressions
         variance, on_chosen = self._variances[place], self._regressions[:, place].copy()
         regression, coefs = left / variance, self._covariances[:, place] / variance
-        self._regressions = np.vstack([self._regressions, regression])
-        _subtract_outer(self._regressions[:-1], on_chosen, regression)
-        self._coefs = np.vstack([self._coefs - np.outer(on_chosen, coefs), coefs])
+        _subtract_outer(self._regressions, on_chosen, regression)
+        self._regression_rows[size] = regression
+        self._coefs = np.concatenate([self._coefs - on_chosen[:, None] * coefs, coefs[None]])
         self._variances -= left * regression
-        self._covariances -= np.outer(coefs, left)
+        _subtract_outer(self._covariances, coefs, left)
         border, old_inverse = np.append(on_chosen, -1.0), self._inverse
-        self._inverse = np.outer(border, border / variance)
+        self._inverse = border[:, None] * (border / variance)
         self._inverse[:-1, :-1] += old_inverse
-        self._clashes = np.vstack([self._clashes, self._pool.clashes(np.array([place]))])
         self._chosen = np.append(self._chosen, place)
+        self._clash_rows[size] = self._pool.clashes(self._chosen[size:])[0]
+        self._n_clashes += self._clash_rows[size]
 
     def _remove(self, at: int) -> None:
-        others = np.arange(self._chosen.size) != at
-        pivot, regression, coefs = self._inverse[at, at], self._regressions[at], self._coefs[at]
+        """The last term moves into its place, so that little is copied."""
+        last = self._chosen.size - 1
+        others = np.arange(last)
+        others[at : at + 1] = last
+        pivot, regression, coefs = self._inverse[at, at], self._regressions[at].copy(), self._coefs[at]
         shares = self._inverse[others, at] / pivot
         self._variances += regression**2 / pivot
-        self._covariances += np.outer(coefs / pivot, regression)
-        self._regressions = self._regressions[others]
+        _subtract_outer(self._covariances, -coefs / pivot, regression)
+        self._n_clashes -= self._clash_rows[at]
+        self._regression_rows[at], self._clash_rows[at] = self._regression_rows[last], self._clash_rows[last]
+        self._chosen = self._chosen[others]
         _subtract_outer(self._regressions, shares, regression)
-        self._coefs = self._coefs[others] - np.outer(shares, coefs)
-        self._inverse = self._inverse[others][:, others] - np.outer(shares, self._inverse[at, others])
-        self._clashes, self._chosen = self._clashes[others], self._chosen[others]
+        self._coefs = self._coefs[others] - shares[:, None] * coefs
+        self._inverse = self._inverse[others].take(others, axis=1) - shares[:, None] * self._inverse[at, others]
 
     def _against_signs(self, leaving: int | None) -> Mask:
         """Which terms would, in place of this one, get a barred sign themselves or give one to a chosen term."""
@@ -194,24 +228,34 @@ class Subset:
 
     def _best_move(self, *, is_exchange: bool) -> tuple[int, int, float]:
         """The chosen term to give up, the term to take, and what that gains beyond its cost."""
-        n_clashes, size = self._clashes.sum(axis=0), self._chosen.size
+        pool, size = self._pool, self._chosen.size
         if is_exchange:
             pivots, regressions, coefs = self._inverse.diagonal().copy(), self._regressions, self._coefs
-            is_barred, stays = n_clashes > self._clashes, ~np.eye(size, dtype=np.bool_)
-            refunds = self._costs[self._chosen]
+            clashes, stays, refunds = self._clash_rows, ~np.eye(size, dtype=np.bool_), self._costs[self._chosen]
         else:  # Adding is an exchange with a term that does nothing.
-            pivots, regressions, coefs = np.ones(1), np.zeros((1, len(self._pool))), np.zeros((1, self._coefs.shape[1]))
-            is_barred, stays, refunds = n_clashes[None] > 0, np.ones((1, size), dtype=np.bool_), np.zeros(1)
+            pivots, regressions, coefs = np.ones(1), np.zeros((1, len(pool))), np.zeros((1, self._coefs.shape[1]))
+            clashes, stays, refunds = regressions > 0, np.ones((1, size), dtype=np.bool_), np.zeros(1)
+        is_barred = pool.against_limits(self._chosen, stays, self._limits.max_columns)
         is_barred[:, self._chosen] = True
-        is_barred |= self._pool.against_limits(self._chosen, stays, self._limits.max_columns)
-        left = _Left(self._variances, self._least_variances, (self._covariances**2).sum(axis=0))
-        overlaps, sizes = coefs @ self._covariances, (coefs**2).sum(axis=1)
-        places, gains = np.empty(len(pivots), dtype=np.int64), np.empty(len(pivots))
+        left = _Left(self._variances, self._least_variances, _squares(self._covariances), self._n_clashes)
+        overlaps, sizes = np.dot(coefs, self._covariances), _squares(coefs.T)
+        places, gains, room = np.empty(len(pivots), dtype=np.int64), np.empty(len(pivots)), np.empty(len(pool))
         # Signs are dear to check, so that is only done for a term whose best exchange is the best of all.
-        is_checked = np.full(len(pivots), self._pool.signs is None)
+        is_checked = np.full(len(pivots), pool.signs is None)
         while True:
             _best_newcomers(
-                left, regressions, overlaps, pivots, sizes, self._costs, is_barred, self._pool.parts, places, gains
+                left,
+                regressions,
+                overlaps,
+                pivots,
+                sizes,
+                self._costs,
+                clashes,
+                is_barred,
+                pool.parts,
+                room,
+                places,
+                gains,
             )
             gains += refunds - sizes / (2 * pivots)
             best = int(gains.argmax())
@@ -225,6 +269,8 @@ class Subset:
 
         Returns their gains, which are kept above zero so that each has a share of their sum.
         """
+        self._regression_rows = _with_room(self._regressions, n_terms)
+        self._clash_rows = _with_room(self._clash_rows[: self._chosen.size], n_terms)
         gains = []
         for _ in range(n_terms):
             checkpoint()

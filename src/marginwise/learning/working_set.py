@@ -46,8 +46,9 @@ class WorkingSet:
         means, variances = dictionary.means[terms[:, 0] >> 1], dictionary.variances[terms[:, 0] >> 1]
         products = np.flatnonzero(terms[:, 1] != NONE)
         if products.size:
-            means[products] = values[products] @ self._shares
-            variances[products] = np.maximum(values[products] ** 2 @ self._shares - means[products] ** 2, 0.0)
+            own = values.take(products, axis=0)
+            means[products] = own @ self._shares
+            variances[products] = np.maximum(np.square(own, out=own) @ self._shares - means[products] ** 2, 0.0)
         spreads = deviations(variances, self._n_rows)
         return Measured(terms, values, means, spreads, spreads * surcharges(dictionary, terms))
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from marginwise.selection.plans import Plan
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, sum_by
 from marginwise.support.parallel import run_all
 
 #: ``measure(draw, rows)`` gives named losses (rows, candidates) of the candidates fitted on that draw, or
@@ -64,8 +64,9 @@ def _totals(measure: Measure, draw: int | None, rows: Ints, weights: sparse.csc_
     totals: dict[str, Floats] = {}
     for start in range(0, rows.size, _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
+        own_weights = weights[:, part] if rows.size > _ROWS_AT_ONCE else weights
         for name, losses in measure(draw, rows[part]).items():
-            totals[name] = totals.get(name, 0.0) + weights[:, part] @ losses
+            totals[name] = totals.get(name, 0.0) + own_weights @ losses
     return totals
 
 
@@ -77,15 +78,15 @@ class _Account(NamedTuple):
 
 def _account(plan: Plan, measure: Measure, at: int) -> _Account:
     draw = plan.draws[at]
-    entries = plan.weights[draw.test], (plan.blocks[draw.test], np.arange(draw.test.size))
-    by_block = sparse.csc_array(entries, shape=(plan.blocks.max() + 1, draw.test.size))
+    weights, blocks, n_blocks = plan.weights[draw.test], plan.blocks[draw.test], plan.blocks.max() + 1
+    by_block = sparse.csc_array((weights, blocks, np.arange(blocks.size + 1)), shape=(n_blocks, blocks.size))
     on_train = None
     if plan.is_penalty:
         rows = np.unique(draw.train)
-        weights = np.stack([plan.weights, draw.weigh(plan.weights)])
-        shares = sparse.csc_array(weights[:, rows] / weights.sum(axis=1, keepdims=True))
+        both = np.stack([plan.weights, draw.weigh(plan.weights)])
+        shares = sparse.csc_array(both[:, rows] / both.sum(axis=1, keepdims=True))
         on_train = _totals(measure, at, rows, shares)["loss"]
-    return _Account(by_block.sum(axis=1), _totals(measure, at, draw.test, by_block), on_train)
+    return _Account(sum_by(blocks, weights, n_blocks), _totals(measure, at, draw.test, by_block), on_train)
 
 
 def assess(plan: Plan, measure: Measure, n_jobs: int | None = None) -> Ledger:

@@ -61,7 +61,7 @@ def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:
 def effective_count(weights: Floats) -> float:
     """How many rows the weights stand for: their sum if they look like counts, and else about their number."""
     rows = np.count_nonzero(weights)
-    return float(np.clip(weights.sum(), rows, _MOST_REPEATS * rows))
+    return float(min(max(weights.sum(), rows), _MOST_REPEATS * rows))
 
 
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

@@ -15,5 +15,6 @@ def important_rows(sizes: Floats, threshold: float) -> tuple[Ints, Floats]:
     running total, so the sample needs no random numbers.
     """
     chances = np.minimum(sizes / max(threshold, 1e-300), 1.0)
-    rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0.0))
+    totals = chances.cumsum() + 0.5
+    rows = np.flatnonzero(np.floor(totals) > totals - chances)
     return rows, 1 / chances[rows]

@@ -7,6 +7,7 @@ gaps of a number, and the new levels and rare gaps of a category.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class BinnedTable:
     """The bins of all columns are numbered in one sequence, in which column ``j`` begins at ``starts[j]``."""
 
     columns: list[Column]
+    is_category: Mask
     codes: Codes  # (columns, rows): each cell's bin, counted from its column's first
     starts: Ints
     cuts: Floats  # for each bin of a number, the largest value in it
@@ -159,22 +161,27 @@ def _level_codes(values: Floats, column: Column, counts: Floats, least_rows: flo
 
 
 class _Contents(NamedTuple):
-    counts: Floats
     centres: Floats
     is_one_number: Mask
+    counts: Floats
 
 
-def _number_contents(values: Floats, codes: Codes, cuts: Floats, counts: Floats) -> _Contents:
-    totals = sum_by(codes, counts, cuts.size)
+def _number_contents(values: Floats, codes: Codes, all_bins: list[_Bins], counts: Floats) -> list[_Contents]:
+    """For each of some columns (columns, rows)."""
+    cuts = np.concatenate([bins.cuts for bins in all_bins])
+    starts = np.cumsum([0, *(bins.cuts.size for bins in all_bins)])
+    places = (starts[:-1, None] + codes).ravel()
+    totals = sum_by(places, np.tile(counts, len(values)), cuts.size)
     with np.errstate(over="ignore", invalid="ignore"):
-        means = sum_by(codes, counts * values, cuts.size) / totals
+        means = sum_by(places, (counts * values).ravel(), cuts.size) / totals
     centres = np.where(np.isnan(means), cuts, means).clip(-_LARGEST, _LARGEST)
     whole = centres.round()
     is_one_number = (np.abs(centres - whole) < 1e-6) & (np.abs(whole) < 1e9) & (totals > 0)
-    is_one_number[-1] = False
+    is_one_number[starts[1:] - 1] = False
     if is_one_number.any():
-        is_one_number[codes[values != whole[codes]]] = False
-    return _Contents(totals, np.where(is_one_number, whole, centres), is_one_number)
+        is_one_number[places[values.ravel() != whole[places]]] = False
+    centres = np.where(is_one_number, whole, centres)
+    return [_Contents(centres[a:b], is_one_number[a:b], totals[a:b]) for a, b in pairwise(starts.tolist())]
 
 
 def bin_table(
@@ -194,29 +201,32 @@ def bin_table(
     counts = weights * (effective_count(weights) / weights.sum())
     codes = np.empty(table.shape[::-1], dtype=np.uint16)
     parts: dict[int, tuple[_Bins, _Contents]] = {}
-    numbers = np.flatnonzero([column.kind != "category" for column in columns])
+    is_category = np.array([column.kind == "category" for column in columns], dtype=np.bool_)
+    numbers = np.flatnonzero(~is_category)
     at_once = 1 + _CELLS_AT_ONCE // len(table)
     for first in range(0, numbers.size, at_once):
         checkpoint()
         some = numbers[first : first + at_once].tolist()
         values = np.ascontiguousarray(table.T[some])
         is_date = np.array([columns[at].kind == "date" for at in some])
-        for at, own, found in zip(some, values, _number_bins(values, counts, is_date, n_knots, n_bins), strict=True):
-            bins = _with_knots(found, knots[at]) if at in knots else found
+        found = zip(some, _number_bins(values, counts, is_date, n_knots, n_bins), strict=True)
+        some_bins = [_with_knots(bins, knots[at]) if at in knots else bins for at, bins in found]
+        for at, own, bins in zip(some, values, some_bins, strict=True):
             # NaN sorts after infinity, into the last bin.
             codes[at] = bins.cuts[:-1].searchsorted(own)
-            parts[at] = bins, _number_contents(own, codes[at], bins.cuts, counts)
+        some_contents = _number_contents(values, codes[some], some_bins, counts)
+        parts.update(zip(some, zip(some_bins, some_contents, strict=True), strict=True))
     for at, column in enumerate(columns):
         if column.kind == "category":
             codes[at] = _level_codes(table[:, at], column, counts, least_rows)
             zeros = np.zeros(len(column.levels) + 2)
             parts[at] = (
                 _Bins(zeros + np.inf, zeros > 0),
-                _Contents(sum_by(codes[at], counts, zeros.size), zeros, zeros > 0),
+                _Contents(zeros, zeros > 0, sum_by(codes[at], counts, zeros.size)),
             )
 
     all_bins, all_contents = zip(*(parts[at] for at in range(len(columns))), strict=True)
     bins = _Bins(*map(np.concatenate, zip(*all_bins, strict=True)))
     contents = _Contents(*map(np.concatenate, zip(*all_contents, strict=True)))
     starts = np.cumsum([0, *(own.cuts.size for own in all_bins)])
-    return BinnedTable(columns, codes, starts, *bins, contents.centres, contents.is_one_number, contents.counts)
+    return BinnedTable(columns, is_category, codes, starts, bins.cuts, bins.is_knot, *contents)

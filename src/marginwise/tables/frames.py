@@ -157,15 +157,16 @@ def describe(frame: pd.DataFrame) -> list[Column]:
     """How to read each column."""
     notations = _notations(frame)
     is_plain = np.array([_is_plain_number(dtype) for dtype in frame.dtypes], dtype=np.bool_)
-    gaps = frame.loc[:, is_plain].isna().any()
+    numbers = frame if is_plain.all() else frame.loc[:, is_plain]
+    gaps, plain = np.asarray(numbers.isna().to_numpy().any(axis=0)), Notation()
     columns = {
-        str(name): Column(str(name), "number", (), has_gaps, notation=notations.get(str(name), Notation()))
-        for name, has_gaps in zip(gaps.index, gaps.tolist(), strict=True)
+        str(name): Column(str(name), "number", (), has_gaps, notation=notations.get(str(name), plain))
+        for name, has_gaps in zip(numbers.columns.tolist(), gaps.tolist(), strict=True)
     }
     names = frame.columns[~is_plain].tolist()
     # Levels that were told apart by their letter case stay apart, which only their own notation can say.
     for letter_case in (None, "keep", "ignore"):
-        table = [_cells(frame, name) for name in names if notations.get(name, Notation()).letter_case == letter_case]
+        table = [_cells(frame, name) for name in names if notations.get(name, plain).letter_case == letter_case]
         for column, _ in learn_columns(table, Conventions(Notation(letter_case=letter_case), point_is_usual=True)):
             columns[column.name] = replace(column, notation=notations.get(column.name, column.notation))
     return [columns[name] for name in frame.columns]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -111,15 +112,22 @@ class Multinomial:
     targets: Floats
     weights: Floats
 
+    @cached_property
+    def _weighted_targets(self) -> Floats:
+        return self.weights * self.targets
+
+    @cached_property
+    def _root_weights(self) -> Floats:
+        return np.sqrt(self.weights)
+
     def expand(self, scores: Floats) -> Expansion:
         scores = scores - scores.max(axis=0)
-        proba = np.exp(scores)
-        totals = proba.sum(axis=0)
-        proba /= totals
-        losses = np.log(totals) - np.einsum("cr,cr->r", self.targets, scores)
-        curvature = self.weights * proba
-        gradient = curvature - self.weights * self.targets
-        return Expansion(float(self.weights @ losses), gradient, curvature, np.sqrt(self.weights) * proba)
+        odds = np.exp(scores)
+        totals = odds.sum(axis=0)
+        value = self.weights @ np.log(totals) - np.vdot(self._weighted_targets, scores)
+        coupling = odds * (self._root_weights / totals)
+        curvature = coupling * self._root_weights
+        return Expansion(float(value), curvature - self._weighted_targets, curvature, coupling)
 
     def best_constants(self) -> Floats:
         return np.log(np.maximum(_mean_targets(self.targets, self.weights), 1e-12))

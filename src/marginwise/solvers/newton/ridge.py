@@ -20,17 +20,17 @@ _RESIDUAL = 1e-2
 
 def _inverse_blocks(values: Values, ridge: Floats, expansion: Expansion) -> Floats:
     """(outputs, features, features): the inverse of each output's own Hessian."""
-    if expansion.coupling is None:
-        blocks = [gram(values, own) for own in expansion.curvature]
-    else:
-        blocks = [own_gram(values, np.arange(len(values)), own) for own in expansion.own_curvature]
+    blocks = [own_gram(values, np.arange(len(values)), own) for own in expansion.own_curvature]
     return np.asarray(np.linalg.inv(np.array(blocks) + np.diag(ridge + 1e-12)), dtype=np.float64)
 
 
 def newton_step(
     values: Values, ridge: Floats, expansion: Expansion, slopes: Floats, inverses: Floats | None = None
 ) -> Floats:
-    """Minus the inverse Hessian times the slopes. ``inverses`` may come from an earlier expansion."""
+    """Minus the inverse Hessian times the slopes. For coupled outputs, ``inverses`` may be of an earlier expansion."""
+    if expansion.coupling is None:
+        hessians = np.array([gram(values, own) for own in expansion.curvature]) + np.diag(ridge + 1e-12)
+        return -np.asarray(np.linalg.solve(hessians, slopes.T[:, :, None]), dtype=np.float64)[:, :, 0].T
     blocks = _inverse_blocks(values, ridge, expansion) if inverses is None else inverses
 
     def precondition(vector: Floats) -> Floats:
@@ -38,8 +38,6 @@ def newton_step(
 
     residual = -slopes
     direction = precondition(residual)
-    if expansion.coupling is None:
-        return direction
     step = np.zeros(slopes.shape)
     size = first_size = np.vdot(residual, direction)
     for _ in range(_MOST_CONJUGATE_STEPS):
@@ -59,11 +57,11 @@ def newton_step(
 
 def minimise_with_ridge(loss: SmoothLoss, values: Values, ridge: Floats, iterate: Iterate, tolerance: float) -> Iterate:
     """Take steps up to and including the first that promises a gain of less than ``tolerance``."""
-    penalty = Penalty(np.zeros(ridge.size), ridge)
+    penalty, inverses = Penalty(np.zeros(ridge.size), ridge), None
     for n_steps in range(_MOST_STEPS):
         checkpoint()
         # A preconditioner may be out of date.
-        if iterate.expansion.coupling is None or n_steps % 4 == 0:
+        if iterate.expansion.coupling is not None and n_steps % 4 == 0:
             inverses = _inverse_blocks(values, ridge, iterate.expansion)
         slopes = correlate(values, iterate.expansion.gradient) + ridge[:, None] * iterate.coefs
         step = newton_step(values, ridge, iterate.expansion, slopes, inverses)
