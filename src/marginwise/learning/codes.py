@@ -5,7 +5,7 @@ from scipy.special import entr
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary
-from marginwise.support.arrays import Floats, sum_by
+from marginwise.support.arrays import Floats, Mask, sum_by
 
 
 def _log_likelihood(hits: Floats, totals: Floats) -> Floats:
@@ -37,20 +37,19 @@ def _highest_spike(sums: Floats, totals: Floats, variance: float | None) -> floa
     return float(spikes.max(initial=0.0))
 
 
-def columns_of_codes(dictionary: Dictionary, targets: Floats, counts: Floats) -> list[int]:
-    """Of the columns whose numbers might be codes, those in which ``targets`` (outputs, rows) have a spike."""
+def columns_of_codes(dictionary: Dictionary, targets: Floats, counts: Floats) -> Mask:
+    """Whether each column's numbers might be codes, and ``targets`` (outputs, rows) have a spike in it."""
+    has_codes = np.zeros(len(dictionary.table.columns), dtype=np.bool_)
     possible = np.unique(dictionary.sources[dictionary.is_code]).tolist()
     if not possible:
-        return []
+        return has_codes
     are_indicators = ((targets == 0) | (targets == 1)).all()
     variance = None if are_indicators else float(np.cov(targets[0], aweights=counts)) + 1e-300
     weighted = targets * counts
-    columns = []
     for column in possible:
         codes, n_bins = dictionary.codes[column].astype(np.intp), np.diff(dictionary.starts)[column]
         totals = sum_by(codes, counts, n_bins)
         filled = np.flatnonzero(totals[:-1])
         sums = np.array([sum_by(codes, own, n_bins)[filled] for own in weighted])
-        if _highest_spike(sums, totals[filled], variance) > defaults.least_spike(sums.size):
-            columns.append(column)
-    return columns
+        has_codes[column] = _highest_spike(sums, totals[filled], variance) > defaults.least_spike(sums.size)
+    return has_codes

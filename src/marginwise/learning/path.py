@@ -55,8 +55,7 @@ class Path:
         self._factors = np.arange(len(dictionary))
         singles = single_terms(self._factors)
         self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, singles)
-        codes = np.flatnonzero(dictionary.is_code)
-        self._weights[codes[~np.isin(dictionary.sources[codes], preparation.columns_of_codes)]] = np.inf
+        self._weights[dictionary.is_code & ~preparation.has_codes[dictionary.sources]] = np.inf
         if setting.columns is not None:
             self._weights[~np.isin(dictionary.sources, setting.columns)] = np.inf
         self._products = None

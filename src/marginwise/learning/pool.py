@@ -1,6 +1,6 @@
 """The terms from which a short formula is chosen, and the rules that keep it readable."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,8 @@ _NEIGHBOURS = np.array([1, 2, 4, 7, 12, 20])
 _PROMISING = 0.4
 #: The columns share about this many places for those.
 _MOST_PROMISING = 2000
+#: Of more products than this, only that share is promising. Most are variants of one another.
+_FEW_PRODUCTS, _PROMISING_PRODUCTS = 60, 0.4
 #: The ways to turn round either factor of a product, or both.
 _TURNS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
 
@@ -79,20 +81,28 @@ class Pool:
         costs = np.concatenate([self.costs, term_costs(self.dictionary, products)])
         return Pool(self.dictionary, self.factors, terms, costs, self.dictionary.values(products))
 
-    def promising(self, gains: Floats, chosen: Ints) -> tuple["Pool", Ints]:
-        """A smaller pool, and its places in this one: the chosen terms, all products, and each column's best."""
-        single = gains[: self.n_single]
+    def _promising_singles(self, gains: Floats) -> Ints:
         firsts = np.flatnonzero(np.diff(self._column, prepend=-1))
-        best_of_column = np.repeat(np.maximum.reduceat(single, firsts), np.diff(firsts, append=single.size))
-        good = np.flatnonzero(single >= _PROMISING * best_of_column)
+        best_of_column = np.repeat(np.maximum.reduceat(gains, firsts), np.diff(firsts, append=gains.size))
+        good = np.flatnonzero(gains >= _PROMISING * best_of_column)
         columns = self._column[good]
-        order = np.lexsort((-single[good], columns))
+        order = np.lexsort((-gains[good], columns))
         ranks = np.arange(good.size) - columns.searchsorted(columns)
-        is_kept = np.arange(len(self)) >= self.n_single
-        is_kept[good[order[ranks <= _MOST_PROMISING // firsts.size]]] = True
-        is_kept[chosen] = is_kept[self.parts] = True
-        kept, factors = np.flatnonzero(is_kept), self.factors[is_kept[: self.n_single]]
-        return replace(self, factors=factors, terms=self.terms.take(kept, axis=0), costs=self.costs[kept]), kept
+        return good[order[ranks <= _MOST_PROMISING // firsts.size]]
+
+    def promising(self, gains: Floats, chosen: Ints) -> tuple["Pool", Ints]:
+        """A smaller pool, and its places in this one: the chosen terms, the best products, and each column's best."""
+        n_products = max(_FEW_PRODUCTS, int(_PROMISING_PRODUCTS * len(self.product_values)))
+        is_kept = np.zeros(len(self), dtype=np.bool_)
+        is_kept_single, is_kept_product = is_kept[: self.n_single], is_kept[self.n_single :]
+        is_kept[chosen] = True
+        is_kept_product[np.argsort(-gains[self.n_single :], kind="stable")[:n_products]] = True
+        is_kept_single[self._promising_singles(gains[: self.n_single])] = True
+        is_kept_single[self.parts[is_kept_product]] = True
+        kept = np.flatnonzero(is_kept)
+        values = self.product_values if is_kept_product.all() else self.product_values[is_kept_product]
+        terms = self.terms.take(kept, axis=0)
+        return Pool(self.dictionary, self.factors[is_kept_single], terms, self.costs[kept], values), kept
 
     def places(self, terms: Ints) -> Ints:
         """Where these terms are in the pool."""

@@ -8,7 +8,7 @@ from marginwise.learning.codes import columns_of_codes
 from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.level_sets import RateGrouping, rate_groupings
 from marginwise.learning.responses import AnyScheme, responses
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Floats, Ints, Labels, Mask
 from marginwise.support.checks import effective_count
 
 
@@ -29,7 +29,7 @@ class Rows(NamedTuple):
 
 class Preparation(NamedTuple):
     rate_groupings: list[RateGrouping]
-    columns_of_codes: list[int]
+    has_codes: Mask  # for each column
 
 
 def prepare(dictionary: Dictionary, scheme: AnyScheme, rows: Rows) -> Preparation:

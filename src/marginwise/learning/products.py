@@ -42,11 +42,11 @@ def _best_products(
 ) -> None:
     """For each column and parent, write the best product's merit, and ``4 * child + turns``.
 
-    ``slopes`` (parents, outputs, children) are those of the products. Either factor may be turned round, which
+    ``slopes`` (outputs, parents, children) are those of the products. Either factor may be turned round, which
     needs no further sums, since the gradient sums to 0. ``room`` is (2, children).
     """
     child_slopes, means, variances, surcharges, columns, directions = children
-    for parent in range(len(slopes)):
+    for parent in range(slopes.shape[1]):
         for turns in range(4):
             child_turn, parent_turn = turns >> 1, turns & 1
             # With one factor turned, `slope` is minus the product's. Its coefficient goes against its slope.
@@ -61,16 +61,24 @@ def _best_products(
                 variance = (variances[child] + mean * mean) * parent_square - mean * mean * parent_mean * parent_mean
                 surcharge = surcharges[child] + parent_surcharge
                 room[0, child], room[1, child] = 0.0, (variance + floor) * surcharge * surcharge
-            for output in range(slopes.shape[1]):
+            for output in range(len(slopes)):
                 parent_slope = child_turn * parents.slopes[output, parent]
                 for child in range(means.size):
-                    slope = slopes[parent, output, child] - parent_turn * child_slopes[output, child] - parent_slope
+                    slope = slopes[output, parent, child] - parent_turn * child_slopes[output, child] - parent_slope
                     keeps_directions = (slope * child_sign * directions[child] >= 0) & (slope * parent_sign >= 0)
                     room[0, child] += slope * slope if keeps_directions else 0.0
             for child in range(means.size):
                 size, cost, column = room[0, child], room[1, child], np.uint64(columns[child])
                 if size > merits[column, parent] * cost:
                     merits[column, parent], picks[column, parent] = size / cost, 4 * child + turns
+
+
+def _independent(gradient: Floats) -> Floats:
+    """The outputs turned so that any which the others imply drop out. That leaves every slope's length as it is."""
+    if len(gradient) == 1:
+        return gradient
+    sizes, axes = np.linalg.eigh(gradient @ gradient.T)
+    return np.asarray(axes[:, sizes >= 1e-9 * sizes.max()].T @ gradient)
 
 
 class ProductSearch:
@@ -124,8 +132,9 @@ class ProductSearch:
     def _merits(self, dictionary: Dictionary, children: _Side, parents: Ints, gradient: Floats) -> tuple[Floats, Ints]:
         """(columns, parents) twice, as `_best_products` writes them."""
         values = dictionary.values(single_terms(parents))
-        vectors = (values[:, None] * gradient).reshape(-1, gradient.shape[1])
-        slopes = dictionary.sums(self._children, vectors).T.reshape(parents.size, len(gradient), self._children.size)
+        # In the order that the histograms read them.
+        vectors = np.multiply(values[:, None], gradient, order="F").reshape(-1, gradient.shape[1], order="F")
+        slopes = dictionary.sums(self._children, vectors).T.reshape(len(gradient), parents.size, self._children.size)
         of_parents = self._side(parents, gradient @ values.T)
         merits = np.zeros((len(dictionary.table.columns), parents.size))
         picks = np.zeros(merits.shape, dtype=np.int64)
@@ -143,6 +152,7 @@ class ProductSearch:
             dictionary = replace(dictionary, codes=dictionary.codes.take(rows, axis=1))
             gradient = gradient[:, rows] * factors
             gradient -= gradient.mean(axis=1, keepdims=True)
+        gradient = _independent(gradient)
         parents = self._parents(dictionary, terms, strengths, gradient)
         if not parents.size:
             return np.empty((0, 2), dtype=np.int64)

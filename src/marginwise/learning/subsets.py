@@ -17,7 +17,7 @@ _DEPENDENT = 1e-4
 #: The terms' values are in single precision.
 _ROUNDING = 1e-6
 #: Beyond this many pairs of a chosen term and another, only the promising others are kept.
-_MOST_ENTRIES = 100_000
+_MOST_ENTRIES = 15_000
 #: An exchange must gain this share of the price of a term.
 _LEAST_GAIN = 0.02
 #: A coefficient this small is 0 but for rounding.
