@@ -13,7 +13,7 @@ from scipy.special import expit
 from marginwise import ScorecardClassifier, load, load_formula, save
 from marginwise.learning.points import Conditions, points_at_any_unit
 from marginwise.report import Report
-from marginwise.solvers.newton.elastic_net import Signs
+from marginwise.solvers.newton.signs import Signs
 from tests.conftest import loan_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

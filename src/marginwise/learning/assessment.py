@@ -45,7 +45,7 @@ class Assessment:
             frontier = with_own_intercepts(frontier, search.plan, search.labels)
         self._search, self._frontier = search, frontier
         # A penalty only serves a choice. These losses are plainly held out.
-        self._ledger = assess(replace(search.plan, method="cv"), self._losses, search.options.n_jobs)
+        self._ledger = assess(replace(search.plan, method="cv"), self._losses, search.n_jobs)
 
     def _losses(self, draw: int | None, rows: Ints) -> dict[str, Floats]:
         assert draw is not None

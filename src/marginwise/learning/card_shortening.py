@@ -8,9 +8,10 @@ from marginwise.learning.points import Conditions, Scale, are_allowed, points_at
 from marginwise.learning.reference import Model
 from marginwise.learning.shortening import Effort, Shortening, ShortFit
 from marginwise.learning.subsets import Limits
-from marginwise.solvers.newton.elastic_net import Iterate, Signs
+from marginwise.solvers.newton.elastic_net import Iterate
 from marginwise.solvers.newton.hessians import gram
 from marginwise.solvers.newton.ridge import minimise_with_ridge
+from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.parallel import checkpoint
 

@@ -11,7 +11,7 @@ from marginwise.learning import defaults
 from marginwise.learning.constraints import Constraints
 from marginwise.learning.factors import Form, Layout, list_factors, shapes_of
 from marginwise.learning.histograms import Shapes, evaluate_terms, sum_factors
-from marginwise.solvers.newton.elastic_net import Signs
+from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Codes, Floats, Ints, Mask, Singles, sum_by
 from marginwise.tables.binning import BinnedTable
 

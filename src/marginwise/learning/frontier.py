@@ -65,7 +65,7 @@ def _limits(search: Search, loss: float) -> Limits:
 
 def _shortened(search: Search, family: Family, at: int) -> Frontier:
     dictionary, scheme, present = family.dictionary, family.setting.scheme, search.present
-    family.make_exact(at, 1, search.options.n_jobs)
+    family.make_exact(at, 1, search.n_jobs)
     limits, gap = _limits(search, family.losses[at]), family.paths[0][at].gap
     temperature, discount = (1.0, 1.0) if scheme.rejects else search.softening()
     scale = search.options.scale
@@ -79,7 +79,7 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
     for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
         own = Model([family.paths[draw][at]], scheme, calibration, present, temperature)
         tasks.append((own, family.tasks[draw].rows.weights, goal, (chosen, len(models) - 1)))
-    by_draw = run_on(dictionary, _shorten, tasks, search.options.n_jobs, "Shortening on the folds")
+    by_draw = run_on(dictionary, _shorten, tasks, search.n_jobs, "Shortening on the folds")
     return Frontier(offered, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
 
 
@@ -95,7 +95,7 @@ def _with_kept(dictionary: Dictionary, fit: Fit) -> Fit:
 def _as_fitted(search: Search, family: Family, at: int) -> Frontier:
     """The points of the path, one for each size that it passes."""
     # The draws calibrate and judge the fit on all rows, so they must have its very loss.
-    family.make_exact(at, len(family.paths) if family.setting.is_softened else 1, search.options.n_jobs)
+    family.make_exact(at, len(family.paths) if family.setting.is_softened else 1, search.n_jobs)
     gap = family.paths[0][at].gap
     family.paths[0][at] = _with_kept(family.dictionary, family.paths[0][at])
     by_size = {len(fit.terms): place for place, fit in enumerate(family.paths[0])}
@@ -117,7 +117,7 @@ def _on_best_columns(search: Search, family: Family, at: int) -> Frontier:
     short = _shortened(search, family, at)
     panels = [models[short.chosen].columns(short.dictionary) for models in (short.models, *short.by_draw)]
     refitted = Family(family.rung, family.setting, family.dictionary, search.labels, search.plan, panels)
-    refitted.grow(*search.alpha_grid(family.rung), search.options.n_jobs)
+    refitted.grow(*search.alpha_grid(family.rung), search.n_jobs)
     return _as_fitted(search, refitted, int(np.argmin(refitted.losses)))
 
 

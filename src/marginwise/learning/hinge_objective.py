@@ -8,9 +8,9 @@ from marginwise.decisions.schemes import Scheme
 from marginwise.learning.hinge_fits import Training, fit_alpha
 from marginwise.learning.hinge_tasks import hinge_tasks
 from marginwise.learning.objectives import Restricted, Solution, largest_size
-from marginwise.solvers.newton.elastic_net import usable_slopes, within
 from marginwise.solvers.newton.hessians import correlate
 from marginwise.solvers.newton.losses import SoftHinges
+from marginwise.solvers.newton.signs import usable_slopes, within
 from marginwise.support.arrays import Floats, Ints, Mask, sum_by
 
 #: In margins, over how much a kink is rounded off for a rough fit.

@@ -11,9 +11,10 @@ from marginwise.learning import defaults
 from marginwise.learning.numeric import NumericScheme
 from marginwise.learning.responses import AnyScheme, indicators
 from marginwise.metrics.regression import NumericLoss
-from marginwise.solvers.newton.elastic_net import Iterate, Penalty, Signs, duality_gap, minimise
+from marginwise.solvers.newton.elastic_net import Iterate, Penalty, duality_gap, minimise
 from marginwise.solvers.newton.hessians import HessianCache, Values, correlate
 from marginwise.solvers.newton.losses import Logistic, SmoothLoss, cross_entropy
+from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints, Labels
 
 LossName = Literal["logistic", "hinge"]
@@ -37,6 +38,11 @@ class Setting:
     ridge: float = defaults.SLIGHT_RIDGE  # for a smooth loss, as a share of the l1 penalty
     is_softened: bool = False  # for a loss with kinks: whether rough fits round them off, and take Newton's steps
     columns: Ints | None = None  # the only ones that may be read
+
+    @property
+    def needs_simplex(self) -> bool:
+        """For an exact fit."""
+        return self.loss in ("hinge", "absolute", "quantile")
 
 
 class Restricted(NamedTuple):

@@ -17,8 +17,8 @@ from marginwise.learning.penalties import deviations, surcharges
 from marginwise.learning.preparation import Preparation, Rows
 from marginwise.learning.products import ProductSearch
 from marginwise.learning.working_set import WorkingSet
-from marginwise.solvers.newton.elastic_net import usable_slopes
 from marginwise.solvers.newton.hessians import correlate
+from marginwise.solvers.newton.signs import usable_slopes
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.parallel import checkpoint
 
@@ -71,7 +71,7 @@ class Path:
         self._signs = dictionary.signs_of(singles)
         self._solution: Solution | None = None
         self._slopes: Floats | None = None
-        self._n_spare = _SPARE_TERMS if setting.loss in ("hinge", "absolute", "quantile") else 0
+        self._n_spare = _SPARE_TERMS if setting.needs_simplex else 0
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginwise.solvers.newton.elastic_net import Signs
+from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.compiling import compiled
 

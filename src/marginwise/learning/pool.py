@@ -7,8 +7,8 @@ import numpy as np
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import NONE, Dictionary, single_terms, term_keys, terms_of_keys
-from marginwise.solvers.newton.elastic_net import Signs
 from marginwise.solvers.newton.hessians import correlate
+from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints, Mask, Singles
 
 #: A factor's variants are these among its column's factors, counted from the nearest.

@@ -20,6 +20,7 @@ from marginwise.selection.ledger import Ledger, assess, first_least
 from marginwise.selection.plans import Plan
 from marginwise.support.arrays import Floats, Ints, Labels, Mask
 from marginwise.support.checks import effective_count
+from marginwise.support.parallel import without_threads
 from marginwise.tables.binning import bin_table
 from marginwise.tables.columns import Column
 
@@ -29,6 +30,9 @@ _RULED_OUT = 10.0
 _PAIRWISE_ALPHAS = 4
 #: They go on after the first few of those only if they have gained this share of what they need.
 _TRIAL_ALPHAS, _TRIAL_GAIN = 2, 0.4
+#: Below this many rows times columns times scores, a smooth loss is fitted quicker on one thread than on several.
+#: The work on each row that does not depend on the columns counts as some more of them.
+_CELLS_FOR_THREADS, _COLUMNS_OF_OVERHEAD = 400_000, 10
 
 
 class Search(ABC):
@@ -57,6 +61,7 @@ class Search(ABC):
             least_rows=self._least_rows,
             knots=options.constraints.knots,
         )
+        self.n_jobs = options.n_jobs if self._gains_from_threads() else without_threads(options.n_jobs)
         self.families: list[Family] = []
         self._overall = self._constants(plan.weights)
         self.ledger = assess(plan, self._empty_losses)
@@ -105,6 +110,12 @@ class Search(ABC):
     @abstractmethod
     def size_measures(self, ledger: Ledger) -> dict[str, Floats]:
         """... and of each size of the formula, whose `losses` are in this ledger."""
+
+    def _gains_from_threads(self) -> bool:
+        scheme = self._schemes()[0]
+        n_scores = self.present.size if self.present.size > 2 else 1
+        n_cells = self.table.n_rows * (len(self.table.columns) + _COLUMNS_OF_OVERHEAD) * n_scores
+        return n_cells >= _CELLS_FOR_THREADS or self._setting(scheme).needs_simplex
 
     def _rungs(self, n_columns: int) -> list[Rung]:
         if self.options.dictionary != "auto":
@@ -179,9 +190,9 @@ class Search(ABC):
         if rung == "pairwise" and "additive" in self.rungs:
             self._grow_from_additive(family, self.families[-1], alphas, n_first)
         else:
-            family.grow(alphas, n_first, self.options.n_jobs)
+            family.grow(alphas, n_first, self.n_jobs)
 
-        ledger = assess(self.plan, lambda draw, rows: self._losses(family, draw, rows), self.options.n_jobs)
+        ledger = assess(self.plan, lambda draw, rows: self._losses(family, draw, rows), self.n_jobs)
         self.ledger = self.ledger.beside(ledger)
         criterion = ledger.criterion
         if self.families:
@@ -195,10 +206,10 @@ class Search(ABC):
         """Let products join the additive fits, and give up early if they bring next to nothing."""
         first = max(n_first - _PAIRWISE_ALPHAS, 0)
         family.start_from(additive, first)
-        family.extend(alphas[first : first + _TRIAL_ALPHAS], self.options.n_jobs)
+        family.extend(alphas[first : first + _TRIAL_ALPHAS], self.n_jobs)
         gains = 1 - np.array(family.losses) / additive.losses[first : first + _TRIAL_ALPHAS]
         if gains.max() > _TRIAL_GAIN * defaults.product_gain(self.n_rows):
-            family.grow(alphas[first:], _PAIRWISE_ALPHAS, self.options.n_jobs)
+            family.grow(alphas[first:], _PAIRWISE_ALPHAS, self.n_jobs)
 
     def _lead(self, family: Family, challenger: int) -> float:
         """By how much a later family's best beats the best so far, beyond what would be a tie."""

@@ -15,9 +15,10 @@ from marginwise.learning.pool import Pool, term_costs, turned
 from marginwise.learning.products import ProductSearch
 from marginwise.learning.reference import Model, level_groupings, with_mixed_rows
 from marginwise.learning.subsets import Limits, Subset
-from marginwise.solvers.newton.elastic_net import Iterate, Penalty, minimise, usable_slopes, within
+from marginwise.solvers.newton.elastic_net import Iterate, Penalty, minimise
 from marginwise.solvers.newton.hessians import HessianCache
 from marginwise.solvers.newton.ridge import minimise_with_ridge
+from marginwise.solvers.newton.signs import usable_slopes, within
 from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint

@@ -14,10 +14,10 @@ from marginwise.learning.formulas import rounded
 from marginwise.learning.numeric import NumericScheme
 from marginwise.learning.responses import indicators
 from marginwise.selection.plans import Plan
-from marginwise.solvers.newton.elastic_net import Signs, within
 from marginwise.solvers.newton.hessians import correlate
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss, cross_entropy
 from marginwise.solvers.newton.ridge import newton_step
+from marginwise.solvers.newton.signs import Signs, within
 from marginwise.support.arrays import Floats, Ints, Labels, Singles, sum_by
 from marginwise.support.parallel import checkpoint
 from marginwise.support.progress import report_progress

@@ -85,6 +85,13 @@ def sharing(data: object) -> AbstractContextManager[object]:
     return nullcontext() if client is None else parallel_config("dask", client=client, scatter=[data])
 
 
+def without_threads(n_jobs: int | None) -> int | None:
+    """For work in many small steps, where threads would fight over the interpreter. Other backends still get it."""
+    from joblib.parallel import ThreadingBackend, get_active_backend
+
+    return 1 if type(get_active_backend(prefer="threads")[0]) is ThreadingBackend else n_jobs
+
+
 def _run_task(stop: _Stop, config: dict[str, object], function: Callable[..., T], *arguments: object) -> T:
     """``config`` is the caller's scikit-learn configuration, which no other thread or process inherits."""
     from sklearn import config_context

@@ -3,7 +3,7 @@
     minimise  loss(coefs' values)  +  sum_jk  l1_j |coefs_jk| + ridge_j coefs_jk^2 / 2
 
 ``values`` is (features, rows), and ``coefs`` (features, outputs). An intercept is a feature with no penalty, and a
-feature may be held to one sign. Each step minimises the loss's quadratic model by coordinate descent on its
+feature may be held to one sign. Each step minimises the loss's quadratic model on its
 Hessian, and a line search makes it safe.
 """
 
@@ -13,42 +13,16 @@ import numpy as np
 
 from marginwise.solvers.newton.hessians import HessianCache, Values, combine, correlate
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss
+from marginwise.solvers.newton.quadratics import minimise_stored
+from marginwise.solvers.newton.signs import Signs, usable_slopes
 from marginwise.support.arrays import Floats, Matrix
 from marginwise.support.compiling import compiled
 from marginwise.support.parallel import checkpoint
 
 _MOST_STEPS = 100
-#: Coordinate descent does about this many multiplications for one step at most, which takes some 50 ms.
-_MOST_WORK = 2e8
-#: It stops when a sweep gains less than this share of what the step has gained so far.
-_SWEEP_GAIN = 1e-4
 #: The line search accepts a step that gains this share of what the slope promises.
 _SUFFICIENT = 0.1
 _SHORTEST_STEP = 1e-12
-
-
-class Signs(NamedTuple):
-    """For each feature the bounds on its coefficients, each of which is 0 or infinite."""
-
-    low: Floats
-    high: Floats
-
-    @classmethod
-    def free(cls, size: int) -> "Signs":
-        return cls(np.full(size, -np.inf), np.full(size, np.inf))
-
-    def after_intercept(self) -> "Signs":
-        return Signs(np.append(-np.inf, self.low), np.append(np.inf, self.high))
-
-
-def within(signs: Signs | None, coefs: Floats) -> Floats:
-    """Coefficients (features, outputs) with 0 in place of those of a barred sign."""
-    return coefs if signs is None else coefs.clip(signs.low[:, None], signs.high[:, None])
-
-
-def usable_slopes(signs: Signs | None, slopes: Floats) -> Floats:
-    """The loss's slopes, with 0 in place of those that lead a coefficient towards a barred sign."""
-    return slopes if signs is None else -within(signs, -slopes)
 
 
 class Penalty(NamedTuple):
@@ -80,33 +54,6 @@ class Iterate(NamedTuple):
         return cls(coefs, scores, loss.expand(scores))
 
 
-@compiled
-def coordinate_descent(
-    hessian: Floats, slopes: Floats, coefs: Floats, l1: Floats, signs: Signs, n_sweeps: int, share: float
-) -> None:
-    """Minimise a quadratic plus the l1 penalty, in place. ``slopes`` is the quadratic's gradient at ``coefs``."""
-    total_gain = 0.0
-    for _ in range(n_sweeps):
-        gain = 0.0
-        for j in range(coefs.size):
-            curvature = hessian[j, j]
-            pull = curvature * coefs[j] - slopes[j]
-            excess = abs(pull) - l1[j]
-            new = 0.0
-            if excess > 0.0:
-                new = excess / curvature if pull > 0.0 else -excess / curvature
-                new = min(max(new, signs.low[j]), signs.high[j])
-            change = new - coefs[j]
-            if change != 0.0:
-                coefs[j] = new
-                gain += curvature * change * change
-                for other in range(coefs.size):
-                    slopes[other] += change * hessian[j, other]
-        total_gain += gain
-        if gain <= share * total_gain:
-            return
-
-
 def _direction(values: Values, penalty: Penalty, iterate: Iterate, cache: HessianCache) -> tuple[Floats, float]:
     """The step to the optimum of the quadratic model, and the objective's slope along it."""
     slopes = correlate(values, iterate.expansion.gradient) + penalty.ridge[:, None] * iterate.coefs
@@ -115,12 +62,10 @@ def _direction(values: Values, penalty: Penalty, iterate: Iterate, cache: Hessia
     outputs, features = np.nonzero(is_free.T)
     old, slopes, l1 = iterate.coefs[features, outputs], slopes[features, outputs], penalty.l1[features]
     new = old.copy()
-    low, high = penalty.signs or Signs.free(len(values))
     for block, hessian in cache.blocks(values, iterate.expansion, outputs, features):
-        hessian.flat[:: len(hessian) + 1] += penalty.ridge[features[block]] + 1e-14
-        n_sweeps = 10 + int(_MOST_WORK / (len(hessian) + 30) ** 2)
-        signs = Signs(low[features[block]], high[features[block]])
-        coordinate_descent(hessian, slopes[block].copy(), new[block], l1[block], signs, n_sweeps, _SWEEP_GAIN)
+        own = features[block]
+        signs = penalty.signs and Signs(penalty.signs.low[own], penalty.signs.high[own])
+        new[block] = minimise_stored(hessian, penalty.ridge[own] + 1e-14, slopes[block], old[block], l1[block], signs)
     step = np.zeros(iterate.coefs.shape)
     step[features, outputs] = new - old
     return step, float(slopes @ (new - old) + l1 @ (np.abs(new) - np.abs(old)))

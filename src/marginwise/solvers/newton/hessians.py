@@ -21,6 +21,8 @@ Values: TypeAlias = NDArray[np.floating]
 _ROUNDING = 1e-5
 #: A Hessian is computed afresh once the rows' curvatures have changed by this share.
 _STALE = 0.3
+#: ... or once it has this many times the rows that are known. Then that is as quick as adding the others.
+_MOST_GROWTH = 1.5
 #: Rows with less than this share of an output's mean curvature are sampled.
 _SLIGHT = 0.3
 
@@ -35,9 +37,9 @@ def correlate(values: Values | Matrix, vectors: Floats) -> Floats:
     return np.asarray(values @ vectors.T.astype(values.dtype), dtype=np.float64)
 
 
-def _scaled(values: Values, factors: Floats) -> Values:
+def _scaled(values: Values, factors: Floats, out: Singles | None = None) -> Values:
     # The least factor keeps products clear of subnormal numbers, which are many times slower.
-    return np.multiply(values, np.maximum(factors, 1e-12).astype(np.float32), dtype=np.float32)
+    return np.multiply(values, np.maximum(factors, 1e-12).astype(np.float32), out=out, dtype=np.float32)
 
 
 def _squared(scaled: Values) -> Floats:
@@ -68,22 +70,41 @@ def own_gram(values: Values, features: Ints, curvature: Floats) -> Floats:
     return _squared(scaled)
 
 
-def _coupled_hessian(
-    values: Values, expansion: Expansion, coupling: Floats, features: Ints, blocks: list[slice]
-) -> Floats:
-    scaled = np.concatenate(
-        [_scaled(values[features[block]], own) for block, own in zip(blocks, coupling, strict=True)]
-    )
-    result = -np.asarray(scaled @ scaled.T, dtype=np.float64)
-    for block, curvature in zip(blocks, expansion.own_curvature, strict=True):
-        result[block, block] = gram(values[features[block]], curvature)
-    return result
+def _by_output(outputs: Ints, n_outputs: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(outputs.searchsorted(np.arange(n_outputs + 1)).tolist())]
+
+
+def _coupled_rows(values: Values, expansion: Expansion, outputs: Ints, features: Ints, wanted: Ints | None) -> Floats:
+    """Of the Hessian in some coefficients, sorted by output: the ``wanted`` rows, or all."""
+    assert expansion.coupling is not None
+    blocks = _by_output(outputs, len(expansion.curvature))
+    own_values = values.take(features, axis=0)
+    scaled = np.empty(own_values.shape, dtype=np.float32)
+    for block, coupling in zip(blocks, expansion.coupling, strict=True):
+        _scaled(own_values[block], coupling, out=scaled[block])
+    rows = -np.asarray((scaled if wanted is None else scaled[wanted]) @ scaled.T, dtype=np.float64)
+    for output, (block, curvature) in enumerate(zip(blocks, expansion.own_curvature, strict=True)):
+        if wanted is None:
+            rows[block, block] = gram(own_values[block], curvature)
+        else:
+            places = np.flatnonzero(outputs[wanted] == output)
+            rows[places, block] = _scaled(own_values[wanted[places]], curvature) @ own_values[block].T
+    return rows
+
+
+def _bordered(old: Floats, known: Ints, new: Ints, new_rows: Values) -> Floats:
+    """A symmetric matrix from its ``old`` entries, which go to the ``known`` places, and the rows of the others."""
+    matrix = np.empty((new_rows.shape[1], new_rows.shape[1]))
+    matrix[known[:, None], known] = old
+    matrix[new], matrix[:, new] = new_rows, new_rows.T
+    matrix[new, new] *= 1 + _ROUNDING
+    return matrix
 
 
 class HessianCache:
-    """Keeps a Hessian for as long as the rows' curvatures hardly change.
+    """Keeps a Hessian for as long as the rows' curvatures hardly change, while features come and go.
 
-    That of a single output also lasts while its features come and go. New features come last.
+    New features come last.
     """
 
     def __init__(self, most_coupled: float) -> None:
@@ -91,12 +112,14 @@ class HessianCache:
         self._most_coupled = most_coupled
         #: The rows' curvatures in the Hessian that is kept.
         self.curvature, self._gram = np.empty(0), np.empty((0, 0))
-        # With several outputs: the coefficients, as sorted numbers, and the Hessian in them.
-        self._variables, self._coupled = np.empty(0, dtype=np.int64), np.empty((0, 0))
+        # With several outputs: the loss, the Hessian, and each coefficient's place in it (features, outputs) or -1.
+        self._expansion: Expansion | None = None
+        self._coupled, self._places = np.empty((0, 0)), np.empty((0, 0), dtype=np.int64)
 
     def keep(self, features: Ints) -> None:
         """Only these features stay, in this order."""
-        self._variables = self._variables[:0]
+        if self._places.size:
+            self._places = self._places[features]
         if self._gram.size:
             self._gram = self._gram.take(features, axis=0).take(features, axis=1)
 
@@ -104,27 +127,39 @@ class HessianCache:
         """The Hessian's diagonal blocks in some coefficients, sorted by output. For one output they must be all."""
         if len(expansion.curvature) == 1:
             return [(slice(None), self.of_one_output(values, expansion.curvature[0]))]
-        blocks = [slice(*ends) for ends in pairwise(outputs.searchsorted(np.arange(len(expansion.curvature) + 1)))]
         if expansion.coupling is not None and features.size <= self._most_coupled:
-            variables = (outputs << 32) + features
-            if not np.isin(variables, self._variables).all() or self._is_stale(expansion.curvature):
-                self.curvature, self._variables = expansion.curvature, variables
-                self._coupled = _coupled_hessian(values, expansion, expansion.coupling, features, blocks)
-            places = self._variables.searchsorted(variables)
-            return [(slice(None), self._coupled.take(places, axis=0).take(places, axis=1))]
-        curvatures = expansion.own_curvature
+            return [(slice(None), self._of_coupled_outputs(values, expansion, outputs, features))]
+        self._places = self._places[:0]
+        blocks, curvatures = _by_output(outputs, len(expansion.curvature)), expansion.own_curvature
         return [(block, own_gram(values, features[block], own)) for block, own in zip(blocks, curvatures, strict=True)]
 
     def _is_stale(self, curvature: Floats) -> bool:
         return bool(np.abs(curvature - self.curvature).sum() > _STALE * curvature.sum())
 
+    def _of_coupled_outputs(self, values: Values, expansion: Expansion, outputs: Ints, features: Ints) -> Floats:
+        places = np.full((len(values), len(expansion.curvature)), -1)
+        if self._places.size:
+            places[: len(self._places)] = self._places
+        old_places = places[features, outputs]
+        known, new = np.flatnonzero(old_places >= 0), np.flatnonzero(old_places < 0)
+        if self._expansion is None or features.size > _MOST_GROWTH * known.size or self._is_stale(expansion.curvature):
+            self.curvature, self._expansion = expansion.curvature, expansion
+            self._coupled = _coupled_rows(values, expansion, outputs, features, None)
+        else:
+            old = self._coupled.take(old_places[known], axis=0).take(old_places[known], axis=1)
+            if not new.size:
+                self._places = places
+                return old
+            self._coupled = _bordered(old, known, new, _coupled_rows(values, self._expansion, outputs, features, new))
+        self._places = np.full(places.shape, -1)
+        self._places[features, outputs] = np.arange(features.size)
+        return self._coupled.copy()
+
     def of_one_output(self, values: Values, curvature: Floats) -> Floats:
-        known = len(self._gram)
-        if len(values) > 1.5 * known or self._is_stale(curvature):
+        n_known = len(self._gram)
+        if len(values) > _MOST_GROWTH * n_known or self._is_stale(curvature):
             self.curvature, self._gram = curvature, gram(values, curvature)
-        elif len(values) > known:
-            new = _scaled(values[known:], self.curvature) @ values.T
-            old, self._gram = self._gram, np.empty((len(values), len(values)))
-            self._gram[:known, :known], self._gram[known:], self._gram[:, known:] = old, new, new.T
-            self._gram.flat[known * (len(values) + 1) :: len(values) + 1] *= 1 + _ROUNDING
+        elif len(values) > n_known:
+            new_rows = _scaled(values[n_known:], self.curvature) @ values.T
+            self._gram = _bordered(self._gram, np.arange(n_known), np.arange(n_known, len(values)), new_rows)
         return self._gram.copy()

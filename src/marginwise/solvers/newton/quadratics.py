@@ -1,4 +1,4 @@
-"""The exact optimum of a quadratic plus an l1 penalty, which is one proximal Newton step of a single score.
+"""The exact optimum of a quadratic plus an l1 penalty, which is one proximal Newton step.
 
 Coordinate descent soon finds which coefficients are zero, but is slow to settle correlated ones. So it takes turns
 with a linear solve for those that are not zero.
@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.linalg.lapack import dposv
 from scipy.sparse.linalg import LinearOperator, cg
 
-from marginwise.solvers.newton.elastic_net import Signs, coordinate_descent
+from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints, Matrix
 from marginwise.support.compiling import compiled
 from marginwise.support.parallel import checkpoint
@@ -20,6 +20,8 @@ from marginwise.support.parallel import checkpoint
 _MOST_SOLVES = 12
 #: A turn of coordinate descent ends after this many sweeps, or with one that gains this share of the turn's gain.
 _MOST_SWEEPS, _SWEEP_GAIN = 30, 1e-3
+#: Alone it goes on to a smaller share, for this many sweeps. With signs it has this many multiplications, some 50 ms.
+_FINAL_SWEEP_GAIN, _SWEEPS_ALONE, _MOST_WORK = 1e-4, 50, 2e8
 #: A system with more unknowns than this is solved by conjugate gradients, to this relative residual.
 MOST_FACTORIZED, _RESIDUAL, _MOST_CONJUGATE_STEPS = 700, 1e-3, 300
 
@@ -33,7 +35,38 @@ class Hessian(Protocol):
         """Improve ``coefs`` in place, by a turn of coordinate descent. ``slopes`` is the quadratic's gradient there."""
 
     def solve(self, features: Ints, vector: Floats) -> Floats:
-        """The inverse of the block of some features, which begin with the intercept, times a vector."""
+        """The inverse of the block of some features, which include any intercept, times a vector."""
+
+
+@compiled
+def coordinate_descent(
+    hessian: Floats, slopes: Floats, coefs: Floats, l1: Floats, signs: Signs, n_sweeps: int, share: float
+) -> bool:
+    """Minimise a quadratic plus the l1 penalty, in place. ``slopes`` is the quadratic's gradient at ``coefs``.
+
+    Returns whether a sweep has gained less than this ``share`` of the gain so far, which ends it.
+    """
+    total_gain = 0.0
+    for _ in range(n_sweeps):
+        gain = 0.0
+        for j in range(coefs.size):
+            curvature = hessian[j, j]
+            pull = curvature * coefs[j] - slopes[j]
+            excess = abs(pull) - l1[j]
+            new = 0.0
+            if excess > 0.0:
+                new = excess / curvature if pull > 0.0 else -excess / curvature
+                new = min(max(new, signs.low[j]), signs.high[j])
+            change = new - coefs[j]
+            if change != 0.0:
+                coefs[j] = new
+                gain += curvature * change * change
+                for other in range(coefs.size):
+                    slopes[other] += change * hessian[j, other]
+        total_gain += gain
+        if gain <= share * total_gain:
+            return True
+    return False
 
 
 def _solve_definite(matrix: Floats, vector: Floats) -> Floats:
@@ -108,7 +141,10 @@ def _descend_on_rows(
 
 
 class ImplicitHessian:
-    """``roots @ roots.T + diag(ridge)``, never built: for many features, or more than there are rows."""
+    """``roots @ roots.T + diag(ridge)``, never built: for many features, or more than there are rows.
+
+    The first feature is the intercept.
+    """
 
     def __init__(self, roots: Matrix, ridge: Floats) -> None:
         self._roots, self._ridge = roots, ridge
@@ -154,7 +190,7 @@ def _by_rows(roots: Matrix, ridge: Floats, vector: Floats) -> Floats:
 
 
 def minimise_quadratic(hessian: Hessian, slopes: Floats, start: Floats, l1: Floats) -> Floats:
-    """``slopes`` is the quadratic's gradient at ``start``. The first feature is the intercept."""
+    """``slopes`` is the quadratic's gradient at ``start``."""
 
     def value(coefs: Floats) -> float:
         change = coefs - start
@@ -177,6 +213,17 @@ def minimise_quadratic(hessian: Hessian, slopes: Floats, start: Floats, l1: Floa
         if keeps_signs and (np.abs(gradient) <= l1)[~is_free].all():
             break
     return coefs
+
+
+def minimise_stored(
+    gram: Floats, ridge: Floats, slopes: Floats, start: Floats, l1: Floats, signs: Signs | None
+) -> Floats:
+    """The same for a Hessian at hand, which is changed. Coordinate descent alone mostly comes near enough."""
+    hessian, coefs, slopes = StoredHessian(gram, ridge), start.copy(), slopes.copy()
+    n_sweeps = _SWEEPS_ALONE if signs is None else 10 + int(_MOST_WORK / (coefs.size + 30) ** 2)
+    is_near = coordinate_descent(gram, slopes, coefs, l1, signs or Signs.free(coefs.size), n_sweeps, _FINAL_SWEEP_GAIN)
+    # The linear solves know nothing of signs.
+    return coefs if is_near or signs else minimise_quadratic(hessian, slopes, coefs, l1)
 
 
 def _within_signs(coefs: Floats, step: Floats, crossing: Ints) -> tuple[Floats, Floats]:
