@@ -26,8 +26,10 @@ from marginwise.support.sampling import LEAST_SAMPLED, important_rows
 
 #: Each quadratic model of the loss is used for this many exchanges, and two more for each new term.
 _EXCHANGES = 5
-#: When rows are sampled, even the surest have this chance.
+#: When rows are sampled, even the surest have this share of an average row's chance.
 _LEAST_CHANCE = 0.2
+#: ... and at most this many are taken. The target has no noise, so more would hardly change the formula.
+_MOST_SAMPLED = 10_000
 #: Of more factors than this, those with two free knots are offered only if the reference has them.
 _MOST_FACTORS = 10_000
 #: The new products that each of those models is offered.
@@ -82,7 +84,8 @@ class Shortening:
         self._ideal = self.loss.expand(self._scores)
         if effort.samples_rows and self.weights.size >= LEAST_SAMPLED:
             doubts = self._ideal.own_curvature.sum(axis=0)
-            rows, lifts = important_rows(np.maximum(doubts / doubts.mean(), _LEAST_CHANCE), 1.0)
+            sizes = np.maximum(doubts / doubts.mean(), _LEAST_CHANCE)
+            rows, lifts = important_rows(sizes, max(sizes.sum() / _MOST_SAMPLED, 1.0))
             on_rows, self.weights = dictionary.on(codes.take(rows, axis=1)), self.weights[rows] * lifts
             self.loss, self._scores = reference.target(on_rows, self.weights)
             self._ideal = self.loss.expand(self._scores)
