@@ -8,7 +8,7 @@ import pandas as pd
 
 from marginwise.formula.links import Logit, Points
 from marginwise.formula.model import Formula, Outcome
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import Floats, Ints, sum_by, trial_count
 from marginwise.tables.columns import Column
 from marginwise.tables.quantiles import round_cuts
 
@@ -93,7 +93,7 @@ class Baseline:
         if rows.size > _SAMPLE_ROWS:  # A fixed step could fall in with a period of the table.
             rows = rows[np.random.default_rng(0).random(rows.size) < _SAMPLE_ROWS / rows.size]
         table, shares = table[rows], weights[rows] / weights[rows].sum()
-        n_rows = float(1 / (shares @ shares))
+        n_rows = trial_count(shares)
         n_bands = _n_bands(n_rows + 1e-6)
         outcome, is_unusual = formula.outcome_of(table), formula.unusual_of(table)
         inputs = [Histogram.of(column, x, shares, n_bands) for column, x in zip(formula.inputs, table.T, strict=True)]

@@ -102,12 +102,12 @@ class Training:
         labels, weights = examples.labels, examples.weights
         if examples.classes.size:
             warn_of_lone_classes(examples.classes, labels, weights)
-        self._plan: Plan = make_plan(
-            selection, cv, examples.frame, examples.strata(), weights, groups, random_state, y=labels, copies=units
-        )
         self.columns: list[Column]
         self._table, self.columns = without_rare_levels(
             table, screened.columns, weights, defaults.LEAST_ROWS, defaults.MOST_LEVELS, self.orders
+        )
+        self._plan: Plan = make_plan(
+            selection, cv, examples.frame, examples.strata(), weights, groups, random_state, y=labels, copies=units
         )
         self._labels = labels
         self._rows = learning  # for each row of the table, its place among those that were given

@@ -10,9 +10,10 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_string_dtype
 
 from marginwise.readers.sheets import Request
-from marginwise.support.arrays import Ints
+from marginwise.support.arrays import Floats, Ints, Mask
 from marginwise.tables.cells import Factorized, Values
 
 _QUOTE, _SPACE, _RETURN, _NEWLINE, _ZERO, _NINE = b'" \r\n09'
@@ -20,6 +21,7 @@ _QUOTE, _SPACE, _RETURN, _NEWLINE, _ZERO, _NINE = b'" \r\n09'
 _COMMON_GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", ".", "-", "#N/A")
 #: The parser sets up gaps column by column. Beyond this many, a second pass for the text columns is faster.
 _MANY_COLUMNS = 200
+_FEW_ROWS = 100
 #: No number is written with it.
 _NO_MARK = "\x01"
 
@@ -38,17 +40,20 @@ def field_ends(data: bytes, delimiter: str, width: int) -> Ints | None:
     """Where each field ends, (rows, width), or None if some row has another number of fields or an odd quote."""
     text = np.frombuffer(data, np.uint8)
     is_break = text == _NEWLINE
-    ends = np.flatnonzero(is_break | (text == ord(delimiter)))
+    is_end = text == ord(delimiter)
     if b'"' in data:
         is_quote = text == _QUOTE
         if not _has_plain_quotes(text, np.flatnonzero(is_quote), ord(delimiter)):
             return None
-        ends = ends[~np.logical_xor.accumulate(is_quote)[ends]]
-    if ends.size % width:
+        is_outside = ~np.logical_xor.accumulate(is_quote)
+        is_break &= is_outside
+        is_end &= is_outside
+    is_end |= is_break
+    ends = np.flatnonzero(is_end)
+    if ends.size != width * np.count_nonzero(is_break):
         return None
     rows = ends.reshape(-1, width)
-    is_rectangle = is_break[rows[:, -1]].all() and np.count_nonzero(is_break[ends]) == len(rows)
-    return rows if is_rectangle else None
+    return rows if is_break[rows[:, -1]].all() else None
 
 
 def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
@@ -68,47 +73,69 @@ def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
     )
 
 
-def _zero_padded_places(data: bytes, ends: Ints) -> set[int]:
-    """The columns in which some field starts with a zero and then another digit."""
+def _has_indented_field(data: bytes, delimiter: str) -> bool:
+    """Without one the parser need not skip spaces, which makes it a quarter faster."""
+    if b" " not in data:
+        return False
     text = np.frombuffer(data, np.uint8)
-    starts = np.zeros(ends.size, dtype=np.int64)
-    np.add(ends.ravel()[:-1], 1, out=starts[1:])
-    first = text.take(starts)
-    indented = np.flatnonzero((first == _QUOTE) | (first == _SPACE))
-    starts[indented] += 1
-    first[indented] = text[starts[indented]]
-    fields = np.flatnonzero(first == _ZERO)
-    second = text[starts[fields] + 1]
-    return set(np.unique(fields[(second >= _ZERO) & (second <= _NINE)] % ends.shape[1]).tolist())
+    follows_an_end = (text[:-1] == ord(delimiter)) | (text[:-1] == _NEWLINE)
+    return data.startswith(b" ") or bool((follows_an_end & (text[1:] == _SPACE)).any())
+
+
+def _is_zero_padded(data: bytes, ends: Ints, places: Ints) -> Mask:
+    """For each of these columns, whether some field starts with a zero and then another digit."""
+    text = np.frombuffer(data, np.uint8)
+    starts = ends[:, places - 1] + 1
+    starts[:, places == 0] = np.append(0, ends[:-1, -1] + 1)[:, None]
+    first = text[starts]
+    starts += (first == _QUOTE) | (first == _SPACE)
+    second = text.take(starts + 1, mode="clip")
+    return np.asarray(((text[starts] == _ZERO) & (second >= _ZERO) & (second <= _NINE)).any(axis=0))
+
+
+def _has_fractions(columns: Floats) -> Mask:
+    """For each of these (columns, rows). The first few rows mostly settle it."""
+    head = columns[:, :_FEW_ROWS]
+    has_fractions = np.asarray((head > np.floor(head)).any(axis=1))
+    others = columns[~has_fractions]
+    has_fractions[~has_fractions] = (others > np.floor(others)).any(axis=1)
+    return has_fractions
 
 
 def _texts(frame: pd.DataFrame, places: Collection[int]) -> dict[int, Values]:
-    factorized = {at: pd.factorize(frame[at].to_numpy()) for at in places}
-    return {at: Factorized(codes.astype(np.int32), distinct) for at, (codes, distinct) in factorized.items()}
+    factorized = {at: frame[at].array.factorize() for at in places}
+    return {
+        at: Factorized(codes.astype(np.int32), distinct.to_numpy(dtype=object))
+        for at, (codes, distinct) in factorized.items()
+    }
 
 
 class BlockParser:
-    """Parses one block after another, and remembers which columns have shown something else than plain numbers."""
+    """Parses one block after another, and remembers what each column has shown.
+
+    The parser is twice as fast on text that it finds by itself. So it is only told that a column is text once it has
+    taken that column for something else.
+    """
 
     def __init__(self, request: Request) -> None:
         self._request = request
         self._numbers = set(request.may_be_numbers)
+        self._mistaken: set[int] = set()
 
-    def _parse(self, data: bytes, delimiter: str, places: Collection[int]) -> pd.DataFrame:
+    def _parse(self, data: bytes, delimiter: str, places: set[int], *, as_text: set[int]) -> pd.DataFrame:
         names = {at: str(at) for at in sorted(places)}
-        types = {names[at]: "object" for at in places if at not in self._numbers}
-        gaps = [*_COMMON_GAPS, *self._request.missing]
+        gaps, numbers = [*_COMMON_GAPS, *self._request.missing], places & self._numbers
         frame = pd.read_csv(
             io.BytesIO(data),
             sep=delimiter,
             header=None,
             names=list(names.values()),
             usecols=list(names),
-            dtype=types or None,
-            na_values={names[at]: gaps for at in places if at in self._numbers} if types else gaps,
+            dtype={names[at]: "object" for at in places & as_text} or None,
+            na_values=gaps if numbers == places else {names[at]: gaps for at in numbers},
             keep_default_na=False,
             decimal=self._request.decimal_mark or _NO_MARK,
-            skipinitialspace=True,
+            skipinitialspace=_has_indented_field(data, delimiter),
             skip_blank_lines=False,
             low_memory=False,
             engine="c",
@@ -118,17 +145,23 @@ class BlockParser:
     def columns(self, data: bytes, delimiter: str, ends: Ints) -> dict[int, Values]:
         """The requested columns of a block whose fields have these ``ends``."""
         places = set(self._request.places)
-        at_first = self._numbers if len(self._numbers) > _MANY_COLUMNS else places
+        at_first = set(self._numbers) if len(self._numbers) > _MANY_COLUMNS else places
         if not at_first:
             return {}
-        frame = self._parse(data, delimiter, at_first)
-        columns = _texts(frame, at_first - self._numbers)
-        is_number = np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=np.bool_)
-        parsed, padded = frame.loc[:, is_number], _zero_padded_places(data, ends)
-        for at, values in zip(map(int, parsed.columns), parsed.to_numpy(dtype=np.float64).T, strict=True):
-            if at not in padded or (values > np.floor(values)).any():
-                columns[at] = values
+        frame = self._parse(data, delimiter, at_first, as_text=self._mistaken)
+        texts = {at for at in at_first - self._numbers if at in self._mistaken or is_string_dtype(frame[at])}
+        columns = _texts(frame, texts) | self._plain_numbers(frame, data, ends)
         if others := places - set(columns):
             self._numbers -= others
-            columns |= _texts(self._parse(data, delimiter, others), others)
+            self._mistaken |= {at for at in others & at_first if not is_string_dtype(frame[at])}
+            columns |= _texts(self._parse(data, delimiter, others, as_text=others), others)
         return columns
+
+    def _plain_numbers(self, frame: pd.DataFrame, data: bytes, ends: Ints) -> dict[int, Values]:
+        """Without the columns of whole numbers that have zeros in front, which are codes."""
+        is_number = [at in self._numbers and dtype.kind in "iuf" for at, dtype in frame.dtypes.items()]
+        parsed = frame.loc[:, is_number]
+        places, values = parsed.columns.to_numpy(dtype=np.int64), parsed.to_numpy(dtype=np.float64).T
+        is_plain = _has_fractions(values)
+        is_plain[~is_plain] = ~_is_zero_padded(data, ends, places[~is_plain])
+        return {at: own for at, own, plain in zip(places.tolist(), values, is_plain, strict=True) if plain}

@@ -19,7 +19,7 @@ class ColumnBuilder:
 
     def add(self, part: Values) -> None:
         if not self._parts and isinstance(part, np.ndarray) and part.dtype == np.float64:
-            self._floats += part.tobytes()
+            self._floats += np.ascontiguousarray(part).data
         else:
             self._parts.append(part)
 

@@ -126,7 +126,7 @@ def read_training(
         piece, y = piece if keep.all() else piece.keep(keep), pd.Series(numbers, name=target)
     else:
         piece, labels = _training_labels(sheet, piece, cells, options, classes)
-        y = pd.Series(targets.typed_labels(labels), name=target)
+        y = targets.typed_labels(labels).rename(target)
         if kind == "auto" and place not in coded and y.dtype.kind == "i" and y.nunique() > _FEW_CLASSES:
             sheet.notes.append(
                 f"{target!r} is read as {y.nunique()} classes. To predict it as a number, use --loss squared."

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from marginwise.readers.sheets import Piece, Sheet
-from marginwise.support.arrays import Floats, Labels, Mask
+from marginwise.support.arrays import Floats, Mask
 from marginwise.support.text import listing
 from marginwise.tables.cells import Cells
 from marginwise.tables.columns import MAX_CLASSES, LetterCase
@@ -49,11 +49,12 @@ def rows_with_target(labels: pd.Categorical | pd.Series, wanted: Collection[str]
     return np.asarray(keep)
 
 
-def typed_labels(labels: pd.Categorical) -> Labels:
+def typed_labels(labels: pd.Categorical) -> pd.Series:
     """Whole numbers as integers, if writing them back gives the same text."""
-    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels.unique())
-    used = labels.remove_unused_categories()
-    return used.categories.to_numpy(dtype=object).astype(np.int64 if is_whole else object)[used.codes]
+    codes, used = labels.factorize()
+    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in used)
+    distinct = np.asarray(used, dtype=object).astype(np.int64 if is_whole else object)
+    return pd.Series(pd.Index(distinct).take(codes))
 
 
 def are_measurements(values: Iterable[str], n_rows: int) -> bool:

@@ -25,7 +25,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 def _without_unused(values: Values) -> Values:
     if not isinstance(values, Factorized):
         return values
-    is_used = values.counts() > 0
+    is_used = values.counts > 0
     new_codes = np.append(is_used.cumsum() - 1, -1).astype(np.int32)
     return Factorized(new_codes[values.codes], values.distinct[is_used])
 
@@ -58,7 +58,7 @@ class Thinning:
         self._n_read += piece.lines.size
         if len(self._class_sizes) <= MAX_CLASSES:
             cells = label_cells(self._sheet, piece, self._target)
-            for text, size in zip(cells.texts, Factorized(cells.codes, cells.distinct).counts().tolist(), strict=True):
+            for text, size in zip(cells.texts, cells.counts.tolist(), strict=True):
                 self._class_sizes[text] += size
 
     def _until_full(self, held: list[Piece]) -> Iterator[Piece]:

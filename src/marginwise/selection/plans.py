@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
 
@@ -50,11 +50,14 @@ class Plan:
         return n_jobs if self.weights.size >= _ROWS_FOR_THREADS else 1
 
     def on(self, rows: Ints, weights: Floats) -> "Plan":
-        """The same draws among some of the rows, which get new weights."""
-        places = np.full(self.weights.size, -1)
-        places[rows] = np.arange(rows.size)
-        sides = ((places[draw.train], places[draw.test], draw.factor) for draw in self.draws)
-        draws = [Draw(train[train >= 0], test[test >= 0], factor) for train, test, factor in sides]
+        """The same draws among some of the rows, which are sorted and get new weights."""
+        is_kept = np.zeros(self.weights.size, dtype=np.bool_)
+        is_kept[rows] = True
+
+        def among_them(side: Ints) -> Ints:
+            return rows.searchsorted(side[is_kept[side]])
+
+        draws = [Draw(among_them(draw.train), among_them(draw.test), draw.factor) for draw in self.draws]
         return Plan(self.method, [one for one in draws if one.train.size and one.test.size], weights, self.blocks[rows])
 
     def tested(self) -> Ints:
@@ -153,17 +156,23 @@ def _kept_together(draws: list[Draw], units: Ints) -> list[Draw]:
     return [Draw(draw.train[~np.isin(units[draw.train], units[draw.test])], draw.test) for draw in draws]
 
 
-def _deal_folds(n_folds: int, strata: Ints, units: Ints, used: Ints, rng: np.random.RandomState) -> Ints:
+def _deal_folds(
+    n_folds: int, strata: Ints, units: Ints, used: Ints, rng: np.random.RandomState
+) -> NDArray[np.signedinteger]:
     """Each row's fold, or -1 if its unit is not ``used``.
 
     The shuffled units are dealt out like cards, a class at a time. A group goes with its rarest class.
     """
-    rarity = np.bincount(strata).argsort(kind="stable").argsort()[strata]
+    # Small types keep a tall table's memory down, and sort faster.
+    ranks = np.bincount(strata).argsort(kind="stable").argsort()
+    rarity = ranks.astype(np.min_scalar_type(ranks.size))[strata]
     unit_rarity = np.full(units.max() + 1, rarity.max())
     np.minimum.at(unit_rarity, units, rarity)
     shuffled = rng.permutation(used)
-    fold = np.full(unit_rarity.size, -1)
-    fold[shuffled[unit_rarity[shuffled].argsort(kind="stable")]] = np.arange(used.size) % n_folds
+    fold = np.full(unit_rarity.size, -1, dtype=np.min_scalar_type(-n_folds - 1))
+    dealt = shuffled[unit_rarity[shuffled].argsort(kind="stable")]
+    for at in range(n_folds):
+        fold[dealt[at::n_folds]] = at
     return fold[units]
 
 

@@ -50,6 +50,7 @@ class Factorized:
     def __getitem__(self, rows: Mask | slice) -> "Factorized":
         return Factorized(self.codes[rows], self.distinct)
 
+    @cached_property
     def counts(self) -> Ints:
         """How many rows have each distinct value."""
         return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=self.distinct.size + 1)[1:]
@@ -141,7 +142,7 @@ class Cells:
             raise TypeError(f"{self.title}: each argument must be a string or a number ({error}).") from None
         if not isinstance(self.values, Factorized | pd.Categorical):
             return column
-        is_used = column.counts() > 0
+        is_used = column.counts > 0
         if is_used.all():
             return column
         new_codes = np.append(np.cumsum(is_used) - 1, -1)
@@ -155,9 +156,9 @@ class Cells:
     def distinct(self) -> Labels:
         return self._factorized.distinct
 
-    @cached_property
+    @property
     def counts(self) -> Ints:
-        return self._factorized.counts()
+        return self._factorized.counts
 
     @cached_property
     def texts(self) -> list[str]:

@@ -37,9 +37,10 @@ def _hashes(X: Matrix) -> Bits:
         running = np.append(np.uint64(0), np.cumsum(_scrambled(X.data) * keys[X.indices]))
         return np.diff(running[X.indptr])
     size = 1 + _CELLS_AT_ONCE // X.shape[1]
-    return np.concatenate(
-        [(_scrambled(X[start : start + size]) * keys).sum(axis=1) for start in range(0, len(X), size)]
-    )
+    hashes = np.empty(len(X), dtype=np.uint64)
+    for start in range(0, len(X), size):
+        hashes[start : start + size] = (_scrambled(X[start : start + size]) * keys).sum(axis=1)
+    return hashes
 
 
 def _times_seen(values: Floats | Bits, among: Floats | Bits) -> Ints:
@@ -75,7 +76,8 @@ def _repeats_by_chance(X: Floats, hashes: Bits, rows: Ints, distinct: Ints) -> F
 def copy_units(X: Matrix, labels: Ints) -> Ints | None:
     """A number for each row, which copies share, in the order of their first rows. None if there are no copies."""
     hashes = _hashes(X)
-    if np.diff(np.sort(hashes)).all():
+    in_order = np.sort(hashes)
+    if (in_order[1:] != in_order[:-1]).all():
         return None
     _, firsts, pattern, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
     is_copied = counts > 1

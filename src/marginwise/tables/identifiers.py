@@ -88,7 +88,7 @@ def numbers_rows(values: Floats, name: str, n_columns: int) -> bool:
 
 def subject_numbers(values: Floats) -> Ints:
     """A number for each distinct value, and one of its own for each gap."""
-    numbers = pd.factorize(values, sort=True)[0].astype(np.int64)
+    numbers = pd.factorize(values, sort=True, size_hint=_LEAST_SUBJECTS)[0].astype(np.int64, copy=False)
     is_gap = numbers < 0
     numbers[is_gap] = numbers.max() + 1 + np.arange(np.count_nonzero(is_gap))
     return numbers

@@ -48,8 +48,11 @@ def holds_truth_values(cells: Cells) -> bool:
 
 def _most_common_measure(cells: Cells) -> Measure | None:
     """What more than half of the filled rows spell, if anything."""
-    codes = cells.codes[np.append(cells.is_filled, False)[cells.codes]]
-    sample, counts = np.unique(codes[:: 1 + codes.size // _SAMPLE_ROWS], return_counts=True)
+    sample = np.flatnonzero(cells.is_filled)
+    counts = cells.counts[sample]
+    if sample.size > _SAMPLE_ROWS:
+        codes = cells.codes[np.append(cells.is_filled, False)[cells.codes]]
+        sample, counts = np.unique(codes[:: 1 + codes.size // _SAMPLE_ROWS], return_counts=True)
     for measure, read in READERS.items():
         is_read = [read(cells.distinct[at], cells.texts[at]) is not None for at in sample]
         if 2 * counts[is_read].sum() > counts.sum():
