@@ -54,7 +54,8 @@ def search_sample(plan: Plan, labels: Ints, columns: list[Column]) -> tuple[Ints
     rates = np.minimum(np.maximum(size / counts.sum(), defaults.CLASS_ROWS / np.maximum(counts, 1)), 1.0)
     if rates @ counts > 0.8 * counts.sum():
         return None
-    is_drawn = np.random.default_rng(_SEED).random(labels.size) < rates[labels]
+    rng, stretches = np.random.default_rng(_SEED), np.array_split(labels, 1 + labels.size // _ROWS_AT_ONCE)
+    is_drawn = np.concatenate([rng.random(own.size) < rates[own] for own in stretches])
     rows = np.flatnonzero(is_drawn & (plan.weights > 0))
     factors = (rates[counts > 0].max() / rates)[labels[rows]]
     on_sample = plan.on(rows, plan.weights[rows] * factors)

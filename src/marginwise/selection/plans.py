@@ -111,6 +111,7 @@ def make_plan(
         require_count("cv", cv, 2)
         n_folds = min(int(cv), used.size)
         fold = _deal_folds(n_folds, strata, units, used, rng)
+        del units, used  # A tall table's memory peaks with the next line.
         draws = [Draw(np.flatnonzero((fold != at) & (fold >= 0)), np.flatnonzero(fold == at)) for at in range(n_folds)]
     else:
         rows = np.arange(weights.size)
