@@ -7,9 +7,9 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from typer.testing import CliRunner
 
 from marginwise import load, save
 from marginwise.cli.app import app

@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from marginwise.cli.app import app
 from tests.conftest import loan_table

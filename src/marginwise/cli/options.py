@@ -1,0 +1,83 @@
+"""The arguments and options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeAlias, get_args
+
+import click
+
+from marginwise.readers.options import ReadOptions
+from marginwise.tables.columns import DateOrder, Decimal
+
+Command: TypeAlias = Callable[..., None]
+Decorator: TypeAlias = Callable[[Command], Command]
+
+#: For the end of a command's help.
+FILE_FORMATS = "FILE is text, a workbook, Parquet, ARFF, Stata, SAS, SPSS or LIBSVM, or - for standard input."
+
+
+def option(
+    names: str, metavar: str, text: str, kind: type | click.ParamType = str, default: object = None
+) -> Decorator:
+    """``names`` are separated by spaces. One with no dash is the command's parameter."""
+    return click.option(*names.split(), metavar=metavar, help=text, type=kind, default=default)
+
+
+def required(name: str, metavar: str, text: str) -> Decorator:
+    return click.option(name, metavar=metavar, help=text, required=True)
+
+
+def repeated(names: str, metavar: str, text: str) -> Decorator:
+    return click.option(*names.split(), metavar=metavar, help=f"{text} May be repeated.", multiple=True)
+
+
+def flag(names: str, text: str) -> Decorator:
+    return click.option(*names.split(), help=text, is_flag=True)
+
+
+def choice(name: str, choices: tuple[str, ...], text: str, default: str | None = None) -> Decorator:
+    return click.option(name, help=text, type=click.Choice(choices), default=default, show_default=True)
+
+
+model_file = click.argument("model")
+table_file = click.argument("file")
+as_json = flag("--json as_json", "Print the result as JSON.")
+report = option("--report", "FILE", "Write a report as one web page.")
+output = option("--output -o", "FILE", "Write here and not to standard output.")
+target = option("--target", "COLUMN", "The true labels, if not named as in training.")
+weights = option("--weights", "COLUMN", "How much each row counts.")
+by = repeated("--by", "COLUMN", "Also measure each subgroup of this column.")
+
+# Beneath `reads_a_table`, these two join its other options.
+letter_case = choice("--letter-case", ("keep", "ignore"), "Whether Aa and AA are different values.")
+labels = option("--labels", "FILE", "Take the target from this table of sample names and labels.")
+
+_READING = (
+    option("--sheet", "NAME", "The sheet of a workbook."),
+    option("--encoding", "NAME", "The text encoding, such as cp1252."),
+    option("--delimiter", "CHAR", "What separates the fields; 'space' for any run of spaces."),
+    flag("--no-header", "The first row holds values. The columns are column1, column2, ..."),
+    option("--header-rows", "N", "How many rows the header has.", click.IntRange(min=0)),
+    choice("--decimal", get_args(Decimal), "The decimal mark, if the file does not show it."),
+    choice("--dates", get_args(DateOrder), "Day, month or year first, if the file does not show it."),
+    repeated("--missing", "WORD", "Another way to write a gap."),
+    flag("--transpose", "The file has a row for each input and a column for each sample."),
+)
+
+
+def reads_a_table(command: Command) -> Command:
+    """Add the options for reading a table. The command gets them together, as ``reading``."""
+
+    @wraps(command)
+    def with_reading(*, no_header: bool, **arguments: Any) -> None:
+        given = {name: arguments.pop(name) for name in ReadOptions.__dataclass_fields__ if name in arguments}
+        if no_header:
+            if given["header_rows"]:
+                raise click.BadParameter("--no-header cannot be combined with --header-rows.")
+            given["header_rows"] = 0
+        command(reading=ReadOptions(**given), **arguments)
+
+    decorated: Command = with_reading
+    for add in reversed(_READING):
+        decorated = add(decorated)
+    return decorated
