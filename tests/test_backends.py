@@ -12,8 +12,10 @@ from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from marginwise import DyadicTreeClassifier, RejectOptionClassifier, SparseSVCCV
+from marginwise import AdaptiveClassifier, DyadicTreeClassifier, RejectOptionClassifier, SparseSVCCV
+from marginwise.learning import search as reference_search
 from marginwise.selection import Intervals, PenalizedSearch
+from marginwise.support import parallel
 from marginwise.support.parallel import run_all
 from marginwise.theory import CorrelatedGaussians
 
@@ -63,6 +65,18 @@ def test_every_backend_gives_the_sequential_model(backend, fit):
         expected = fit(1)
         with config_context(enable_metadata_routing=True), parallel_config(backend):
             assert_array_equal(fit(2), expected)
+
+
+def test_only_a_large_table_is_fitted_on_threads_and_the_formula_is_the_same(monkeypatch):
+    on_threads, calls = parallel._on_threads, []
+    monkeypatch.setattr(parallel, "_on_threads", lambda *arguments: calls.append(1) or on_threads(*arguments))
+    alone = AdaptiveClassifier(n_jobs=2).fit(X, y)
+    assert not calls
+    monkeypatch.setattr(reference_search, "_CELLS_FOR_THREADS", 0)
+    threaded = AdaptiveClassifier(n_jobs=2).fit(X, y)
+    assert calls
+    assert threaded.formula(17) == alone.formula(17)
+    assert threaded.error_ == alone.error_
 
 
 def test_tasks_see_the_callers_configuration_and_leave_none_behind(backend):

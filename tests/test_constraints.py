@@ -141,7 +141,8 @@ def test_kept_columns_are_not_shrunk():
     design = pd.get_dummies(X[["treated", "0", "site"]], drop_first=True)
     likeliest = LogisticRegression(C=1e6).fit(design, y).coef_[0, 0]
     # The other column is a bounded ramp here and a line there. The coefficient's standard error is 0.25.
-    assert np.ptp(model.effects("treated").to_numpy()) == pytest.approx(abs(likeliest), abs=0.08)
+    # Calibration also scales it up a little: over 40 seeds the difference is 0.04 on average, give or take 0.06.
+    assert -0.08 < np.ptp(model.effects("treated").to_numpy()) - abs(likeliest) < 0.16
 
 
 @pytest.mark.parametrize("options", [{}, {"max_terms": 2}, {"max_terms": None}, {"loss": "hinge", "max_terms": None}])

@@ -234,6 +234,14 @@ def test_what_only_a_late_block_shows_is_read_as_in_one_piece(options, monkeypat
     assert [column.levels for column in whole.columns[-3:-1]] == [("1", "3+"), ("02139", "10001")]
 
 
+@pytest.mark.parametrize("value", ["007", "1.50", "TRUE", "1e3", "inf", "1" + "0" * 25])
+def test_text_keeps_its_spelling_in_a_block_where_it_could_be_something_else(value, monkeypatch):
+    monkeypatch.setattr(sheets, "CELLS_AT_ONCE", 10)
+    codes = np.repeat(["north", value, "south", value, "east"], 1000)
+    loan_table(5000).assign(code=codes).to_csv("t.csv", index=False)
+    assert_array_equal(rows().X["code"], codes)
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
