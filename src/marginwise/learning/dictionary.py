@@ -186,8 +186,7 @@ class Dictionary:
         """(factors, vectors): each vector (vectors, rows) summed against these sorted factors, or their squares."""
         out = np.empty((len(vectors), factors.size))
         by_row = np.ascontiguousarray(vectors.T)
-        room = np.empty((self._most_bins, max(len(vectors), 4))), np.empty((self._most_bins, 3))
-        sum_factors(self.codes, self.starts, self.positions, self.shapes, factors, by_row, power, *room, out)
+        sum_factors(self.codes, self.starts, self.positions, self.shapes, factors, by_row, power, self._most_bins, out)
         return out.T
 
     def values(self, terms: Ints, out: Singles | None = None) -> Singles:

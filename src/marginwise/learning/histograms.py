@@ -33,17 +33,16 @@ def sum_factors(
     factors: Ints,
     vectors: Floats,
     power: int,
-    histogram: Floats,
-    below: Floats,
+    most_bins: int,
     out: Floats,
 ) -> None:
     """``out.T = (values of the factors) ** power @ vectors``, for a power of 1 or 2. Factors are sorted by column.
 
-    ``histogram`` (bins, vectors or at least 4) and ``below`` (bins, 3) are room to work in, for any column's bins.
     Unsigned indices spare the test for a negative one, which would take as long as the arithmetic.
     """
     columns, first_bins, tops, stops, slopes, origins, fallbacks = shapes
     n_vectors = vectors.shape[1]
+    histogram, below = np.empty((most_bins, max(n_vectors, 4))), np.empty((most_bins, 3))
     end = 0
     while end < factors.size:
         first, column = end, columns[factors[end]]
