@@ -33,7 +33,10 @@ def scores_of(dictionary: Dictionary, fits: list[Fit]) -> Floats:
     coefs = np.zeros((fits[0].intercepts.size, keys.size, len(fits)))
     owners = np.repeat(np.arange(len(fits)), [len(fit.terms) for fit in fits])
     coefs[:, places, owners] = np.concatenate([fit.coefs for fit in fits]).T
-    values = dictionary.with_groupings(list(fits[0].groupings)).values(terms_of_keys(keys))
+    terms = terms_of_keys(keys)
+    if terms.max(initial=0) >> 1 >= len(dictionary):
+        dictionary = dictionary.with_groupings(list(fits[0].groupings))
+    values = dictionary.values(terms)
     return np.asarray(values.T @ coefs.astype(np.float32) + np.array([fit.intercepts for fit in fits]).T[:, None, :])
 
 

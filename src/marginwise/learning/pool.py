@@ -121,7 +121,8 @@ class Pool:
 
     def _column_of(self, place: int) -> tuple[slice, Ints, Ints]:
         """The places of the single terms in this one's column, and the bins where they start and reach the top."""
-        own = slice(*self._column.searchsorted([self._column[place], self._column[place] + 1]))
+        column = self._column[place]
+        own = slice(self._column.searchsorted(column), self._column.searchsorted(column, side="right"))
         factors, shapes = self.factors[own], self.dictionary.shapes
         return own, shapes.start[factors], shapes.top[factors]
 

@@ -25,19 +25,20 @@ class Rechoices:
     def __init__(self, ledger: Ledger, choose: Choose, random_state: Seed) -> None:
         n_blocks = ledger.mass.size
         picks = check_random_state(random_state).randint(n_blocks, size=(_DRAWS, n_blocks))
-        counts = np.bincount((picks + n_blocks * np.arange(_DRAWS)[:, None]).ravel(), minlength=picks.size)
-        counts = counts.reshape(picks.shape).astype(np.float64)
+        picks += n_blocks * np.arange(_DRAWS)[:, None]
+        counts = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
         # With a single block there is nothing to leave out, and no choice to correct for.
         left_out = (counts == 0) | (n_blocks == 1)
         is_usable = left_out.any(axis=1)
         self._ledger = ledger
         self._left_out = left_out[is_usable].astype(np.float64)
         self._mass = self._left_out @ ledger.mass
-        self._chosen = choose(counts[is_usable])
+        self._chosen = choose(counts[is_usable].astype(np.float64))
 
     def _losses(self, name: str) -> Floats:
         """Of each resample's choice, on the blocks that it left out."""
-        return np.asarray((self._left_out * self._ledger.sums[name].T[self._chosen]).sum(axis=1) / self._mass)
+        of_all = self._left_out @ self._ledger.sums[name]
+        return np.asarray(of_all[np.arange(len(of_all)), self._chosen] / self._mass)
 
     def optimism(self, choice: int) -> float:
         """By how much a candidate's held-out loss flatters it, if it was chosen on all the blocks."""

@@ -42,10 +42,13 @@ class Ledger:
 
     def leads(self, counts: Floats, name: str, candidates: Ints, rival: int) -> Floats:
         """On each sample, by how many standard errors its candidate's loss is below the rival's."""
-        gains = (self.sums[name][:, [rival]] - self.sums[name][:, candidates]).T
-        total = (counts * gains).sum(axis=1)
-        deviations = gains - np.outer(total / (counts @ self.mass), self.mass)
-        return np.asarray(total / np.sqrt((counts * deviations**2).sum(axis=1) + 1e-18 * self.mass.sum() ** 2))
+        gains, own = self.sums[name][:, [rival]] - self.sums[name], (np.arange(len(counts)), candidates)
+        total = (counts @ gains)[own]
+        mean = total / (counts @ self.mass)
+        # The sum of the squares of `gains - mean * mass`, term by term.
+        squares = (counts @ gains**2)[own] - 2 * mean * (counts @ (gains * self.mass[:, None]))[own]
+        squares += mean**2 * (counts @ self.mass**2)
+        return np.asarray(total / np.sqrt(np.maximum(squares, 0.0) + 1e-18 * self.mass.sum() ** 2))
 
     def beside(self, other: "Ledger") -> "Ledger":
         """These candidates, and then those of another ledger under the same plan."""

@@ -18,10 +18,17 @@ _MOST_CONJUGATE_STEPS = 30
 _RESIDUAL = 1e-2
 
 
+def _own_hessians(values: Values, ridge: Floats, expansion: Expansion) -> Floats:
+    """(outputs, features, features): each output's own."""
+    if expansion.coupling is None:
+        blocks = [gram(values, own) for own in expansion.curvature]
+    else:
+        blocks = [own_gram(values, np.arange(len(values)), own) for own in expansion.own_curvature]
+    return np.array(blocks) + np.diag(ridge + 1e-12)
+
+
 def _inverse_blocks(values: Values, ridge: Floats, expansion: Expansion) -> Floats:
-    """(outputs, features, features): the inverse of each output's own Hessian."""
-    blocks = [own_gram(values, np.arange(len(values)), own) for own in expansion.own_curvature]
-    return np.asarray(np.linalg.inv(np.array(blocks) + np.diag(ridge + 1e-12)), dtype=np.float64)
+    return np.asarray(np.linalg.inv(_own_hessians(values, ridge, expansion)), dtype=np.float64)
 
 
 def newton_step(
@@ -29,8 +36,8 @@ def newton_step(
 ) -> Floats:
     """Minus the inverse Hessian times the slopes. For coupled outputs, ``inverses`` may be of an earlier expansion."""
     if expansion.coupling is None:
-        hessians = np.array([gram(values, own) for own in expansion.curvature]) + np.diag(ridge + 1e-12)
-        return -np.asarray(np.linalg.solve(hessians, slopes.T[:, :, None]), dtype=np.float64)[:, :, 0].T
+        steps = np.linalg.solve(_own_hessians(values, ridge, expansion), -slopes.T[:, :, None])
+        return np.asarray(steps[:, :, 0].T, dtype=np.float64)
     blocks = _inverse_blocks(values, ridge, expansion) if inverses is None else inverses
 
     def precondition(vector: Floats) -> Floats:
