@@ -201,7 +201,6 @@ def _measured(saved: _SavedModel, model: object, rows: Labelled, *, as_json: boo
 def run_evaluate(
     model_path: str, path: str, options: ReadOptions, target: str | None, roles: RoleNames, as_json: bool
 ) -> None:
-
     saved = _SavedModel(model_path)
     model, target = saved.file.model(), target or saved.schema.target
     if target is None:

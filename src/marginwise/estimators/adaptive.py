@@ -45,6 +45,7 @@ class AdaptiveClassifier(FormulaClassifier):
     confidence : float, default=0.95
         Of that certificate.
     n_jobs : int, default=-1
+        The most cores to use. A small table is fitted on one thread, which is quicker. The model is the same.
     random_state : int, RandomState or None, default=0
     max_terms : int, "auto" or None, default="auto"
         "auto" keeps the terms that are worth their place, and a number caps them. None gives the l1 fit as it

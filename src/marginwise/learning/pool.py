@@ -1,6 +1,6 @@
 """The terms from which a short formula is chosen, and the rules that keep it readable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +44,7 @@ class Pool:
     terms: Ints
     costs: Floats
     product_values: Singles
+    _known_neighbours: dict[int, Ints] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, dictionary: Dictionary, factors: Ints) -> "Pool":
@@ -115,9 +116,9 @@ class Pool:
         if self.n_single == len(self):
             return of_singles
         values = self.product_values if power == 1 else np.square(self.product_values)
-        return np.concatenate(
-            [of_singles, correlate(values, vectors).T], axis=1, out=np.empty((len(vectors), len(self)))
-        )
+        sums = np.empty((len(vectors), len(self)))
+        sums[:, : self.n_single], sums[:, self.n_single :] = of_singles, correlate(values, vectors).T
+        return sums
 
     def _column_of(self, place: int) -> tuple[slice, Ints, Ints]:
         """The places of the single terms in this one's column, and the bins where they start and reach the top."""
@@ -125,10 +126,6 @@ class Pool:
         own = slice(self._column.searchsorted(column), self._column.searchsorted(column, side="right"))
         factors, shapes = self.factors[own], self.dictionary.shapes
         return own, shapes.start[factors], shapes.top[factors]
-
-    @cached_property
-    def _known_neighbours(self) -> dict[int, Ints]:
-        return {}
 
     def _neighbours(self, factor: int) -> Ints:
         """The factors that are this one with its knots moved."""
