@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss, roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -50,6 +51,12 @@ def trial(fit, split):
     }
 
 
+def peer_trial(fit, split):
+    """In a fresh process, where loading LightGBM would count against it."""
+    peers.lightgbm(*load_iris(return_X_y=True, as_frame=True))
+    return trial(fit, split)
+
+
 class PeerResults:
     """Runs a peer, unless the file has that run."""
 
@@ -62,7 +69,7 @@ class PeerResults:
         known = self.known.get(tuple(key.values()))
         if known or not self.limit:
             return known
-        result = within(self.limit, trial, fit, split)
+        result = within(self.limit, peer_trial, fit, split)
         if result and self.path:
             with self.path.open("a") as file:
                 print(json.dumps(key | result), file=file)
