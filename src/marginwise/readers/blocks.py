@@ -73,13 +73,12 @@ def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
     )
 
 
-def _has_indented_field(data: bytes, delimiter: str) -> bool:
+def _has_indented_field(data: bytes, ends: Ints) -> bool:
     """Without one the parser need not skip spaces, which makes it a quarter faster."""
     if b" " not in data:
         return False
-    text = np.frombuffer(data, np.uint8)
-    follows_an_end = (text[:-1] == ord(delimiter)) | (text[:-1] == _NEWLINE)
-    return data.startswith(b" ") or bool((follows_an_end & (text[1:] == _SPACE)).any())
+    after_ends = np.frombuffer(data, np.uint8, offset=1).take(ends.ravel()[:-1])
+    return data.startswith(b" ") or bool((after_ends == _SPACE).any())
 
 
 def _is_zero_padded(data: bytes, ends: Ints, places: Ints) -> Mask:
@@ -122,7 +121,7 @@ class BlockParser:
         self._numbers = set(request.may_be_numbers)
         self._mistaken: set[int] = set()
 
-    def _parse(self, data: bytes, delimiter: str, places: set[int], *, as_text: set[int]) -> pd.DataFrame:
+    def _parse(self, data: bytes, delimiter: str, ends: Ints, places: set[int], *, as_text: set[int]) -> pd.DataFrame:
         names = {at: str(at) for at in sorted(places)}
         gaps, numbers = [*_COMMON_GAPS, *self._request.missing], places & self._numbers
         frame = pd.read_csv(
@@ -135,7 +134,7 @@ class BlockParser:
             na_values=gaps if numbers == places else {names[at]: gaps for at in numbers},
             keep_default_na=False,
             decimal=self._request.decimal_mark or _NO_MARK,
-            skipinitialspace=_has_indented_field(data, delimiter),
+            skipinitialspace=_has_indented_field(data, ends),
             skip_blank_lines=False,
             low_memory=False,
             engine="c",
@@ -148,19 +147,19 @@ class BlockParser:
         at_first = set(self._numbers) if len(self._numbers) > _MANY_COLUMNS else places
         if not at_first:
             return {}
-        frame = self._parse(data, delimiter, at_first, as_text=self._mistaken)
+        frame = self._parse(data, delimiter, ends, at_first, as_text=self._mistaken)
         texts = {at for at in at_first - self._numbers if at in self._mistaken or is_string_dtype(frame[at])}
         columns = _texts(frame, texts) | self._plain_numbers(frame, data, ends)
         if others := places - set(columns):
             self._numbers -= others
             self._mistaken |= {at for at in others & at_first if not is_string_dtype(frame[at])}
-            columns |= _texts(self._parse(data, delimiter, others, as_text=others), others)
+            columns |= _texts(self._parse(data, delimiter, ends, others, as_text=others), others)
         return columns
 
     def _plain_numbers(self, frame: pd.DataFrame, data: bytes, ends: Ints) -> dict[int, Values]:
         """Without the columns of whole numbers that have zeros in front, which are codes."""
         is_number = [at in self._numbers and dtype.kind in "iuf" for at, dtype in frame.dtypes.items()]
-        parsed = frame.loc[:, is_number]
+        parsed = frame if all(is_number) else frame.loc[:, is_number]
         places, values = parsed.columns.to_numpy(dtype=np.int64), parsed.to_numpy(dtype=np.float64).T
         is_plain = _has_fractions(values)
         is_plain[~is_plain] = ~_is_zero_padded(data, ends, places[~is_plain])
