@@ -20,7 +20,7 @@ Values: TypeAlias = NDArray[np.floating]
 #: The diagonal is raised by this share, so that rounding cannot make a Hessian indefinite.
 _ROUNDING = 1e-5
 #: A Hessian is computed afresh once the rows' curvatures have changed by this share.
-_STALE = 0.3
+_STALE = 0.15
 #: ... or once it has this many times the rows that are known. Then that is as quick as adding the others.
 _MOST_GROWTH = 1.5
 #: Rows with less than this share of an output's mean curvature are sampled.
