@@ -166,8 +166,6 @@ class Dictionary:
         return np.asarray(self.constraints.is_kept[self.sources] & (shapes.column < n_columns) & is_plainest)
 
     def are_unpenalized(self, terms: Ints) -> Mask:
-        if not self.constraints.is_kept.any():
-            return np.zeros(len(terms), dtype=np.bool_)
         return np.asarray(self.is_unpenalized[terms[:, 0] >> 1] & (terms[:, 1] == NONE))
 
     def columns_of(self, terms: Ints) -> Ints:
@@ -180,7 +178,7 @@ class Dictionary:
 
     @cached_property
     def _most_bins(self) -> int:
-        return int((self.starts[1:] - self.starts[:-1]).max())
+        return int(np.diff(self.starts).max())
 
     def sums(self, factors: Ints, vectors: Floats, power: int = 1) -> Floats:
         """(factors, vectors): each vector (vectors, rows) summed against these sorted factors, or their squares."""

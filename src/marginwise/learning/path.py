@@ -13,7 +13,7 @@ import numpy as np
 from marginwise.learning.dictionary import NONE, Dictionary, Fit, first_of_each, single_terms, term_keys
 from marginwise.learning.level_sets import with_rate_groupings
 from marginwise.learning.objectives import Objective, Setting, Solution, make_objective
-from marginwise.learning.penalties import deviations, single_surcharges
+from marginwise.learning.penalties import deviations, surcharges
 from marginwise.learning.preparation import Preparation, Rows
 from marginwise.learning.products import ProductSearch
 from marginwise.learning.working_set import WorkingSet
@@ -53,7 +53,8 @@ class Path:
         self._dictionary, n_rows = dictionary, float(counts.sum())
         self._objective: Objective = make_objective(setting, labels, counts, is_exact=is_exact)
         self._factors = np.arange(len(dictionary))
-        self._weights = deviations(dictionary.variances, n_rows) * single_surcharges(dictionary)
+        singles = single_terms(self._factors)
+        self._weights = deviations(dictionary.variances, n_rows) * surcharges(dictionary, singles)
         self._weights[dictionary.is_code & ~preparation.has_codes[dictionary.sources]] = np.inf
         if setting.columns is not None:
             self._weights[~np.isin(dictionary.sources, setting.columns)] = np.inf
@@ -67,7 +68,7 @@ class Path:
             self._set.coefs = np.vstack([start.intercepts + self._set.means[1:] @ start.coefs, start.coefs])
         else:
             self._set.add(self._set.measure(single_terms(np.flatnonzero(dictionary.is_unpenalized))))
-        self._signs = dictionary.signs_of(single_terms(self._factors))
+        self._signs = dictionary.signs_of(singles)
         self._solution: Solution | None = None
         self._slopes: Floats | None = None
         self._n_spare = _SPARE_TERMS if setting.needs_simplex else 0

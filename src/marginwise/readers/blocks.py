@@ -21,6 +21,7 @@ _QUOTE, _SPACE, _RETURN, _NEWLINE, _ZERO, _NINE = b'" \r\n09'
 _COMMON_GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", ".", "-", "#N/A")
 #: The parser sets up gaps column by column. Beyond this many, a second pass for the text columns is faster.
 _MANY_COLUMNS = 200
+#: A column of measurements mostly shows a fraction within this many rows.
 _FEW_ROWS = 100
 #: No number is written with it.
 _NO_MARK = "\x01"
@@ -56,6 +57,10 @@ def field_ends(data: bytes, delimiter: str, width: int) -> Ints | None:
     return rows if is_break[rows[:, -1]].all() else None
 
 
+def _row_starts(ends: Ints) -> Ints:
+    return np.append(0, ends[:-1, -1] + 1)
+
+
 def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
     """Whether no row is empty, and none is broken over lines."""
     text = np.frombuffer(data, np.uint8)
@@ -63,7 +68,7 @@ def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
         return False
     if b"\r" in data and np.count_nonzero(text == _RETURN) != np.count_nonzero(text[ends[:, -1] - 1] == _RETURN):
         return False
-    starts, nothing = np.append(0, ends[:-1, -1] + 1), b' \t\r\n"`\xc2\xa0' + delimiter.encode()
+    starts, nothing = _row_starts(ends), b' \t\r\n"`\xc2\xa0' + delimiter.encode()
     second_bytes = text[np.minimum(starts + 1, text.size - 1)]
     may_be_empty = np.isin(text[starts], list(nothing)) & (
         (text[starts] != _QUOTE) | np.isin(second_bytes, list(nothing))
@@ -85,7 +90,7 @@ def _is_zero_padded(data: bytes, ends: Ints, places: Ints) -> Mask:
     """For each of these columns, whether some field starts with a zero and then another digit."""
     text = np.frombuffer(data, np.uint8)
     starts = ends[:, places - 1] + 1
-    starts[:, places == 0] = np.append(0, ends[:-1, -1] + 1)[:, None]
+    starts[:, places == 0] = _row_starts(ends)[:, None]
     first = text[starts]
     starts += (first == _QUOTE) | (first == _SPACE)
     second = text.take(starts + 1, mode="clip")
@@ -93,7 +98,7 @@ def _is_zero_padded(data: bytes, ends: Ints, places: Ints) -> Mask:
 
 
 def _has_fractions(columns: Floats) -> Mask:
-    """For each of these (columns, rows). The first few rows mostly settle it."""
+    """For each of these (columns, rows)."""
     head = columns[:, :_FEW_ROWS]
     has_fractions = np.asarray((head > np.floor(head)).any(axis=1))
     others = columns[~has_fractions]

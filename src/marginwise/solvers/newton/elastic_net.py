@@ -3,8 +3,7 @@
     minimise  loss(coefs' values)  +  sum_jk  l1_j |coefs_jk| + ridge_j coefs_jk^2 / 2
 
 ``values`` is (features, rows), and ``coefs`` (features, outputs). An intercept is a feature with no penalty, and a
-feature may be held to one sign. Each step minimises the loss's quadratic model on its
-Hessian, and a line search makes it safe.
+feature may be held to one sign. Each step minimises the loss's quadratic model, and a line search makes it safe.
 """
 
 from typing import NamedTuple
