@@ -124,8 +124,11 @@ class CardShortening(Shortening):
                     return trial
         return card
 
-    def frontier(self, n_added: int = 0) -> list[ShortFit]:
-        return [self._rounded(short, 1) for short in super().frontier(n_added)]
+    def frontier(self) -> list[ShortFit]:
+        return [self._rounded(short, 1) for short in super().frontier()]
+
+    def frontier_through(self, chosen: int, last: int) -> list[ShortFit]:
+        return [self._rounded(short, 1) for short in super().frontier_through(chosen, last)]
 
     def polish(self, short: ShortFit) -> ShortFit:
         if not len(short.fit.terms):

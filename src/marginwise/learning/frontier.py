@@ -15,7 +15,7 @@ from marginwise.learning.families import EMPTY_ALPHA, Family
 from marginwise.learning.points import Scale
 from marginwise.learning.reference import Model
 from marginwise.learning.search import Search
-from marginwise.learning.shortening import QUICK, THOROUGH, Shortening, best_size
+from marginwise.learning.shortening import QUICK, THOROUGH, Effort, Shortening, best_size
 from marginwise.learning.subsets import Limits
 from marginwise.learning.tasks import run_on, without_rows
 from marginwise.support.arrays import Floats
@@ -39,21 +39,32 @@ class _Goal(NamedTuple):
     card: tuple[Dictionary, Scale] | None  # its conditions, and its points
 
 
-def _shorten(
-    dictionary: Dictionary, reference: Model, weights: Floats, goal: _Goal, sizes: tuple[int, int] | None
-) -> tuple[list[Model], int]:
-    """A model of each size, and the place of the one chosen. ``sizes`` sets that, and the last, in advance."""
-    # The draws are shortened with less care, so if anything they make the formula look worse than it is.
-    task = dictionary, reference, weights, goal.limits, QUICK if sizes else THOROUGH
-    shortening = Shortening(*task) if goal.card is None else CardShortening(*task, *goal.card)
-    frontier = shortening.frontier(sizes[1] if sizes else 0)
+def _shortening(dictionary: Dictionary, reference: Model, weights: Floats, goal: _Goal, effort: Effort) -> Shortening:
+    task = dictionary, reference, weights, goal.limits, effort
+    return Shortening(*task) if goal.card is None else CardShortening(*task, *goal.card)
+
+
+def _shorten(dictionary: Dictionary, reference: Model, weights: Floats, goal: _Goal) -> tuple[list[Model], int]:
+    """A model of each size, and the place of the one chosen."""
+    shortening = _shortening(dictionary, reference, weights, goal, THOROUGH)
+    frontier = shortening.frontier()
     # The search has found a signal, so the formula has at least one term.
     first = 0 if len(frontier[0].fit.terms) else 1
-    chosen = min(sizes[0] if sizes else max(best_size(frontier), first), len(frontier) - 1)
+    chosen = min(max(best_size(frontier), first), len(frontier) - 1)
     frontier[chosen] = shortening.polish(frontier[chosen])
-    if sizes:
-        frontier += [frontier[-1]] * (sizes[1] + 1 - len(frontier))
     return [reference.shortened_to(short.fit) for short in frontier], chosen
+
+
+def _shorten_on_draw(
+    dictionary: Dictionary, reference: Model, weights: Floats, goal: _Goal, chosen: int, last: int
+) -> list[Model]:
+    """The counterparts of those models. They get less care, so if anything the formula looks worse than it is."""
+    shortening = _shortening(dictionary, reference, weights, goal, QUICK)
+    frontier = shortening.frontier_through(chosen, last)
+    chosen = min(chosen, len(frontier) - 1)
+    frontier[chosen] = shortening.polish(frontier[chosen])
+    frontier += [frontier[-1]] * (last + 1 - len(frontier))
+    return [reference.shortened_to(short.fit) for short in frontier]
 
 
 def _limits(search: Search, loss: float) -> Limits:
@@ -74,13 +85,13 @@ def _shortened(search: Search, family: Family, at: int) -> Frontier:
     # The mean of the fits on all rows and on the draws varies less than any one of them.
     reference = Model([path[at] for path in family.paths], scheme, family.calibrations[at], present, temperature)
     report_progress("Shortening the formula")
-    models, chosen = _shorten(dictionary, reference, search.plan.weights, goal, None)
+    models, chosen = _shorten(dictionary, reference, search.plan.weights, goal)
     tasks = []
     for draw, calibration in enumerate(family.calibrations_without_draws(at), 1):
         own = Model([family.paths[draw][at]], scheme, calibration, present, temperature)
-        tasks.append((own, family.tasks[draw].rows.weights, goal, (chosen, len(models) - 1)))
-    by_draw = run_on(dictionary, _shorten, tasks, search.n_jobs, "Shortening on the folds")
-    return Frontier(offered, models, [own for own, _ in by_draw], chosen, family, family.alphas[at], gap)
+        tasks.append((own, family.tasks[draw].rows.weights, goal, chosen, len(models) - 1))
+    by_draw = run_on(dictionary, _shorten_on_draw, tasks, search.n_jobs, "Shortening on the folds")
+    return Frontier(offered, models, by_draw, chosen, family, family.alphas[at], gap)
 
 
 def _with_kept(dictionary: Dictionary, fit: Fit) -> Fit:

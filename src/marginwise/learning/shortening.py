@@ -47,7 +47,7 @@ class Effort(NamedTuple):
     samples_rows: bool  # whether only some of the rows that the reference is sure of are used
 
 
-THOROUGH, QUICK = Effort(0.25, 40, 3, False), Effort(0.7, 8, 1, True)
+THOROUGH, QUICK = Effort(0.25, 40, 3, False), Effort(0.7, 14, 0, True)
 
 
 class ShortFit(NamedTuple):
@@ -63,6 +63,14 @@ def _length(slopes: Floats) -> Floats:
 def _padded(coefs: Floats, n_terms: int) -> Floats:
     """With zeros for the terms that have joined."""
     return np.vstack([coefs, np.zeros((1 + n_terms - len(coefs), coefs.shape[1]))])
+
+
+def _stops_to(last: int, growth: float) -> list[int]:
+    """Sizes that grow by about this share, from one or two terms to the last."""
+    stops = [last] if last else []
+    while stops and stops[0] > 2:
+        stops.insert(0, round(stops[0] / (1 + growth)))
+    return stops
 
 
 class Shortening:
@@ -146,13 +154,17 @@ class Shortening:
             between = self.loss.expand((iterate.scores + self._scores) / 2)._replace(gradient=here.gradient)
         return Subset(pool, terms, iterate.scores, between, self._limits)
 
-    def _exchanged(self, subset: Subset, short: ShortFit, iterate: Iterate, n_new: int) -> tuple[ShortFit, Iterate]:
-        """The fit after the exchanges that the quadratic model asks for, unless it has misled them."""
+    def _exchange(self, subset: Subset, n_new: int) -> bool:
+        """Make the exchanges that the quadratic model asks for. Returns whether there were any."""
         n_exchanges = 0
         while n_exchanges < min(_EXCHANGES + 2 * n_new, self._effort.most_exchanges) and subset.exchange():
             checkpoint()
             n_exchanges += 1
-        if not n_exchanges:
+        return n_exchanges > 0
+
+    def _exchanged(self, subset: Subset, short: ShortFit, iterate: Iterate, n_new: int) -> tuple[ShortFit, Iterate]:
+        """The fit after those exchanges, unless the quadratic model has misled them."""
+        if not self._exchange(subset, n_new):
             return short, iterate
         return min((short, iterate), self._refit(subset.terms, subset.coefs()), key=lambda pair: pair[0].criterion)
 
@@ -168,28 +180,46 @@ class Shortening:
         short, iterate = self._refit(terms, _padded(iterate.coefs, kept.size))
         return self._exchanged(self._subset(terms, iterate), short, iterate, kept.size)
 
-    def frontier(self, n_added: int = 0) -> list[ShortFit]:
-        """A formula of each size, to ``n_added`` beyond the shortest or else until more are not worth their price."""
+    def _short_fits(self, nested: list[tuple[Ints, Floats]], distances: Floats) -> list[ShortFit]:
+        return [self._short_fit(*own, distance) for own, distance in zip(nested, distances, strict=True)]
+
+    def frontier(self) -> list[ShortFit]:
+        """A formula of each size, from the shortest until more terms are not worth their price."""
         short, iterate = self._shortest()
         frontier, least_size = [short], len(short.fit.terms)
         while len(self._pool):
             size, best = len(short.fit.terms), best_size(frontier)
-            goal = min(least_size + (n_added or best + 3 + best // 10), self._limits.max_terms)
+            goal = min(least_size + best + 3 + best // 10, self._limits.max_terms)
             if size >= goal:
                 break
             subset, before = self._subset(short.fit.terms, iterate), short.distance
             gains = subset.grow(min(int(self._effort.growth * size) + 1, goal - size))
             if not gains.size:
                 break
-            terms = subset.terms
-            short, iterate = self._refit(terms, _padded(iterate.coefs, len(terms)))
-            on_the_way = subset.nested_coefs(iterate.coefs, range(size + 1, len(terms)))
+            short, iterate = self._refit(subset.terms, _padded(iterate.coefs, size + gains.size))
+            on_the_way = subset.nested(iterate.coefs, gains.size - 1)
             short, iterate = self._exchanged(subset, short, iterate, gains.size)
             # The sizes on the way share out the true gain in the proportions that were promised.
             distances = before + (short.distance - before) * gains.cumsum() / gains.sum()
-            for coefs, distance in zip(on_the_way, distances, strict=False):
-                frontier.append(self._short_fit(terms[: len(coefs) - 1], coefs, distance))
-            frontier.append(short)
+            frontier += [*self._short_fits(on_the_way, distances[:-1]), short]
+        return frontier
+
+    def frontier_through(self, chosen: int, last: int) -> list[ShortFit]:
+        """The same for places on the frontier that are known in advance. It is quicker, and best at ``chosen``.
+
+        Each quadratic model first exchanges the terms that the last one added, so one refit serves both.
+        """
+        short, iterate = self._shortest()
+        frontier, n_new = [short], 0
+        for stop in [*_stops_to(chosen, self._effort.growth), last] if len(self._pool) else []:
+            subset = self._subset(short.fit.terms, iterate)
+            if n_new:
+                self._exchange(subset, n_new)
+            gains = subset.grow(stop + 1 - len(frontier))
+            short, iterate = self._refit(subset.terms, subset.coefs())
+            n_new, still_to_gain = gains.size, gains[::-1].cumsum()[::-1]
+            on_the_way = subset.nested(iterate.coefs, n_new)
+            frontier[-1:] = [*self._short_fits(on_the_way, short.distance + still_to_gain), short]
         return frontier
 
     def polish(self, short: ShortFit) -> ShortFit:

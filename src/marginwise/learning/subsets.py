@@ -160,15 +160,18 @@ class Subset:
         coefs = self._coefs @ self._inverse_root.T
         return np.vstack([self._mean_scores - self._means[self._chosen] @ coefs, coefs])
 
-    def nested_coefs(self, coefs: Floats, sizes: range) -> list[Floats]:
-        """For each size, the coefficients with which so many of the first terms come nearest to these of all."""
-        nested, inverse, means = [], self._inverse, self._means[self._chosen]
+    def nested(self, coefs: Floats, count: int) -> list[tuple[Ints, Floats]]:
+        """The terms less the last ``count`` of them, and so on up to all but one.
+
+        Each comes with the coefficients that bring it nearest to ``coefs``, which are those of all terms.
+        """
+        nested, terms, inverse, means = [], self.terms, self._inverse, self._means[self._chosen]
         mean_scores, slopes = coefs[0] + means @ coefs[1:], coefs[1:]
-        for size in reversed(sizes):
+        for size in reversed(range(len(terms) - count, len(terms))):
             shares = inverse[:size, size] / inverse[size, size]
             slopes = slopes[:size] - np.outer(shares, slopes[size])
             inverse = inverse[:size, :size] - np.outer(shares, inverse[size, :size])
-            nested.append(np.vstack([mean_scores - means[:size] @ slopes, slopes]))
+            nested.append((terms[:size], np.vstack([mean_scores - means[:size] @ slopes, slopes])))
         return nested[::-1]
 
     def _add(self, place: int) -> None:
