@@ -58,7 +58,7 @@ class ClassSearch(Search):
         if options.tries_trained_rejection and isinstance(scheme, Scheme):
             kind = "ovr" if scheme.kind == "ovo" and options.multiclass == "auto" else scheme.kind
             if (trained := Scheme(kind, options.costs)).refusal() is None:
-                self._add(best.rung, trained)
+                self._add([self._descent(best.rung, trained)])
 
     def _setting(self, scheme: AnyScheme) -> Setting:
         costs = self.options.costs

@@ -1,11 +1,10 @@
-"""One dictionary and scheme along the penalty, on every fold and on all rows, up to where held-out loss turns."""
+"""One dictionary and scheme along the penalty, on every fold and on all rows."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from marginwise.decisions.calibration import Calibration
-from marginwise.learning import defaults
 from marginwise.learning.dictionary import Dictionary, Fit, term_keys, terms_of_keys
 from marginwise.learning.objectives import Setting
 from marginwise.learning.path import PathTask, certified_fit, follow_path
@@ -17,12 +16,6 @@ from marginwise.support.arrays import Floats, Ints, Labels
 
 #: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
 _CALIBRATION_ROWS = 50_000
-#: A path ends with an alpha that lowers the held-out loss by less than this share. Shortening would not keep the gain.
-_NO_GAIN = 0.004
-#: Alphas as multiples of the slope that a term of pure noise has: where the fine steps begin, down to where every
-#: path goes, and where it ends at the latest.
-_FINE_FROM, _ALWAYS_TO, _NEVER_BELOW = 4.0, 1.2, 0.02
-_LONG_STEP = 2.5
 #: It stands for the penalty of the empty model.
 EMPTY_ALPHA = 1e3
 
@@ -86,14 +79,6 @@ class Family:
         self._calibrate(len(self.alphas))
         self.alphas.extend(alphas.tolist())
 
-    def grow(self, alphas: Floats, n_first: int, n_jobs: int | None) -> None:
-        """Go on to the first ``n_first`` of these alphas, and then one at a time while the held-out loss falls."""
-        for stop in range(n_first, alphas.size + 1):
-            self.extend(alphas[len(self.alphas) : stop], n_jobs)
-            *earlier, last = self.losses
-            if last > (1 - _NO_GAIN) * min(earlier, default=np.inf):
-                return
-
     def _held_out(self, alphas: slice) -> tuple[Ints, Floats]:
         """The held-out rows of all draws, and their evidence (kinds, classes, rows, alphas)."""
         draws = self.plan.draws
@@ -143,14 +128,3 @@ class Family:
                 calibration = calibrated(self.setting.scheme, evidence[:, :, kept, 0], labels, weights, calibration)
             calibrations.append(calibration)
         return calibrations
-
-
-def alpha_grid(slope_deviation: float, n_rows: float, rung: str) -> tuple[Floats, int]:
-    """Alphas from about the empty model down, and how many of them every path takes."""
-    noise = max(slope_deviation, 1e-6) / np.sqrt(n_rows)
-    # Far above the noise the choice hardly matters, and a few long steps only serve as warm starts.
-    n_long = int(np.log(max(np.sqrt(n_rows) / _FINE_FROM, 1.0)) / np.log(_LONG_STEP))
-    ratio = defaults.LINEAR_ALPHA_RATIO if rung == "linear" else defaults.ALPHA_RATIO
-    n_fine = int(np.log(_NEVER_BELOW / _FINE_FROM) / np.log(ratio))
-    multiples = _FINE_FROM * np.r_[_LONG_STEP ** np.arange(n_long, 0, -1), ratio ** np.arange(n_fine)]
-    return noise * multiples, int(np.count_nonzero(multiples > _ALWAYS_TO))

@@ -10,6 +10,7 @@ import numpy as np
 
 from marginwise.learning import defaults
 from marginwise.learning.card_shortening import CardShortening
+from marginwise.learning.descents import Descent, race
 from marginwise.learning.dictionary import Dictionary, Fit, first_of_each, single_terms
 from marginwise.learning.families import EMPTY_ALPHA, Family
 from marginwise.learning.points import Scale
@@ -128,7 +129,7 @@ def _on_best_columns(search: Search, family: Family, at: int) -> Frontier:
     short = _shortened(search, family, at)
     panels = [models[short.chosen].columns(short.dictionary) for models in (short.models, *short.by_draw)]
     refitted = Family(family.rung, family.setting, family.dictionary, search.labels, search.plan, panels)
-    refitted.grow(*search.alpha_grid(family.rung), search.n_jobs)
+    race([Descent(refitted, search.alpha_grid(family.rung), search.n_jobs)])
     return _as_fitted(search, refitted, int(np.argmin(refitted.losses)))
 
 

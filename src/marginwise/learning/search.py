@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from marginwise.learning import defaults
+from marginwise.learning.descents import Descent, Grid, alpha_grid, race
 from marginwise.learning.dictionary import Dictionary
 from marginwise.learning.factors import Form
-from marginwise.learning.families import Family, alpha_grid
+from marginwise.learning.families import Family
 from marginwise.learning.objectives import Setting
 from marginwise.learning.options import RUNGS, Options, Rung
 from marginwise.learning.preparation import Rows
@@ -164,34 +165,55 @@ class Search(ABC):
 
     def _climb(self) -> None:
         first, *higher = self.rungs
-        for scheme in self._schemes():
-            self._add(first, scheme)
-        scheme = self._best_family().setting.scheme
+        descents = [self._descent(first, scheme) for scheme in self._schemes()]
+        below = descents[0].family
+        if len(descents) > 1:  # Only the best scheme climbs on.
+            self._add(descents)
+            below, descents = self._best_family(), []
         # A rung that brings nothing does not end the climb: products can matter where no column does alone.
         for rung in higher:
-            self._add(rung, scheme)
+            descents.append(
+                self._with_products(below) if rung == "pairwise" else self._descent(rung, below.setting.scheme)
+            )
+            below = descents[-1].family
+        self._add(descents)
 
     def _add_kept_alone(self) -> None:
         """The kept columns take the place of the empty model."""
-        self._add(
-            "linear" if self.rungs == ["linear"] else "additive", self._schemes()[0], self.options.constraints.kept
-        )
+        rung = "linear" if self.rungs == ["linear"] else "additive"
+        self._add([self._descent(rung, self._schemes()[0], self.options.constraints.kept)])
         self.criterion[0] = self.criterion.max() + _RULED_OUT
         self.choice, self._is_tested = int(first_least(self.criterion)), True
 
-    def alpha_grid(self, rung: str) -> tuple[Floats, int]:
+    def alpha_grid(self, rung: str) -> Grid:
         return alpha_grid(self.slope_deviation, self.n_rows, rung)
 
-    def _add(self, rung: str, scheme: AnyScheme, columns: Ints | None = None) -> None:
+    def _family(self, rung: str, scheme: AnyScheme, columns: Ints | None = None) -> Family:
         dictionary = self.linear_dictionary if rung == "linear" else self._additive_dictionary
         setting = replace(self._setting(scheme), has_products=rung == "pairwise", columns=columns)
-        family = Family(rung, setting, dictionary, self.labels, self.plan)
-        alphas, n_first = self.alpha_grid(rung)
-        if rung == "pairwise" and "additive" in self.rungs:
-            self._grow_from_additive(family, self.families[-1], alphas, n_first)
-        else:
-            family.grow(alphas, n_first, self.n_jobs)
+        return Family(rung, setting, dictionary, self.labels, self.plan)
 
+    def _descent(self, rung: str, scheme: AnyScheme, columns: Ints | None = None) -> Descent:
+        return Descent(self._family(rung, scheme, columns), self.alpha_grid(rung), self.n_jobs)
+
+    def _with_products(self, additive: Family) -> Descent:
+        """Let products join the additive fits, and give up early if they bring next to nothing."""
+        family, grid = self._family("pairwise", additive.setting.scheme), self.alpha_grid("pairwise")
+        first = max(grid.n_first - _PAIRWISE_ALPHAS, 0)
+        trial = Grid(grid.alphas[first : first + _TRIAL_ALPHAS], _TRIAL_ALPHAS)
+        family.start_from(additive, first)
+        family.extend(trial.alphas, self.n_jobs)
+        gains = 1 - np.array(family.losses) / additive.losses[first : first + _TRIAL_ALPHAS]
+        is_promising = gains.max() > _TRIAL_GAIN * defaults.product_gain(self.n_rows)
+        return Descent(family, grid.after(first) if is_promising else trial, self.n_jobs)
+
+    def _add(self, descents: list[Descent]) -> None:
+        # A simpler family wins a tie, and so must go on even if it will stay a little behind.
+        race(descents, tie=2 * defaults.product_gain(self.n_rows))
+        for descent in descents:
+            self._judge(descent.family)
+
+    def _judge(self, family: Family) -> None:
         ledger = assess(self.plan, lambda draw, rows: self._losses(family, draw, rows), self.n_jobs)
         self.ledger = self.ledger.beside(ledger)
         criterion = ledger.criterion
@@ -201,15 +223,6 @@ class Search(ABC):
         self.families.append(family)
         self.criterion = np.r_[self.criterion, criterion]
         self.choice = int(first_least(self.criterion))
-
-    def _grow_from_additive(self, family: Family, additive: Family, alphas: Floats, n_first: int) -> None:
-        """Let products join the additive fits, and give up early if they bring next to nothing."""
-        first = max(n_first - _PAIRWISE_ALPHAS, 0)
-        family.start_from(additive, first)
-        family.extend(alphas[first : first + _TRIAL_ALPHAS], self.n_jobs)
-        gains = 1 - np.array(family.losses) / additive.losses[first : first + _TRIAL_ALPHAS]
-        if gains.max() > _TRIAL_GAIN * defaults.product_gain(self.n_rows):
-            family.grow(alphas[first:], _PAIRWISE_ALPHAS, self.n_jobs)
 
     def _lead(self, family: Family, challenger: int) -> float:
         """By how much a later family's best beats the best so far, beyond what would be a tie."""
