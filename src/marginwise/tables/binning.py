@@ -126,30 +126,40 @@ def _fine_cuts(columns: _SortedColumns, n_bins: int, is_date: Mask) -> Floats:
 
 
 class _Bins(NamedTuple):
+    """Of some columns, one column after another."""
+
+    owners: Ints  # each bin's column
     cuts: Floats
     is_knot: Mask
 
 
-def _number_bins(values: Floats, counts: Floats, is_date: Mask, n_knots: int, n_bins: int) -> list[_Bins]:
-    """For each of some columns (columns, rows), its bins. The last two are the largest values and the gaps."""
-    step = 1 + counts.size // _SAMPLE_ROWS
-    rows = np.flatnonzero(counts > 0)[::step]
-    columns = _SortedColumns(values[:, rows].clip(-_LARGEST, _LARGEST), step * counts[rows])
-    knots = _knots(columns, n_knots, is_date)
-    cuts = np.hstack([knots, _fine_cuts(columns, n_bins, is_date), np.full((len(values), 2), np.inf)])
+def _with_knots(knots: Floats, fine_cuts: Floats, given: dict[int, Floats]) -> tuple[Floats, Floats]:
+    """Some columns' knots are ``given``. Their other cuts stay, so that a ramp is still followed closely."""
+    fine_cuts = np.hstack([fine_cuts, knots])
+    room = np.full((len(knots), max(own.size for own in given.values())), np.inf)
+    knots = np.hstack([knots, room])
+    for at, own in given.items():
+        knots[at] = np.inf
+        knots[at, : own.size] = own
+    return knots, fine_cuts
+
+
+def _number_bins(places: Ints, knots: Floats, fine_cuts: Floats) -> _Bins:
+    """For the columns at these places. The last two bins of each are its largest values and its gaps."""
+    cuts = np.hstack([knots, fine_cuts, np.full((places.size, 2), np.inf)])
     order = cuts.argsort(axis=1, kind="stable")
     cuts = np.take_along_axis(cuts, order, axis=1)
     is_kept = np.isfinite(cuts)
+    is_knot = is_kept & (order < knots.shape[1])
     is_kept[:, 1:] &= cuts[:, 1:] != cuts[:, :-1]
     is_kept[:, -2:] = True
-    is_knot = order < n_knots
-    return [_Bins(cuts[at, kept], is_knot[at, kept]) for at, kept in enumerate(is_kept)]
+    return _Bins(places.repeat(is_kept.sum(axis=1)), cuts[is_kept], is_knot[is_kept])
 
 
-def _with_knots(bins: _Bins, knots: Floats) -> _Bins:
-    """The other cuts stay, so that a ramp is still followed closely."""
-    cuts = np.append(np.union1d(bins.cuts[:-2], knots), bins.cuts[-2:])
-    return _Bins(cuts, np.isin(cuts, knots))
+def _sorted_sample(values: Floats, counts: Floats) -> _SortedColumns:
+    step = 1 + counts.size // _SAMPLE_ROWS
+    rows = np.flatnonzero(counts > 0)[::step]
+    return _SortedColumns(values[:, rows].clip(-_LARGEST, _LARGEST), step * counts[rows])
 
 
 def _level_codes(values: Floats, column: Column, counts: Floats, least_rows: float) -> Codes:
@@ -166,10 +176,8 @@ class _Contents(NamedTuple):
     counts: Floats
 
 
-def _number_contents(values: Floats, codes: Codes, all_bins: list[_Bins], counts: Floats) -> list[_Contents]:
-    """For each of some columns (columns, rows)."""
-    cuts = np.concatenate([bins.cuts for bins in all_bins])
-    starts = np.cumsum([0, *(bins.cuts.size for bins in all_bins)])
+def _number_contents(values: Floats, codes: Codes, starts: Ints, cuts: Floats, counts: Floats) -> _Contents:
+    """For some columns (columns, rows), whose bins begin at ``starts``."""
     places = (starts[:-1, None] + codes).ravel()
     totals = sum_by(places, np.tile(counts, len(values)), cuts.size)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -180,8 +188,7 @@ def _number_contents(values: Floats, codes: Codes, all_bins: list[_Bins], counts
     is_one_number[starts[1:] - 1] = False
     if is_one_number.any():
         is_one_number[places[values.ravel() != whole[places]]] = False
-    centres = np.where(is_one_number, whole, centres)
-    return [_Contents(centres[a:b], is_one_number[a:b], totals[a:b]) for a, b in pairwise(starts.tolist())]
+    return _Contents(np.where(is_one_number, whole, centres), is_one_number, totals)
 
 
 def bin_table(
@@ -200,33 +207,32 @@ def bin_table(
     """
     counts = weights * (effective_count(weights) / weights.sum())
     codes = np.empty(table.shape[::-1], dtype=np.uint16)
-    parts: dict[int, tuple[_Bins, _Contents]] = {}
+    parts: list[tuple[_Bins, _Contents]] = []
     is_category = np.array([column.kind == "category" for column in columns], dtype=np.bool_)
     numbers = np.flatnonzero(~is_category)
     at_once = 1 + _CELLS_AT_ONCE // len(table)
     for first in range(0, numbers.size, at_once):
         checkpoint()
-        some = numbers[first : first + at_once].tolist()
+        some = numbers[first : first + at_once]
         values = np.ascontiguousarray(table.T[some])
-        is_date = np.array([columns[at].kind == "date" for at in some])
-        found = zip(some, _number_bins(values, counts, is_date, n_knots, n_bins), strict=True)
-        some_bins = [_with_knots(bins, knots[at]) if at in knots else bins for at, bins in found]
-        for at, own, bins in zip(some, values, some_bins, strict=True):
+        is_date = np.array([columns[at].kind == "date" for at in some.tolist()])
+        sample = _sorted_sample(values, counts)
+        cuts = _knots(sample, n_knots, is_date), _fine_cuts(sample, n_bins, is_date)
+        if given := {place: knots[at] for place, at in enumerate(some.tolist()) if at in knots}:
+            cuts = _with_knots(*cuts, given)
+        bins = _number_bins(some, *cuts)
+        starts = np.append(bins.owners.searchsorted(some), bins.owners.size)
+        for at, own, (start, stop) in zip(some.tolist(), values, pairwise(starts.tolist()), strict=True):
             # NaN sorts after infinity, into the last bin.
-            codes[at] = bins.cuts[:-1].searchsorted(own)
-        some_contents = _number_contents(values, codes[some], some_bins, counts)
-        parts.update(zip(some, zip(some_bins, some_contents, strict=True), strict=True))
-    for at, column in enumerate(columns):
-        if column.kind == "category":
-            codes[at] = _level_codes(table[:, at], column, counts, least_rows)
-            zeros = np.zeros(len(column.levels) + 2)
-            parts[at] = (
-                _Bins(zeros + np.inf, zeros > 0),
-                _Contents(zeros, zeros > 0, sum_by(codes[at], counts, zeros.size)),
-            )
+            codes[at] = bins.cuts[start : stop - 1].searchsorted(own)
+        parts.append((bins, _number_contents(values, codes[some], starts, bins.cuts, counts)))
+    for at in np.flatnonzero(is_category).tolist():
+        codes[at] = _level_codes(table[:, at], columns[at], counts, least_rows)
+        zeros = np.zeros(len(columns[at].levels) + 2)
+        bins = _Bins(np.full(zeros.size, at), zeros + np.inf, zeros > 0)
+        parts.append((bins, _Contents(zeros, zeros > 0, sum_by(codes[at], counts, zeros.size))))
 
-    all_bins, all_contents = zip(*(parts[at] for at in range(len(columns))), strict=True)
-    bins = _Bins(*map(np.concatenate, zip(*all_bins, strict=True)))
-    contents = _Contents(*map(np.concatenate, zip(*all_contents, strict=True)))
-    starts = np.cumsum([0, *(own.cuts.size for own in all_bins)])
-    return BinnedTable(columns, is_category, codes, starts, bins.cuts, bins.is_knot, *contents)
+    owners, *fields = map(np.concatenate, zip(*((*bins, *contents) for bins, contents in parts), strict=True))
+    order = owners.argsort(kind="stable")
+    starts = owners[order].searchsorted(np.arange(len(columns) + 1))
+    return BinnedTable(columns, is_category, codes, starts, *(field[order] for field in fields))
