@@ -51,7 +51,7 @@ def test_exchanges_end_at_the_least_squares_fit_that_no_exchange_improves(seed):
     scores = np.zeros(targets.shape) + (targets @ shares)[:, None]
     subset = Subset(pool, pool.terms[:0], scores, Squared(targets, shares).expand(scores), Limits(1e-9, 9, None))
     subset.grow(5)
-    while subset.exchange():
+    while subset.exchange(0.02):
         pass
 
     def least_squares(terms):

@@ -43,11 +43,12 @@ class Effort(NamedTuple):
 
     growth: float  # the share by which the size grows between two quadratic models of the loss
     most_exchanges: int  # under each of those
+    least_gain: float  # of an exchange, as a share of a term's price
     polishing_rounds: int
     samples_rows: bool  # whether only some of the rows that the reference is sure of are used
 
 
-THOROUGH, QUICK = Effort(0.25, 40, 3, False), Effort(0.7, 14, 0, True)
+THOROUGH, QUICK = Effort(0.25, 40, 0.02, 3, False), Effort(0.7, 14, 0.2, 0, True)
 
 
 class ShortFit(NamedTuple):
@@ -156,8 +157,8 @@ class Shortening:
 
     def _exchange(self, subset: Subset, n_new: int) -> bool:
         """Make the exchanges that the quadratic model asks for. Returns whether there were any."""
-        n_exchanges = 0
-        while n_exchanges < min(_EXCHANGES + 2 * n_new, self._effort.most_exchanges) and subset.exchange():
+        n_exchanges, most = 0, min(_EXCHANGES + 2 * n_new, self._effort.most_exchanges)
+        while n_exchanges < most and subset.exchange(self._effort.least_gain):
             checkpoint()
             n_exchanges += 1
         return n_exchanges > 0

@@ -18,8 +18,6 @@ _DEPENDENT = 1e-4
 _ROUNDING = 1e-6
 #: Beyond this many pairs of a chosen term and another, only the promising others are kept.
 _MOST_ENTRIES = 15_000
-#: An exchange must gain this share of the price of a term.
-_LEAST_GAIN = 0.02
 #: A coefficient this small is 0 but for rounding.
 _NO_SIGN = 1e-9
 
@@ -284,10 +282,10 @@ class Subset:
             gains.append(max(net_gain + self._costs[place], 1e-300))
         return np.array(gains)
 
-    def exchange(self) -> bool:
-        """Make the best exchange of one term for another, if any is worth making."""
+    def exchange(self, least_gain: float) -> bool:
+        """Make the best exchange of one term for another, if it gains this share of a term's price."""
         at, place, net_gain = self._best_move(is_exchange=True)
-        if not net_gain > _LEAST_GAIN * self._limits.price:
+        if not net_gain > least_gain * self._limits.price:
             return False
         self._remove(at)
         self._add(place)
