@@ -23,6 +23,7 @@ from marginwise.learning.spreads import effect_spreads
 from marginwise.metrics.estimates import Estimate
 from marginwise.selection.plans import Plan
 from marginwise.support.arrays import Floats, Labels
+from marginwise.support.memory import reuse_freed_memory
 from marginwise.support.parallel import sharing
 from marginwise.tables.columns import Column
 from marginwise.tables.headers import Header
@@ -96,6 +97,7 @@ def learn(
     is_in_time: bool = False,
 ) -> Learned:
     """``table`` is encoded, and has just these ``columns``. A plan that ``is_in_time`` holds out later rows."""
+    reuse_freed_memory()
     search: Search
     if isinstance(options, NumericOptions):
         search = NumericSearch(table, columns, labels, plan, options)

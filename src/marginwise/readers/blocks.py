@@ -50,11 +50,9 @@ def field_ends(data: bytes, delimiter: str, width: int) -> Ints | None:
         is_break &= is_outside
         is_end &= is_outside
     is_end |= is_break
-    ends = np.flatnonzero(is_end)
-    if ends.size != width * np.count_nonzero(is_break):
-        return None
-    rows = ends.reshape(-1, width)
-    return rows if is_break[rows[:, -1]].all() else None
+    ends, breaks = np.flatnonzero(is_end), np.flatnonzero(is_break)
+    is_rectangle = ends.size == width * breaks.size and np.array_equal(ends[width - 1 :: width], breaks)
+    return ends.reshape(-1, width) if is_rectangle else None
 
 
 def _row_starts(ends: Ints) -> Ints:
@@ -64,18 +62,16 @@ def _row_starts(ends: Ints) -> Ints:
 def has_one_row_a_line(data: bytes, delimiter: str, ends: Ints) -> bool:
     """Whether no row is empty, and none is broken over lines."""
     text = np.frombuffer(data, np.uint8)
-    if np.count_nonzero(text == _NEWLINE) != len(ends):
+    if b'"' in data and np.count_nonzero(text == _NEWLINE) != len(ends):
         return False
     if b"\r" in data and np.count_nonzero(text == _RETURN) != np.count_nonzero(text[ends[:, -1] - 1] == _RETURN):
         return False
     starts, nothing = _row_starts(ends), b' \t\r\n"`\xc2\xa0' + delimiter.encode()
-    second_bytes = text[np.minimum(starts + 1, text.size - 1)]
-    may_be_empty = np.isin(text[starts], list(nothing)) & (
-        (text[starts] != _QUOTE) | np.isin(second_bytes, list(nothing))
-    )
-    return all(
-        data[start:end].strip(nothing) for start, end in zip(starts[may_be_empty], ends[may_be_empty, -1], strict=True)
-    )
+    is_nothing = np.isin(np.arange(256), list(nothing))
+    rows = np.flatnonzero(is_nothing[text[starts]])  # Only these may be empty.
+    second_bytes = text.take(starts[rows] + 1, mode="clip")
+    rows = rows[(text[starts[rows]] != _QUOTE) | is_nothing[second_bytes]]
+    return all(data[start:end].strip(nothing) for start, end in zip(starts[rows], ends[rows, -1], strict=True))
 
 
 def _has_indented_field(data: bytes, ends: Ints) -> bool:
@@ -144,7 +140,8 @@ class BlockParser:
             low_memory=False,
             engine="c",
         )
-        return frame.set_axis(list(names), axis=1)
+        frame.columns = pd.Index(list(names))
+        return frame
 
     def columns(self, data: bytes, delimiter: str, ends: Ints) -> dict[int, Values]:
         """The requested columns of a block whose fields have these ``ends``."""
@@ -163,9 +160,9 @@ class BlockParser:
 
     def _plain_numbers(self, frame: pd.DataFrame, data: bytes, ends: Ints) -> dict[int, Values]:
         """Without the columns of whole numbers that have zeros in front, which are codes."""
-        is_number = [at in self._numbers and dtype.kind in "iuf" for at, dtype in frame.dtypes.items()]
-        parsed = frame if all(is_number) else frame.loc[:, is_number]
+        parsed = frame.select_dtypes("number")
         places, values = parsed.columns.to_numpy(dtype=np.int64), parsed.to_numpy(dtype=np.float64).T
         is_plain = _has_fractions(values)
         is_plain[~is_plain] = ~_is_zero_padded(data, ends, places[~is_plain])
+        is_plain &= np.isin(places, list(self._numbers))
         return {at: own for at, own, plain in zip(places.tolist(), values, is_plain, strict=True) if plain}

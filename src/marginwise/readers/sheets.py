@@ -11,6 +11,7 @@ import pandas as pd
 
 from marginwise.readers.joining import ColumnBuilder
 from marginwise.support.arrays import Ints, Labels, Mask
+from marginwise.support.memory import reuse_freed_memory
 from marginwise.support.progress import report_progress
 from marginwise.support.text import listing
 from marginwise.tables.cells import Cells, Values
@@ -85,6 +86,7 @@ class Sheet:
     empty_lines: list[int] = field(default_factory=list)
 
     def pieces(self, request: Request) -> Iterator[Piece]:
+        reuse_freed_memory()
         n_rows = last_line = 0
         for piece in self.read(request):
             n_rows, last_line = n_rows + piece.lines.size, int(piece.lines[-1])

@@ -23,11 +23,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def _without_unused(values: Values) -> Values:
-    if not isinstance(values, Factorized):
-        return values
-    is_used = values.counts > 0
-    new_codes = np.append(is_used.cumsum() - 1, -1).astype(np.int32)
-    return Factorized(new_codes[values.codes], values.distinct[is_used])
+    return values.without_unused() if isinstance(values, Factorized) else values
 
 
 class Thinning:

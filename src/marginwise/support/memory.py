@@ -1,14 +1,17 @@
-"""Refusing an array that would not fit, before it is built."""
+"""Refusing an array that would not fit, before it is built, and keeping freed memory at hand."""
 
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 import psutil
 
 #: Working with an array takes copies of it, so one may fill only this share of the memory.
 _SHARE = 0.4
 #: An array of fewer bytes than this fits anywhere, and is not worth asking the system about.
 _SMALL = 1e6
+#: A little below the largest block from which glibc learns how much freed memory to keep.
+_LARGE_BLOCK = 31_000_000
 #: Where Linux lists the control groups of this process, and where it shows their settings.
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUP_ROOT = Path("/sys/fs/cgroup")
@@ -58,3 +61,12 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
             f"{what} would take {n_bytes / 1e9:,.1f} GB, too much for the {total_memory() / 1e9:.1f} GB of memory "
             f"here. {advice}"
         )
+
+
+def reuse_freed_memory() -> None:
+    """For work that makes and drops arrays of a few megabytes again and again.
+
+    glibc hands freed memory back to the system, and pays for each page anew, beyond twice the largest block that it
+    has seen freed. So it is shown a large one, which is never written and costs nothing.
+    """
+    np.empty(_LARGE_BLOCK, np.uint8)

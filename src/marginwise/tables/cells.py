@@ -55,6 +55,14 @@ class Factorized:
         """How many rows have each distinct value."""
         return np.bincount(np.add(self.codes, 1, dtype=np.intp), minlength=self.distinct.size + 1)[1:]
 
+    def without_unused(self) -> "Factorized":
+        """With only the values that some row has."""
+        is_used = self.counts > 0
+        if is_used.all():
+            return self
+        new_codes = np.append(np.cumsum(is_used) - 1, -1).astype(self.codes.dtype)
+        return Factorized(new_codes[self.codes], self.distinct[is_used])
+
     def objects(self) -> Labels:
         """Each row's value, with None for an empty one."""
         return np.append(self.distinct, np.array([None]))[self.codes]
@@ -140,13 +148,7 @@ class Cells:
             column = Factorized.of(self.values)
         except TypeError as error:
             raise TypeError(f"{self.title}: each argument must be a string or a number ({error}).") from None
-        if not isinstance(self.values, Factorized | pd.Categorical):
-            return column
-        is_used = column.counts > 0
-        if is_used.all():
-            return column
-        new_codes = np.append(np.cumsum(is_used) - 1, -1)
-        return Factorized(new_codes[column.codes], column.distinct[is_used])
+        return column.without_unused() if isinstance(self.values, Factorized | pd.Categorical) else column
 
     @property
     def codes(self) -> NDArray[np.signedinteger]:
