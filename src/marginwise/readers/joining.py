@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from marginwise.support.arrays import Floats
 from marginwise.tables.backends import plain_values
 from marginwise.tables.cells import Factorized, Values
 from marginwise.tables.spellings import level_text
@@ -13,18 +14,26 @@ class ColumnBuilder:
 
     def __init__(self, decimal_mark: str | None) -> None:
         self._decimal_mark = decimal_mark or "."
-        #: The floats that the column begins with. Growing in place, they are never held twice.
-        self._floats = bytearray()
+        #: The floats that the column begins with, and room for more. So the pieces need not be kept.
+        self._floats, self._n_floats = np.empty(0), 0
         self._parts: list[Values] = []
 
     def add(self, part: Values) -> None:
         if not self._parts and isinstance(part, np.ndarray) and part.dtype == np.float64:
-            self._floats += np.ascontiguousarray(part).data
+            self._add_floats(part)
         else:
             self._parts.append(part)
 
+    def _add_floats(self, floats: Floats) -> None:
+        start, end = self._n_floats, self._n_floats + floats.size
+        if end > self._floats.size:
+            larger = np.empty(max(end, 2 * self._floats.size))
+            larger[:start] = self._floats[:start]
+            self._floats = larger
+        self._floats[start:end], self._n_floats = floats, end
+
     def column(self) -> Values:
-        parts = [np.frombuffer(self._floats), *self._parts] if self._floats else self._parts
+        parts = [self._floats[: self._n_floats], *self._parts] if self._n_floats else self._parts
         if len(parts) == 1:
             return parts[0]
         arrays = [part for part in parts if not isinstance(part, Factorized | pd.Categorical)]
