@@ -1,8 +1,10 @@
 """What the fit updates or prices by shortcuts, against the same computed from scratch."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from marginwise.learning.dictionary import single_terms
 from marginwise.learning.pool import Pool
@@ -11,7 +13,8 @@ from marginwise.learning.subsets import Limits, Subset
 from marginwise.solvers.newton.hessians import HessianCache
 from marginwise.solvers.newton.losses import Multinomial, Squared
 from marginwise.solvers.newton.quadratics import minimise_stored
-from tests.test_reference import problem
+from marginwise.tables.binning import bin_table
+from tests.test_reference import COLUMNS, problem
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -42,8 +45,8 @@ def test_a_step_on_nearly_equal_features_reaches_the_optimum():
     assert (np.abs(gradient) <= l1 + 1e-10).all()
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_exchanges_end_at_the_least_squares_fit_that_no_exchange_improves(seed):
+def five_terms(seed):
+    """A pool, a subset of it that is fitted to two outputs, and a function that does so with any terms."""
     table, dictionary, rows = problem(seed)
     rng, shares = np.random.default_rng(seed), rows.weights / rows.weights.sum()
     targets = np.sin(np.nan_to_num(table) @ rng.normal(size=(3, 2))).T
@@ -51,14 +54,20 @@ def test_exchanges_end_at_the_least_squares_fit_that_no_exchange_improves(seed):
     scores = np.zeros(targets.shape) + (targets @ shares)[:, None]
     subset = Subset(pool, pool.terms[:0], scores, Squared(targets, shares).expand(scores), Limits(1e-9, 9, None))
     subset.grow(5)
-    while subset.exchange(0.02):
-        pass
 
     def least_squares(terms):
         design = np.vstack([np.ones(shares.size), dictionary.values(terms)]).T
         coefs = np.linalg.lstsq(design * shares[:, None] ** 0.5, (targets * shares**0.5).T)[0]
         return coefs, shares @ ((design @ coefs - targets.T) ** 2).sum(axis=1)
 
+    return pool, subset, least_squares
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_exchanges_end_at_the_least_squares_fit_that_no_exchange_improves(seed):
+    pool, subset, least_squares = five_terms(seed)
+    while subset.exchange(0.02):
+        pass
     coefs, least = least_squares(subset.terms)
     assert_allclose(subset.coefs(), coefs, atol=1e-4)
     chosen = pool.places(subset.terms)
@@ -66,6 +75,33 @@ def test_exchanges_end_at_the_least_squares_fit_that_no_exchange_improves(seed):
         others = np.delete(chosen, leaving)
         for place in np.flatnonzero(~pool.clashes(others).any(axis=0)):
             assert least_squares(pool.terms[[*others, place]])[1] > least - 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_sizes_on_the_way_get_their_least_squares_fits(seed):
+    _, subset, least_squares = five_terms(seed)
+    nested = subset.nested(subset.coefs(), 3)
+    assert [len(terms) for terms, _ in nested] == [2, 3, 4]
+    for terms, coefs in nested:
+        assert_allclose(coefs, least_squares(terms)[0], atol=1e-4)
+
+
+def test_columns_that_are_binned_together_get_the_bins_that_each_gets_alone():
+    rng = np.random.default_rng(0)
+    table = np.column_stack([rng.normal(size=300), rng.integers(0, 4, 300), rng.lognormal(size=(300, 3))])
+    table[rng.random(table.shape) < 0.1] = np.nan
+    columns = [COLUMNS[1], COLUMNS[2], *[COLUMNS[1]] * 3]
+    knots = {2: np.array([0.5, 1.0, 1.37]), 4: np.array([2.0])}
+    binned = partial(bin_table, weights=rng.random(300), n_knots=5, n_bins=32, least_rows=5)
+    together = binned(table, columns, knots=knots)
+    for at, column in enumerate(columns):
+        alone = binned(table[:, [at]], [column], knots={0: knots[at]} if at in knots else {})
+        own = slice(*together.starts[at : at + 2])
+        assert_array_equal(together.codes[at], alone.codes[0])
+        for name in ("cuts", "is_knot", "centres", "counts"):
+            assert_array_equal(getattr(together, name)[own], getattr(alone, name))
+        if at in knots:
+            assert_array_equal(alone.cuts[alone.is_knot], knots[at])
 
 
 @pytest.mark.parametrize("n_outputs", [1, 3])

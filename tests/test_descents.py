@@ -1,0 +1,53 @@
+"""Paths that stop early lose nothing against paths that are followed to the end."""
+
+import numpy as np
+import pytest
+
+from marginwise import AdaptiveClassifier
+from marginwise.learning import descents
+from marginwise.learning.descents import Descent, Grid, race
+from tests.test_short_formula import sample
+
+
+class Curve:
+    """A family whose held-out losses are known. Its alphas are their places."""
+
+    def __init__(self, losses):
+        self._all, self.alphas, self.losses = losses, [], []
+
+    def extend(self, alphas, n_jobs):
+        self.alphas += alphas.tolist()
+        self.losses += [self._all[at] for at in alphas]
+
+
+def lengths_after_race(*curves, tie=0.0):
+    families = [Curve(losses) for losses in curves]
+    race([Descent(family, Grid(np.arange(5), 2), 1) for family in families], tie)
+    return [len(family.losses) for family in families]
+
+
+def test_a_path_ends_one_step_after_its_least_loss_or_with_its_grid():
+    assert lengths_after_race([0.6, 0.5, 0.45, 0.46, 0.47]) == [4]
+    assert lengths_after_race([0.6, 0.5, 0.4, 0.3, 0.2]) == [5]
+
+
+def test_a_family_that_is_behind_goes_on_only_while_it_could_catch_up():
+    leader = [0.40, 0.35, 0.33, 0.34, 0.35]
+    slow, quick = [0.50, 0.49, 0.48, 0.47, 0.46], [0.60, 0.50, 0.40, 0.30, 0.31]
+    assert lengths_after_race(slow, leader, quick) == [2, 4, 5]
+
+
+def test_a_family_goes_on_if_it_could_tie():
+    leader, close = [0.40, 0.35, 0.36, 0.37, 0.38], [0.370, 0.367, 0.365, 0.366, 0.367]
+    assert lengths_after_race(close, leader) == [2, 3]
+    assert lengths_after_race(close, leader, tie=0.02) == [4, 3]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_formula_is_that_of_a_search_that_gives_up_on_no_family(seed, monkeypatch):
+    X, y = sample(2000, 6, lambda X: 2 * X[:, 0] * X[:, 1] + 2 * np.sin(3 * X[:, 2:]).sum(axis=1), seed)
+    model = AdaptiveClassifier().fit(X, y)
+    monkeypatch.setattr(descents, "_STEPS_OF_HOPE", np.inf)
+    patient = AdaptiveClassifier().fit(X, y)
+    assert model.formula(17) == patient.formula(17)
+    assert len(model.cv_results_["alpha"]) < len(patient.cv_results_["alpha"])
