@@ -58,6 +58,7 @@ def worst_violation(model, X, directions, positive):
             ScorecardClassifier(),
             ScorecardClassifier(max_points=3),
             ScorecardClassifier(8, max_points=5, keep=["grade"]),
+            AdaptiveClassifier("pairwise", max_terms=3, keep=["opened"]),
         ]
     ),
 )
@@ -152,6 +153,14 @@ def test_kept_columns_stay_where_nothing_has_a_signal(options, n_classes):
     model = AdaptiveClassifier(keep=["sex", "age"], **options).fit(X, np.arange(200) % n_classes)
     assert {"age", "sex"} <= set(model.selected_features_)
     assert model.frontier_["chosen"].sum() == 1
+
+
+def test_a_kept_column_without_effect_outlasts_the_detours_of_a_capped_formula():
+    X, y = wavy_table(0)
+    X["idle"] = np.random.default_rng(1).normal(size=len(X))
+    model = AdaptiveClassifier("pairwise", max_terms=3, keep=["idle"]).fit(X, y)
+    assert len(model.terms_) == 3
+    assert "idle" in model.selected_features_
 
 
 def test_a_kept_column_stays_against_its_direction(loans):

@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from marginwise import AdaptiveClassifier
 from marginwise.formula import Numbers, Ramp
+from marginwise.learning import shortening
 from tests.conftest import loan_table
 
 
@@ -132,6 +133,45 @@ def test_the_frontier_has_every_size_and_max_terms_caps_it():
         assert len(model.terms_) == size
         assert log_loss(test["status"], proba) == pytest.approx(row["log_loss"], abs=4 * row["standard_error"])
         assert roc_auc_score(test["status"], proba[:, 1]) == pytest.approx(row["auc"], abs=0.04)
+
+
+def test_detours_bring_a_capped_formula_nearer_a_law_of_products(monkeypatch):
+    def ramp(x, start, top):
+        return np.clip((x - start) / (top - start), 0, 1)
+
+    def law(X):
+        a, b = X.T
+        return (
+            8
+            + 13 * ramp(a, -1, -2) * ramp(b, -0.5, -0.8)
+            - 15 * ramp(a, 0.6, 2.5) * ramp(b, 1, 0.6)
+            - 12 * (a <= 0.7) * ramp(b, -0.4, -1)
+            - 10 * ramp(a, 2.5, 1.2) * ramp(b, -1, 1)
+        )
+
+    def excess_loss():
+        X_new, y_new = sample(20_000, 2, law, 99)
+        models = [AdaptiveClassifier(max_terms=4).fit(*sample(3000, 2, law, seed)) for seed in range(5)]
+        losses = [log_loss(y_new, model.predict_proba(X_new)) for model in models]
+        return np.mean(losses) - log_loss(y_new, expit(law(X_new)))
+
+    with_detours = excess_loss()
+    monkeypatch.setattr(shortening, "_MOST_FOR_DETOURS", 0)
+    assert with_detours < 0.85 * excess_loss()
+
+
+def test_the_frontier_of_several_classes_is_right_at_its_smallest_sizes():
+    def blobs(n_rows, seed):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(6, size=n_rows)
+        return 2 * np.random.default_rng(0).normal(size=(6, 8))[y] + rng.normal(size=(n_rows, 8)), y
+
+    (X, y), (X_new, y_new) = blobs(1500, 1), blobs(10_000, 2)
+    estimates = AdaptiveClassifier().fit(X, y).frontier_["log_loss"]
+    capped = [AdaptiveClassifier(max_terms=size).fit(X, y) for size in (1, 2, 3)]
+    assert estimates[0] == pytest.approx(np.log(6), abs=0.02)
+    # Formulas of one size from different samples differ by a tenth themselves.
+    assert_allclose(estimates[1:4], [log_loss(y_new, model.predict_proba(X_new)) for model in capped], rtol=0.15)
 
 
 def test_the_fit_as_it_is_keeps_small_terms_that_shortening_drops():

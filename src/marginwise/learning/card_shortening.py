@@ -23,10 +23,6 @@ def _points(short: ShortFit) -> Floats:
     return (short.fit.coefs[:, 0] / short.fit.unit).round()
 
 
-def _coefs(short: ShortFit) -> Floats:
-    return np.vstack([short.fit.intercepts, short.fit.coefs])
-
-
 class CardShortening(Shortening):
     """Each size is found with real coefficients, and then rounded. The chosen one's conditions then move again."""
 
@@ -73,7 +69,7 @@ class CardShortening(Shortening):
         if not len(terms):
             return short
         values = self._values(terms)
-        iterate = Iterate.at(_coefs(short), values, self.loss)
+        iterate = Iterate.at(short.stacked_coefs, values, self.loss)
         curvature = (iterate.expansion.curvature[0] + self._ideal.curvature[0]) / 2
         shares = curvature / curvature.sum()
         hessian = gram(values[1:] - (values[1:] @ shares)[:, None], shares)
@@ -108,7 +104,7 @@ class CardShortening(Shortening):
     def _exchanged_whole(self, card: ShortFit) -> ShortFit:
         """With one condition moved or replaced, and the others' points as they are, if that helps."""
         pool, terms = self._pool, card.fit.terms
-        chosen, iterate = pool.places(terms), Iterate.at(_coefs(card), self._values(terms), self.loss)
+        chosen, iterate = pool.places(terms), Iterate.at(card.stacked_coefs, self._values(terms), self.loss)
         changes, new_points = self._exchange_changes(card, iterate, chosen)
         changes += self._limits.price * (pool.costs - pool.costs[chosen, None])
         changes[:, chosen] = np.inf
@@ -138,7 +134,7 @@ class CardShortening(Shortening):
             checkpoint()
             last, card = card, self._exchanged_whole(card)
             if card is last:  # The conditions have settled, but other points may suit them now.
-                unrounded, _ = self._refit(card.fit.terms, _coefs(card))
+                unrounded, _ = self._refitted(card)
                 card = min(card, self._rounded(unrounded, _N_TRIED), key=lambda one: round(one.criterion, 9))
             if card is last:
                 break

@@ -166,6 +166,14 @@ class Pool:
             is_barred[~(stays & is_anchor[chosen]).any(axis=1)] |= ~is_anchor
         return is_barred
 
+    def are_needed(self, chosen: Ints) -> Mask:
+        """Which of these are the only term that keeps a kept column."""
+        is_needed = np.zeros(chosen.size, dtype=np.bool_)
+        for column in self.dictionary.constraints.kept:
+            is_anchor = self.anchors_of(column)[chosen]
+            is_needed |= is_anchor & (np.count_nonzero(is_anchor) == 1)
+        return is_needed
+
     def anchors_of(self, column: int) -> Mask:
         """The terms of which a formula needs one, if it must keep this column."""
         is_single = self.terms[:, 1] == NONE

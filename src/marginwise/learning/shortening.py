@@ -10,10 +10,10 @@ import numpy as np
 
 from marginwise.learning import defaults
 from marginwise.learning.dictionary import NONE, Dictionary, Fit
-from marginwise.learning.level_sets import groupings_of_codes
 from marginwise.learning.pool import Pool, term_costs, turned
 from marginwise.learning.products import ProductSearch
-from marginwise.learning.reference import Model, level_groupings, with_mixed_rows
+from marginwise.learning.projection import offered_factors, target_of
+from marginwise.learning.reference import Model
 from marginwise.learning.subsets import Limits, Subset
 from marginwise.solvers.newton.elastic_net import Iterate, Penalty, minimise
 from marginwise.solvers.newton.hessians import HessianCache
@@ -22,20 +22,18 @@ from marginwise.solvers.newton.signs import usable_slopes, within
 from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.support.checks import effective_count
 from marginwise.support.parallel import checkpoint
-from marginwise.support.sampling import LEAST_SAMPLED, important_rows
 
 #: Each quadratic model of the loss is used for this many exchanges, and two more for each new term.
 _EXCHANGES = 5
-#: When rows are sampled, even the surest have this share of an average row's chance.
-_LEAST_CHANCE = 0.2
-#: ... and at most this many are taken. The target has no noise, so more would hardly change the formula.
-_MOST_SAMPLED = 10_000
-#: Of more factors than this, those with two free knots are offered only if the reference has them.
-_MOST_FACTORS = 10_000
 #: The new products that each of those models is offered.
 _N_PROPOSED = 30
 #: The best few of them are also offered with their factors turned round.
 _N_TURNED = 8
+#: With products or several classes, a formula makes detours if a limit holds it to at most this many terms.
+#: Other formulas are seldom stuck.
+_MOST_FOR_DETOURS = 12
+#: With several classes and up to this many terms, the quadratic model's coefficients are too far off to be used.
+_FEW_TERMS = 6
 
 
 class Effort(NamedTuple):
@@ -45,16 +43,27 @@ class Effort(NamedTuple):
     most_exchanges: int  # under each of those
     least_gain: float  # of an exchange, as a share of a term's price
     polishing_rounds: int
+    detours: tuple[int, ...]  # each adds so many times the formula's terms, and drops as many
     samples_rows: bool  # whether only some of the rows that the reference is sure of are used
 
 
-THOROUGH, QUICK = Effort(0.25, 40, 0.02, 3, False), Effort(0.7, 14, 0.2, 0, True)
+THOROUGH = Effort(0.25, most_exchanges=40, least_gain=0.02, polishing_rounds=3, detours=(2, 1, 3), samples_rows=False)
+QUICK = Effort(0.7, most_exchanges=14, least_gain=0.2, polishing_rounds=0, detours=(2, 1), samples_rows=True)
 
 
 class ShortFit(NamedTuple):
     fit: Fit
     distance: float
     criterion: float  # the distance plus the price of its terms, which is Arlot and Bartlett's (11)
+
+    @property
+    def stacked_coefs(self) -> Floats:
+        """The intercepts first."""
+        return np.vstack([self.fit.intercepts, self.fit.coefs])
+
+
+def _better(old: tuple[ShortFit, Iterate], new: tuple[ShortFit, Iterate]) -> tuple[ShortFit, Iterate]:
+    return new if new[0].criterion < old[0].criterion else old
 
 
 def _length(slopes: Floats) -> Floats:
@@ -86,31 +95,9 @@ class Shortening:
         effort: Effort,
         offered: Dictionary | None = None,
     ) -> None:
-        columns = np.union1d(reference.columns(dictionary), dictionary.constraints.kept)
-        codes, self.weights = with_mixed_rows(dictionary, weights, columns, reference.n_free_scores)
-        on_rows = dictionary.on(codes)
-        self.loss, self._scores = reference.target(on_rows, self.weights)
-        self._ideal = self.loss.expand(self._scores)
-        if effort.samples_rows and self.weights.size >= LEAST_SAMPLED:
-            doubts = self._ideal.own_curvature.sum(axis=0)
-            sizes = np.maximum(doubts / doubts.mean(), _LEAST_CHANCE)
-            rows, lifts = important_rows(sizes, max(sizes.sum() / _MOST_SAMPLED, 1.0))
-            on_rows, self.weights = dictionary.on(codes.take(rows, axis=1)), self.weights[rows] * lifts
-            self.loss, self._scores = reference.target(on_rows, self.weights)
-            self._ideal = self.loss.expand(self._scores)
-        groupings = level_groupings(dictionary, reference, columns)
-        sets_of_codes = groupings_of_codes(dictionary, reference.fits)
-        if offered is None:
-            self.dictionary = on_rows.with_groupings(groupings + sets_of_codes)
-        else:
-            self.dictionary = offered.on(on_rows.codes).with_groupings(groupings)
-        is_offered = np.isin(self.dictionary.sources, columns) & (self.dictionary.variances > 0)
-        has_codes = np.isin(self.dictionary.sources, [grouping.column for grouping in sets_of_codes])
-        is_offered &= has_codes | ~self.dictionary.is_code
-        if np.count_nonzero(is_offered) > _MOST_FACTORS:
-            in_reference = np.concatenate([fit.terms.ravel() for fit in reference.fits]) >> 1
-            is_offered &= self.dictionary.is_simple | np.isin(np.arange(is_offered.size), in_reference)
-        factors = np.flatnonzero(is_offered)
+        target = target_of(dictionary, reference, weights, samples_rows=effort.samples_rows)
+        self.loss, self.weights, self._scores, self._ideal = target.loss, target.weights, target.scores, target.ideal
+        self.dictionary, factors = offered_factors(target.on_rows, reference, offered)
         self._pool = Pool.of(self.dictionary, factors)
         self._limits, self._effort, self._n_rows = limits, effort, effective_count(weights)
         self._products = ProductSearch(self.dictionary, factors, self._n_rows) if reference.has_products else None
@@ -134,6 +121,9 @@ class Shortening:
             iterate = Iterate.at(start, values, self.loss)
             iterate = minimise_with_ridge(self.loss, values, ridge, iterate, self._limits.price)
         return self._short_fit(terms, iterate.coefs, iterate.expansion.value - self._ideal.value), iterate
+
+    def _refitted(self, short: ShortFit) -> tuple[ShortFit, Iterate]:
+        return self._refit(short.fit.terms, short.stacked_coefs)
 
     def _short_fit(self, terms: Ints, coefs: Floats, distance: float) -> ShortFit:
         fit = Fit(terms, within(self.dictionary.signs_of(terms), coefs[1:]), coefs[0], self.dictionary.groupings)
@@ -167,7 +157,7 @@ class Shortening:
         """The fit after those exchanges, unless the quadratic model has misled them."""
         if not self._exchange(subset, n_new):
             return short, iterate
-        return min((short, iterate), self._refit(subset.terms, subset.coefs()), key=lambda pair: pair[0].criterion)
+        return _better((short, iterate), self._refit(subset.terms, subset.coefs()))
 
     def _shortest(self) -> tuple[ShortFit, Iterate]:
         """One term for each kept column, and no others."""
@@ -183,6 +173,10 @@ class Shortening:
 
     def _short_fits(self, nested: list[tuple[Ints, Floats]], distances: Floats) -> list[ShortFit]:
         return [self._short_fit(*own, distance) for own, distance in zip(nested, distances, strict=True)]
+
+    def _refitted_if_rough(self, short: ShortFit) -> ShortFit:
+        is_rough = self._ideal.coupling is not None and 0 < len(short.fit.terms) <= _FEW_TERMS
+        return self._refitted(short)[0] if is_rough else short
 
     def frontier(self) -> list[ShortFit]:
         """A formula of each size, from the shortest until more terms are not worth their price."""
@@ -213,20 +207,50 @@ class Shortening:
         short, iterate = self._shortest()
         frontier, n_new = [short], 0
         for stop in [*_stops_to(chosen, self._effort.growth), last] if len(self._pool) else []:
-            subset = self._subset(short.fit.terms, iterate)
-            if n_new:
-                self._exchange(subset, n_new)
-            gains = subset.grow(stop + 1 - len(frontier))
+            subset, place = self._subset(short.fit.terms, iterate), len(frontier) - 1
+            has_exchanged = n_new > 0 and self._exchange(subset, n_new)
+            gains = subset.grow(stop - place)
             short, iterate = self._refit(subset.terms, subset.coefs())
             n_new, still_to_gain = gains.size, gains[::-1].cumsum()[::-1]
-            on_the_way = subset.nested(iterate.coefs, n_new)
-            frontier[-1:] = [*self._short_fits(on_the_way, short.distance + still_to_gain), short]
+            on_the_way = self._short_fits(subset.nested(iterate.coefs, n_new), short.distance + still_to_gain)
+            exchanged, *longer = [*map(self._refitted_if_rough, on_the_way), short]
+            if has_exchanged and n_new and place == chosen:
+                exchanged, _ = self._refitted(exchanged)
+            if has_exchanged and exchanged.criterion < frontier[place].criterion:
+                frontier[place] = exchanged
+            frontier += longer
         return frontier
+
+    def _detour(self, short: ShortFit, iterate: Iterate, n_more: int) -> tuple[ShortFit, Iterate]:
+        """The same size by way of a longer formula, which finds terms that are only good together.
+
+        Each quadratic model about doubles the formula on the way out, and drops a third of it on the way back.
+        """
+        size = len(short.fit.terms)
+        while (n_terms := len(short.fit.terms)) < size + n_more:
+            subset = self._subset(short.fit.terms, iterate)
+            n_new = subset.grow(min(size + n_more - n_terms, 2 + n_terms)).size
+            if not n_new:
+                break
+            self._exchange(subset, n_new)
+            short, iterate = self._refit(subset.terms, subset.coefs())
+        while (n_terms := len(short.fit.terms)) > size:
+            subset = self._subset(short.fit.terms, iterate)
+            for _ in range(min(n_terms - size, 1 + n_terms // 3)):
+                subset.drop()
+                self._exchange(subset, 0)
+            short, iterate = self._refit(subset.terms, subset.coefs())
+        return self._exchanged(self._subset(short.fit.terms, iterate), short, iterate, 1)
 
     def polish(self, short: ShortFit) -> ShortFit:
         """The same size again, with its own coefficients and any further exchanges."""
-        short, iterate = self._refit(short.fit.terms, np.vstack([short.fit.intercepts, short.fit.coefs]))
-        for _ in range(self._effort.polishing_rounds if len(short.fit.terms) else 0):
+        short, iterate = self._refitted(short)
+        size = len(short.fit.terms)
+        may_be_stuck = self._products is not None or self._ideal.coupling is not None
+        if may_be_stuck and size == self._limits.max_terms <= _MOST_FOR_DETOURS:
+            for times in self._effort.detours:
+                short, iterate = _better((short, iterate), self._detour(short, iterate, times * size))
+        for _ in range(self._effort.polishing_rounds if size else 0):
             last = short
             short, iterate = self._exchanged(self._subset(short.fit.terms, iterate), short, iterate, 1)
             if short is last:

@@ -1,4 +1,4 @@
-"""Adding and exchanging terms under a quadratic model of the loss, which makes it least squares."""
+"""Adding, dropping and exchanging terms under a quadratic model of the loss, which makes it least squares."""
 
 from typing import NamedTuple
 
@@ -281,6 +281,12 @@ class Subset:
             self._add(place)
             gains.append(max(net_gain + self._costs[place], 1e-300))
         return np.array(gains)
+
+    def drop(self) -> None:
+        """Give up the term that is missed the least, for what it costs."""
+        losses = _squares(self._coefs.T) / (2 * self._inverse.diagonal()) - self._costs[self._chosen]
+        losses[self._pool.are_needed(self._chosen)] = np.inf
+        self._remove(int(losses.argmin()))
 
     def exchange(self, least_gain: float) -> bool:
         """Make the best exchange of one term for another, if it gains this share of a term's price."""
