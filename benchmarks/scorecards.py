@@ -96,16 +96,33 @@ def card_targets(runs):
     target("AUC of the credit scale", means["AUC"]["credit scale"], at_least=means["AUC"]["optbinning"])
 
 
+def boosted_pairs(split, monotone, risk):
+    """The test log loss of trees that, like a formula, join two columns at most."""
+    from lightgbm import LGBMClassifier
+
+    directions = [monotone.get(name, 0) for name in split.X]
+    trees = LGBMClassifier(max_depth=2, n_estimators=600, learning_rate=0.05, n_jobs=1, verbose=-1)
+    trees.set_params(monotone_constraints=directions).fit(split.X, split.y == risk)
+    return log_loss(split.y_test == risk, trees.predict_proba(split.X_test))
+
+
+def formula_loss(split, monotone, risk):
+    model = AdaptiveClassifier(monotone=monotone, pos_label=risk, n_jobs=1).fit(split.X, split.y)
+    return log_loss(split.y_test, model.predict_proba(split.X_test))
+
+
+def cost_of_directions(loss, some_splits, monotone, risk):
+    held, free = (np.mean([loss(split, own, risk) for split in some_splits]) for own in (monotone, {}))
+    return held / free
+
+
 def direction_targets(folder):
     for name, (risk, rising, falling) in DIRECTIONS.items():
-        monotone, losses = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1), []
-        for split in splits(folder, name, 5, MOST_ROWS):
-            models = (AdaptiveClassifier(monotone=own, pos_label=risk, n_jobs=1) for own in (monotone, None))
-            losses.append(
-                [log_loss(split.y_test, one.fit(split.X, split.y).predict_proba(split.X_test)) for one in models]
-            )
-        held, free = np.mean(losses, axis=0)
-        target(f"log loss with {len(monotone)} directions on {name}, over that with none", held / free, at_most=1.01)
+        monotone = dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
+        job = list(splits(folder, name, 5, MOST_ROWS)), monotone, risk
+        ours, theirs = cost_of_directions(formula_loss, *job), cost_of_directions(boosted_pairs, *job)
+        target(f"log loss with {len(monotone)} directions on {name}, over that with none", ours, at_most=1.01)
+        print(f"... and for LightGBM with trees of depth 2: {theirs:.3f}")
 
 
 def main():
