@@ -79,3 +79,31 @@ def test_a_full_disk_neither_stops_the_call_nor_brings_back_older_code(project):
     project.write(factor=10)
     assert project.run(FULL_DISK) == (210, False)
     assert project.run() == (210, False)
+
+
+#: Ctrl-C during LLVM's work is noticed in the first Python code to run, which is this call back from it.
+CTRL_C_IN_LLVM = """
+import _thread, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)
+from llvmlite.binding import executionengine as engine
+read = engine.string_at
+
+def interrupted(*arguments):
+    engine.string_at = read
+    _thread.interrupt_main()
+    return read(*arguments)
+
+engine.string_at = interrupted
+try:
+    scale(21)
+    time.sleep(1)
+except KeyboardInterrupt:
+    pass
+else:
+    raise SystemExit("Ctrl-C was lost.")
+"""
+
+
+def test_ctrl_c_in_a_call_back_from_the_compiler_is_not_lost_and_harms_nothing(project):
+    assert project.run(f"exec({CTRL_C_IN_LLVM!r})")[0] == 42
+    assert project.run()[0] == 42

@@ -12,6 +12,8 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from marginwise.support.interrupts import no_lost_interrupts
+
 F = TypeVar("F", bound=Callable[..., object])
 
 #: These two fast-math flags let sums vectorise. The others would break tests for infinity and NaN.
@@ -31,6 +33,7 @@ def compile_with(function: F, options: dict[str, object]) -> F:
     if numba.config.DISABLE_JIT:
         return function
     dispatcher = numba.njit(**options)(function)
+    vars(dispatcher)["compile"] = no_lost_interrupts()(dispatcher.compile)
     # This is all that ``cache=True`` does, and Numba has no public way to choose the cache's class.
     with suppress(RuntimeError, OSError):  # No folder is writable.
         dispatcher._cache = _OptionalCache(function)
