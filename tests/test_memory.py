@@ -1,6 +1,8 @@
+import numpy as np
 import psutil
 import pytest
 
+from marginwise import AdaptiveClassifier, AdaptiveRegressor
 from marginwise.support import memory
 
 GB = 10**9
@@ -49,3 +51,11 @@ def test_an_array_too_large_for_the_container_is_refused(set_up_groups):
     assert memory.fits_in_memory(0.5 * GB)
     with pytest.raises(MemoryError, match=r"The table would take 1\.5 GB, too much for the 2\.0 GB"):
         memory.require_memory(1.5 * GB, "The table", "Use fewer rows.")
+
+
+@pytest.mark.parametrize("model", [AdaptiveClassifier(), AdaptiveRegressor()])
+def test_a_table_that_cannot_fit_is_refused_with_its_size(model, monkeypatch):
+    monkeypatch.setattr(memory, "total_memory", lambda: 10**7)
+    X = np.zeros((10_000, 100), dtype=np.int8)
+    with pytest.raises(MemoryError, match="A table of 10,000 rows by 100 columns would take"):
+        model.fit(X, np.arange(len(X)) % 2)

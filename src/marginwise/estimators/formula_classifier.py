@@ -206,7 +206,7 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         truth = new_rows.class_places(y, self.classes_, len(table))
         weights = sample_weights(sample_weight, truth.size)
         rows = new_rows.predictions_of(formula, formula.outcome_of(table), truth, weights)
-        frame = pd.DataFrame(index=range(truth.size)) if time is None and by is None else Header.of(X)[1]
+        frame = new_rows.frame_for_breakdown(X, truth.size, time, by)
         return new_rows.measure(self._measurer(), rows, frame, groups, time, by)
 
     def monitor(self, X: Table, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> pd.DataFrame:

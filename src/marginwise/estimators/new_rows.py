@@ -14,7 +14,8 @@ from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.performance import Performance
 from marginwise.metrics.predictions import Predictions
 from marginwise.selection.plans import unit_numbers
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Floats, Ints, Labels, Table
+from marginwise.tables.headers import Header
 from marginwise.tables.labels import label_array
 from marginwise.tables.subgroups import By, Subgroups, Times, Values, read_subgroups
 
@@ -42,6 +43,11 @@ def class_places(y: ArrayLike, classes: Labels, n_rows: int) -> Ints:
 def predictions_of(formula: Formula, outcome: Outcome, truth: Ints, weights: Floats) -> Predictions:
     assert outcome.proba is not None
     return Predictions.under(formula.rule, truth, outcome.proba, weights, rejected=outcome.decision.rejected)
+
+
+def frame_for_breakdown(X: Table, n_rows: int, time: Values | None, by: By | None) -> pd.DataFrame:
+    """The columns that ``time`` and ``by`` may name. Without either, none are read."""
+    return pd.DataFrame(index=range(n_rows)) if time is None and by is None else Header.of(X)[1]
 
 
 def periods_of(time: Values | None, frame: pd.DataFrame) -> Subgroups | None:

@@ -184,7 +184,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         targets, weights = numeric_target(y, predictions.size), sample_weights(sample_weight, predictions.size)
         intervals = formula.intervals_around(predictions, COVERAGE)
         rows = Predicted(targets, predictions, intervals, weights, unit_numbers(groups, targets.size))
-        frame = pd.DataFrame(index=range(targets.size)) if time is None and by is None else Header.of(X)[1]
+        frame = new_rows.frame_for_breakdown(X, targets.size, time, by)
         return regression_performance(
             rows, self.quantile, read_subgroups(by, frame, weights), new_rows.periods_of(time, frame)
         )
