@@ -174,6 +174,17 @@ def test_the_frontier_of_several_classes_is_right_at_its_smallest_sizes():
     assert_allclose(estimates[1:4], [log_loss(y_new, model.predict_proba(X_new)) for model in capped], rtol=0.15)
 
 
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_classes_that_a_few_terms_separate_do_not_derail_the_shortening(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.integers(2, size=600), rng.integers(5, size=600)])
+    score = 3 * X[:, 0] * X[:, 1] + X.sum(axis=1)
+    y = np.digitize(score, np.quantile(score, [0.2, 0.4, 0.6, 0.8]))
+    model = AdaptiveClassifier("pairwise", max_terms=5).fit(X, y)
+    assert model.score(X, y) == 1
+    assert model.frontier_["log_loss"].idxmax() == 0
+
+
 def test_the_fit_as_it_is_keeps_small_terms_that_shortening_drops():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(20_000, 40))

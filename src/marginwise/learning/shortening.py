@@ -99,6 +99,7 @@ class Shortening:
         self.loss, self.weights, self._scores, self._ideal = target.loss, target.weights, target.scores, target.ideal
         self.dictionary, factors = offered_factors(target.on_rows, reference, offered)
         self._pool = Pool.of(self.dictionary, factors)
+        self._empty = Iterate.at(self.loss.best_constants()[None], self._values(self._pool.terms[:0]), self.loss)
         self._limits, self._effort, self._n_rows = limits, effort, effective_count(weights)
         self._products = ProductSearch(self.dictionary, factors, self._n_rows) if reference.has_products else None
 
@@ -113,12 +114,16 @@ class Shortening:
         values = self._values(terms)
         ridge = np.full(1 + len(terms), defaults.SHORT_RIDGE / self._n_rows)
         ridge[0] = 0.0
-        if signs := self.dictionary.signs_of(terms):
-            penalty = Penalty(np.zeros(ridge.size), ridge, signs.after_intercept())
-            iterate = Iterate.at(within(penalty.signs, start), values, self.loss)
+        signs = self.dictionary.signs_of(terms)
+        penalty = Penalty(np.zeros(ridge.size), ridge, signs and signs.after_intercept())
+        iterate = Iterate.at(within(penalty.signs, start), values, self.loss)
+        # Where the classes are all but separated a quadratic model can be so far off that Newton's method would stall.
+        is_good_start = iterate.expansion.value + penalty.of(iterate.coefs) <= self._empty.expansion.value
+        if not is_good_start:
+            iterate = self._empty._replace(coefs=_padded(self._empty.coefs, len(terms)))
+        if signs:
             iterate = minimise(self.loss, values, penalty, iterate, self._limits.price, HessianCache(np.inf))
         else:
-            iterate = Iterate.at(start, values, self.loss)
             iterate = minimise_with_ridge(self.loss, values, ridge, iterate, self._limits.price)
         return self._short_fit(terms, iterate.coefs, iterate.expansion.value - self._ideal.value), iterate
 
@@ -162,7 +167,7 @@ class Shortening:
     def _shortest(self) -> tuple[ShortFit, Iterate]:
         """One term for each kept column, and no others."""
         pool, kept = self._pool, self.dictionary.constraints.kept
-        short, iterate = self._refit(pool.terms[:0], self.loss.best_constants()[None])
+        short, iterate = self._refit(pool.terms[:0], self._empty.coefs)
         if not kept.size:
             return short, iterate
         slopes = usable_slopes(pool.signs, pool.sums(iterate.expansion.gradient).T)
