@@ -20,9 +20,9 @@ class Curve:
         self.losses += [self._all[at] for at in alphas]
 
 
-def lengths_after_race(*curves, tie=0.0):
+def lengths_after_race(*curves, tie=0.0, n_first=2):
     families = [Curve(losses) for losses in curves]
-    race([Descent(family, Grid(np.arange(5), 2), 1) for family in families], tie)
+    race([Descent(family, Grid(np.arange(5), n_first), 1) for family in families], tie)
     return [len(family.losses) for family in families]
 
 
@@ -35,6 +35,11 @@ def test_a_family_that_is_behind_goes_on_only_while_it_could_catch_up():
     leader = [0.40, 0.35, 0.33, 0.34, 0.35]
     slow, quick = [0.50, 0.49, 0.48, 0.47, 0.46], [0.60, 0.50, 0.40, 0.30, 0.31]
     assert lengths_after_race(slow, leader, quick) == [2, 4, 5]
+
+
+def test_a_family_that_starts_late_is_not_given_up():
+    leader, late = [0.60, 0.40, 0.30, 0.31, 0.32], [0.70, 0.70, 0.68, 0.45, 0.25]
+    assert lengths_after_race(late, leader, n_first=3) == [5, 4]
 
 
 def test_a_family_goes_on_if_it_could_tie():

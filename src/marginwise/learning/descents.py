@@ -16,6 +16,8 @@ _LONG_STEP = 2.5
 _NO_GAIN = 0.004
 #: All the steps still to come hardly ever gain this many times as much as the last.
 _STEPS_OF_HOPE = 5
+#: ... unless the last gained this many times as much as the one before, as where a path has just left the empty model.
+_TAKING_OFF = 1.5
 
 
 class Grid(NamedTuple):
@@ -49,9 +51,13 @@ class Descent:
     def may_reach(self, loss: float) -> bool:
         """Whether it has not turned yet, and could still come down to this held-out loss."""
         *earlier, last = self.family.losses
-        before = min(earlier, default=np.inf)
+        before, before_that = min(earlier, default=np.inf), min(earlier[:-1], default=np.inf)
         has_turned = last > (1 - _NO_GAIN) * before
-        return self._ahead.size > 0 and not has_turned and last - _STEPS_OF_HOPE * (before - last) <= loss
+        if has_turned or not self._ahead.size:
+            return False
+        gain = before - last
+        is_taking_off = gain > _TAKING_OFF * (before_that - before)
+        return is_taking_off or last - _STEPS_OF_HOPE * gain <= loss
 
     def go_on(self) -> None:
         self.family.extend(self._ahead[:1], self._n_jobs)

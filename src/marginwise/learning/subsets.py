@@ -16,6 +16,8 @@ from marginwise.support.parallel import checkpoint
 _DEPENDENT = 1e-4
 #: The terms' values are in single precision.
 _ROUNDING = 1e-6
+#: A term has no more variance than this where the fit is sure of all its rows, and that much may be rounding.
+_NO_VARIANCE = 1e-12
 #: Beyond this many pairs of a chosen term and another, only the promising others are kept.
 _MOST_ENTRIES = 15_000
 #: A coefficient this small is 0 but for rounding.
@@ -123,7 +125,7 @@ class Subset:
         _subtract_outer(with_target, target.sum(axis=1), means)
         _subtract_outer(with_chosen, means[chosen], means)
         squares = pool.sums(self._weights[None], power=2)[0]
-        least_variances = _DEPENDENT * (squares - means**2) + _ROUNDING * squares + 1e-300
+        least_variances = _DEPENDENT * (squares - means**2) + _ROUNDING * squares + _NO_VARIANCE
 
         self._inverse = np.linalg.inv(with_chosen[:, chosen] + np.diag(_ROUNDING * squares[chosen] + 1e-14))
         self._coefs = self._inverse @ with_target[:, chosen].T
