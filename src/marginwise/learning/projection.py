@@ -32,13 +32,16 @@ def _target_on(on_rows: Dictionary, reference: Model, weights: Floats) -> Target
     return Target(on_rows, weights, loss, scores, loss.expand(scores))
 
 
-def _columns(dictionary: Dictionary, reference: Model) -> Ints:
+def usable_columns(dictionary: Dictionary, reference: Model) -> Ints:
+    """Those that the reference reads, and those that must be kept."""
     return np.union1d(reference.columns(dictionary), dictionary.constraints.kept)
 
 
-def target_of(dictionary: Dictionary, reference: Model, weights: Floats, *, samples_rows: bool) -> Target:
+def target_of(
+    dictionary: Dictionary, reference: Model, columns: Ints, weights: Floats, *, samples_rows: bool
+) -> Target:
     """If it ``samples_rows``, it has only some of those that the reference is sure of."""
-    codes, weights = with_mixed_rows(dictionary, weights, _columns(dictionary, reference), reference.n_free_scores)
+    codes, weights = with_mixed_rows(dictionary, weights, columns, reference.n_free_scores)
     target = _target_on(dictionary.on(codes), reference, weights)
     if not samples_rows or weights.size < LEAST_SAMPLED:
         return target
@@ -48,9 +51,10 @@ def target_of(dictionary: Dictionary, reference: Model, weights: Floats, *, samp
     return _target_on(dictionary.on(codes.take(rows, axis=1)), reference, weights[rows] * lifts)
 
 
-def offered_factors(dictionary: Dictionary, reference: Model, other: Dictionary | None) -> tuple[Dictionary, Ints]:
+def offered_factors(
+    dictionary: Dictionary, reference: Model, columns: Ints, other: Dictionary | None
+) -> tuple[Dictionary, Ints]:
     """The reference's dictionary or the ``other``, with its sets of levels, and the factors of it that may be used."""
-    columns = _columns(dictionary, reference)
     groupings = level_groupings(dictionary, reference, columns)
     sets_of_codes = groupings_of_codes(dictionary, reference.fits)
     if other is None:

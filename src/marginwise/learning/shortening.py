@@ -12,7 +12,7 @@ from marginwise.learning import defaults
 from marginwise.learning.dictionary import NONE, Dictionary, Fit
 from marginwise.learning.pool import Pool, term_costs, turned
 from marginwise.learning.products import ProductSearch
-from marginwise.learning.projection import offered_factors, target_of
+from marginwise.learning.projection import offered_factors, target_of, usable_columns
 from marginwise.learning.reference import Model
 from marginwise.learning.subsets import Limits, Subset
 from marginwise.solvers.newton.elastic_net import Iterate, Penalty, minimise
@@ -95,9 +95,10 @@ class Shortening:
         effort: Effort,
         offered: Dictionary | None = None,
     ) -> None:
-        target = target_of(dictionary, reference, weights, samples_rows=effort.samples_rows)
+        columns = usable_columns(dictionary, reference)
+        target = target_of(dictionary, reference, columns, weights, samples_rows=effort.samples_rows)
         self.loss, self.weights, self._scores, self._ideal = target.loss, target.weights, target.scores, target.ideal
-        self.dictionary, factors = offered_factors(target.on_rows, reference, offered)
+        self.dictionary, factors = offered_factors(target.on_rows, reference, columns, offered)
         self._pool = Pool.of(self.dictionary, factors)
         self._empty = Iterate.at(self.loss.best_constants()[None], self._values(self._pool.terms[:0]), self.loss)
         self._limits, self._effort, self._n_rows = limits, effort, effective_count(weights)
