@@ -25,7 +25,7 @@ from marginwise.storage.sources import set_source
 DATA = Path(__file__).parent / "data"
 NUMBERS = ["rate", "age"]
 #: What some examples give to ``fit`` beside the rows.
-FIT_OPTIONS = {"validated": {"time": "opened", "by": "job", "yardstick": True}}
+FIT_OPTIONS = {"poisson": {"exposure": 0.5}, "validated": {"time": "opened", "by": "job", "yardstick": True}}
 
 
 def loans():
@@ -60,6 +60,7 @@ def examples():
             ["rate", "age", "job"],
             np.exp(3 * X["rate"].fillna(0.1)) * X["age"].fillna(40) ** 2 / 100,
         ),
+        "poisson": (mw.AdaptiveRegressor("poisson"), ["rate", "job"], (30 * X["rate"].fillna(0.1)).round()),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
         "elastic_net": (mw.SparseSVCCV(4, loss="logistic", l1_ratio=0.5), NUMBERS, y),

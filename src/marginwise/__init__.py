@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from marginwise.formula import Formula
     from marginwise.metrics.estimates import Estimate
     from marginwise.metrics.performance import Performance
+    from marginwise.metrics.rates import RatePerformance
     from marginwise.metrics.regression import RegressionPerformance
     from marginwise.solvers.newton.elastic_net_path import elastic_net_path
     from marginwise.solvers.simplex import CertificateError, HingePath, Solution
@@ -34,6 +35,7 @@ __all__ = [
     "HingePath",
     "KernelSVC",
     "Performance",
+    "RatePerformance",
     "RegressionPerformance",
     "RejectOptionClassifier",
     "ScorecardClassifier",
@@ -61,6 +63,7 @@ _HOMES = {
     "HingePath": "solvers.simplex",
     "KernelSVC": "estimators.kernel_svc",
     "Performance": "metrics.performance",
+    "RatePerformance": "metrics.rates",
     "RegressionPerformance": "metrics.regression",
     "RejectOptionClassifier": "estimators.reject_option",
     "ScorecardClassifier": "estimators.scorecard",

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from marginwise.estimators.given import Given
 from marginwise.formula import Formula, Logit, Points
-from marginwise.formula.drift import SCORE
+from marginwise.formula.drift import SCORE, Baseline, Monitor
 from marginwise.formula.encoded import Outcome
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.performance import Performance
@@ -89,6 +89,16 @@ def measure(
     if given.groups is not None:
         rows = replace(rows, units=unit_numbers(given.groups, rows.truth.size))
     return measurer.performance(rows, given.subgroups, periods_of(given))
+
+
+def drift_of(
+    formula: Formula, baseline: Baseline | None, X: Table, sample_weight: ArrayLike | None, weight_kind: WeightKind
+) -> pd.DataFrame:
+    """The table of a `Monitor`, for rows with no target."""
+    monitor, table = Monitor(formula, baseline), formula.read(X)
+    given = Given.of(pd.DataFrame(index=range(len(table))), np.zeros(len(table)), sample_weight, weight_kind)
+    monitor.add(given.observations.repeat(table), given.rows.weights)
+    return monitor.table()
 
 
 def with_measures(drift: pd.DataFrame, found: Performance, expected: Performance) -> pd.DataFrame:

@@ -2,19 +2,21 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
 from marginwise.estimators import new_rows
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.estimators.given import Given
 from marginwise.formula import Log
-from marginwise.formula.drift import Monitor
 from marginwise.learning.data.constraints import Name
+from marginwise.learning.data.rows import Rows
+from marginwise.metrics.rates import Rated, rate_performance
 from marginwise.metrics.regression import (
     COVERAGE,
     NumericLoss,
@@ -23,15 +25,17 @@ from marginwise.metrics.regression import (
     regression_performance,
 )
 from marginwise.selection.plans import Method, unit_numbers
-from marginwise.support.arrays import Floats, Folds, Seed, Table
+from marginwise.support.arrays import Floats, Folds, Labels, Seed, Table
 from marginwise.support.checks import require_choice, require_share
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.counts import WeightKind
+from marginwise.tables.exposures import rate_target, read_exposures
 from marginwise.tables.headers import Header
 from marginwise.tables.labels import numeric_target, require_variation
 from marginwise.tables.subgroups import By, Values
 
 if TYPE_CHECKING:
+    from marginwise.learning.assess.results import Assessor
     from marginwise.learning.targets.base import Target
 
 
@@ -43,9 +47,11 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
 
     Parameters
     ----------
-    loss : {"squared", "huber", "absolute", "quantile"}, default="squared"
+    loss : {"squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"}, default="squared"
         "squared" predicts the mean, "absolute" the median and "quantile" that quantile. "huber" is squared up to
         half of the target's robust standard deviation and straight beyond, so wild targets hardly move it.
+        "poisson" is for counts, "gamma" for positive amounts and "tweedie" for amounts that are often 0. These three
+        predict the mean under the log link, and take an ``exposure``.
     max_terms : int, "auto" or None, default="auto"
         "auto" keeps the terms that are worth their place, and a number caps them. None gives the l1 fit as it is.
     quantile : float, default=0.5
@@ -55,6 +61,8 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
     link : {"auto", "identity", "log"}, default="auto"
         Under "log" each term multiplies the prediction by a factor. "auto" tries that for a target that is never
         negative, and takes it if its held-out loss is clearly lower.
+    power : float, default=1.5
+        For ``loss="tweedie"``: the variance grows as this power of the mean, between 1 and 2.
     dictionary, max_features, keep, knots, allow, selection, cv, n_jobs, random_state
         As in `AdaptiveClassifier`.
 
@@ -66,6 +74,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         "identity" or "log".
     performance_ : RegressionPerformance
         The ``rmse``, ``mae``, ``r2`` and more to expect on new rows, corrected for the tuning, with 95% intervals.
+        With the last three losses it is a `RatePerformance`, which adds the ``deviance`` and the ``gini``.
     frontier_ : DataFrame
         For each size: ``n_terms``, ``size``, ``n_features``, the held-out ``loss`` as a share of a constant's with its
         ``standard_error``, the ``rmse`` and ``mae``, and whether it was ``chosen``.
@@ -102,6 +111,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         n_jobs: int | None = -1,
         random_state: Seed = 0,
         link: Literal["auto", "identity", "log"] = "auto",
+        power: float = 1.5,
     ) -> None:
         self.loss = loss
         self.max_terms = max_terms
@@ -117,6 +127,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.link = link
+        self.power = power
 
     def _check_options(self) -> None:
         require_choice("loss", self.loss, get_args(NumericLoss))
@@ -124,8 +135,28 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         require_share("quantile", self.quantile)
         if self.quantile != 0.5 and self.loss != "quantile":
             raise ValueError(f"quantile={self.quantile!r} needs loss='quantile', and the loss is {self.loss!r}.")
+        if not isinstance(self.power, Real) or not 1 < self.power < 2:
+            raise ValueError(f"power must be above 1, which is 'poisson', and below 2, 'gamma'; got {self.power!r}.")
+        if self.power != 1.5 and self.loss != "tweedie":
+            raise ValueError(f"power={self.power!r} needs loss='tweedie', and the loss is {self.loss!r}.")
+        if self.link == "identity" and self.variance_power:
+            raise ValueError(f"The {self.loss} loss has the log link. For link='identity', use loss='squared'.")
         require_choice("dictionary", self.dictionary, ("auto", "linear", "additive", "pairwise"))
         super()._check_options()
+
+    @property
+    def variance_power(self) -> float | None:
+        """Of the mean, as which the variance grows under the Poisson, gamma or Tweedie loss. Otherwise None."""
+        return {"poisson": 1.0, "gamma": 2.0, "tweedie": self.power}.get(self.loss)
+
+    def _checked_y(self, X: Table, y: ArrayLike, exposure: ArrayLike | str | None, n_rows: int) -> Labels:
+        """The numbers, or for a rate the totals with their exposures."""
+        targets = numeric_target(y, n_rows)
+        if power := self.variance_power:
+            return rate_target(targets, read_exposures(exposure, X, n_rows), power)
+        if exposure is not None:
+            raise ValueError(f"exposure needs the loss 'poisson', 'gamma' or 'tweedie', and it is {self.loss!r}.")
+        return targets
 
     def fit(
         self,
@@ -137,50 +168,88 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         time: Values | None = None,
         by: By | None = None,
         weight_kind: WeightKind = "auto",
+        exposure: ArrayLike | str | None = None,
     ) -> Self:
-        """Fit on a data frame or an array, which may have text, dates and gaps. See `AdaptiveClassifier.fit`."""
-        from marginwise.learning.assess.numbers import NumberAssessor
+        """Fit on a data frame or an array, which may have text, dates and gaps. See `AdaptiveClassifier.fit`.
+
+        With an ``exposure``, such as the years for which each policy ran, ``y`` is the total over it and the formula
+        gives the rate per unit. It may be the name of a column, which is then no input.
+        """
         from marginwise.learning.fit import fit
 
         self._check_options()
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by, exposure=exposure)
         header, frame = Header.of(X)
-        targets = numeric_target(y, len(frame))
-        if self.link == "log" and targets.min() < 0:
-            row = int((targets < 0).argmax())
-            raise ValueError(f"link='log' needs a target that is never negative, but row {row} has {targets[row]:g}.")
+        targets = self._checked_y(frame, y, exposure, len(frame))
+        if isinstance(exposure, str):
+            frame = frame.drop(columns=exposure)
         given = Given.of(frame, targets, sample_weight, weight_kind, groups, time, by)
-        name = "y" if getattr(y, "name", None) is None else str(getattr(y, "name", None))
-        require_variation(given.rows.y[given.rows.weights > 0], name)
+        name = _name_of(y, "y")
+        self._require_learnable(targets, given.rows, name)
         options = replace(self._options(given), dictionary=self.dictionary)
-        assessor = NumberAssessor(self.quantile, given.subgroups)
-        result = fit(given.examples(header), self._target(name), options, assessor)
+        target = self._target(name, None if exposure is None else _name_of(exposure, "exposure"))
+        result = fit(given.examples(header), target, options, self._assessor(given))
         self._adopt(given, result)
         self.performance_: RegressionPerformance = result.findings
         return self
 
-    def _target(self, name: str) -> "Target":
+    def _require_learnable(self, targets: Labels, rows: Rows, name: str) -> None:
+        used = rows.y[rows.weights > 0]
+        if self.variance_power:
+            if not used["total"].any():
+                raise ValueError(f"The target {name!r} is 0 in every row: with no events, there is no rate to learn.")
+            used = used[used["exposure"] > 0]
+            require_variation(used["total"] / used["exposure"], name)
+            return
+        if self.link == "log" and targets.min() < 0:
+            row = int((targets < 0).argmax())
+            raise ValueError(f"link='log' needs a target that is never negative, but row {row} has {targets[row]:g}.")
+        require_variation(used, name)
+
+    def _target(self, name: str, exposure: str | None = None) -> "Target":
         from marginwise.learning.targets.huber import HuberTarget
         from marginwise.learning.targets.mean import MeanTarget
         from marginwise.learning.targets.quantile import QuantileTarget
+        from marginwise.learning.targets.rates import RateTarget
 
+        if power := self.variance_power:
+            return RateTarget(name, power, exposure)
         if self.loss == "squared":
             return MeanTarget(name, self.link)
         if self.loss == "huber":
             return HuberTarget(name, self.link)
         return QuantileTarget(name, self.link, quantile=self.quantile if self.loss == "quantile" else None)
 
+    def _assessor(self, given: Given) -> "Assessor[RegressionPerformance]":
+        from marginwise.learning.assess.numbers import NumberAssessor, RateAssessor
+
+        if power := self.variance_power:
+            return RateAssessor(power, given.subgroups)
+        return NumberAssessor(self.quantile, given.subgroups)
+
     @property
     def link_(self) -> str:
         return "log" if isinstance(self.formula_.link, Log) else "identity"
 
-    def predict(self, X: Table) -> Floats:
-        """The formula's value for each row."""
-        return self._fitted_formula().predict(X)
+    def predict(self, X: Table, *, exposure: ArrayLike | str | None = None) -> Floats:
+        """The formula's value for each row. That of a rate is per unit, unless an ``exposure`` is given."""
+        require_aligned(X, exposure=exposure)
+        return self._fitted_formula().predict(X, exposure=exposure)
 
-    def predict_interval(self, X: Table, coverage: float = 0.9) -> Floats:
+    def predict_interval(self, X: Table, coverage: float = 0.9, *, exposure: ArrayLike | str | None = None) -> Floats:
         """The lower and the upper end of an interval for each row's target. See `Formula.predict_interval`."""
-        return self._fitted_formula().predict_interval(X, coverage)
+        require_aligned(X, exposure=exposure)
+        return self._fitted_formula().predict_interval(X, coverage, exposure=exposure)
+
+    def _exposure_to_measure(self, X: Table, exposure: ArrayLike | str | None) -> ArrayLike | str | None:
+        """Totals cannot be set against rates. So by default it is the column with the name that it had in training."""
+        formula = self._fitted_formula()
+        if exposure is not None:
+            formula.require_rate()
+            return exposure
+        if formula.exposure is not None and formula.exposure not in getattr(X, "columns", ()):
+            raise ValueError(f"This model predicts a rate per unit of {formula.exposure!r}. Give the rows' exposure.")
+        return formula.exposure
 
     def evaluate(
         self,
@@ -192,24 +261,50 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         time: Values | None = None,
         by: By | None = None,
         weight_kind: WeightKind = "auto",
+        exposure: ArrayLike | str | None = None,
     ) -> RegressionPerformance:
         """Measure the model on new rows. ``groups`` widen the intervals, and ``time`` and ``by`` break it down."""
-        formula = self._fitted_formula()
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
+        formula, exposure = self._fitted_formula(), self._exposure_to_measure(X, exposure)
+        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by, exposure=exposure)
         predictions = formula.predict(X)
         frame = new_rows.frame_of(formula, X, predictions.size, sample_weight, time, by)
-        given = new_rows.given_rows(frame, numeric_target(y, len(frame)), sample_weight, weight_kind, groups, time, by)
+        targets = self._checked_y(X, y, exposure, len(frame))
+        given = new_rows.given_rows(frame, targets, sample_weight, weight_kind, groups, time, by)
         predictions, (targets, weights) = given.observations.repeat(predictions), given.rows
-        intervals = formula.intervals_around(predictions, COVERAGE)
-        rows = Predicted(targets, predictions, intervals, weights, unit_numbers(given.groups, targets.size))
-        return regression_performance(rows, self.quantile, given.subgroups, new_rows.periods_of(given))
+        units, periods = unit_numbers(given.groups, targets.size), new_rows.periods_of(given)
+        if power := self.variance_power:
+            rated = Rated(targets["total"], targets["exposure"], predictions, weights, units)
+            intervals = formula.intervals_around(rated.exposures * predictions, COVERAGE)
+            return rate_performance(rated, intervals, power, given.subgroups, periods)
+        rows = Predicted(targets, predictions, formula.intervals_around(predictions, COVERAGE), weights, units)
+        return regression_performance(rows, self.quantile, given.subgroups, periods)
+
+    def score(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        exposure: ArrayLike | str | None = None,
+    ) -> float:
+        """R squared, or under the Poisson, gamma or Tweedie loss the share of the deviance that is explained."""
+        if not self.variance_power and exposure is None:
+            return float(super().score(X, y, sample_weight))
+        measured = self.evaluate(X, y, sample_weight, weight_kind="sampling", exposure=exposure)
+        return measured.estimates()["deviance_explained"].value
 
     def monitor(
         self, X: Table, sample_weight: ArrayLike | None = None, *, weight_kind: WeightKind = "auto"
     ) -> pd.DataFrame:
         """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
-        formula = self._fitted_formula()
-        monitor, table = Monitor(formula, self.baseline_), formula.read(X)
-        given = Given.of(pd.DataFrame(index=range(len(table))), np.zeros(len(table)), sample_weight, weight_kind)
-        monitor.add(given.observations.repeat(table), given.rows.weights)
-        return monitor.table()
+        return new_rows.drift_of(self._fitted_formula(), self.baseline_, X, sample_weight, weight_kind)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma", "tweedie")
+        return tags
+
+
+def _name_of(values: object, default: str) -> str:
+    name = values if isinstance(values, str) else getattr(values, "name", None)
+    return default if name is None or name == "" else str(name)

@@ -10,7 +10,7 @@ import pandas as pd
 from marginwise.decisions.rules import Decision, Rule
 from marginwise.decisions.schemes import MarginRule
 from marginwise.formula.factors import Factor
-from marginwise.formula.links import Link, Margins, NumericLink, Points
+from marginwise.formula.links import Link, Log, Margins, NumericLink, Points
 from marginwise.formula.profiles import Profile
 from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, read_only
@@ -82,6 +82,11 @@ class EncodedFormula:
     def score_names(self) -> list[str]:
         """What each score speaks for."""
         return self.link.score_names(self.classes)
+
+    @property
+    def exposure(self) -> str | None:
+        """If it predicts a rate, the name of what that is a rate per unit of."""
+        return self.link.exposure if isinstance(self.link, Log) else None
 
     @property
     def has_probabilities(self) -> bool:

@@ -122,9 +122,13 @@ class Identity(NumericLink):
 
 @dataclass(frozen=True)
 class Log(NumericLink):
-    """The score is the logarithm of the prediction, so each term multiplies it by a factor."""
+    """The score is the logarithm of the prediction, so each term multiplies it by a factor.
+
+    With an ``exposure``, which is the name that it had in training, the prediction is a rate per unit of that.
+    """
 
     is_never_negative: bool = True
+    exposure: str | None = None
 
     def score_names(self, classes: Labels) -> list[str]:
         return [f"log {self.target}"]

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from marginwise.decisions.rules import Decision
 from marginwise.formula.card_text import card_text
@@ -15,6 +16,7 @@ from marginwise.formula.text import formula_text
 from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.tables.columns import Column
+from marginwise.tables.exposures import read_exposures
 from marginwise.tables.frames import encode
 from marginwise.tables.single_row import encode_row
 from marginwise.tables.surprises import warn_of_surprises
@@ -100,17 +102,30 @@ class Formula(EncodedFormula):
         """For each row: the ``label``, whether it is ``rejected`` or ``unusual``, and the label's ``expected_cost``."""
         return self.outcome_of(self.read(X)).decision
 
-    def predict(self, X: Rows) -> Labels:
-        """The number, or the class of least expected cost. It never abstains."""
-        return self.decide(X).label
+    def predict(self, X: Rows, *, exposure: ArrayLike | str | None = None) -> Labels:
+        """The number, or the class of least expected cost. It never abstains.
 
-    def predict_interval(self, X: Rows, coverage: float = 0.9) -> Floats:
+        A rate is multiplied by any ``exposure``: a number for each row or for all, or the name of a column.
+        """
+        predictions = self.decide(X).label
+        if exposure is None:
+            return predictions
+        self.require_rate()
+        if isinstance(X, Mapping):
+            X = pd.DataFrame([X])
+        return np.asarray(predictions * read_exposures(exposure, X, predictions.size))
+
+    def require_rate(self) -> None:
+        if self.exposure is None:
+            raise ValueError("This model was fitted with no exposure, so it takes none.")
+
+    def predict_interval(self, X: Rows, coverage: float = 0.9, *, exposure: ArrayLike | str | None = None) -> Floats:
         """(n_samples, 2): the ends of an interval that holds the numeric target in this share of new rows.
 
         They come from the residuals of held-out training rows with a similar prediction. With too few of those for
         the ``coverage``, the ends are infinite.
         """
-        return self.intervals_around(self.predict(X), coverage)
+        return self.intervals_around(self.predict(X, exposure=exposure), coverage)
 
     def intervals_around(self, predictions: Floats, coverage: float) -> Floats:
         """`predict_interval`, for predictions that have been made."""

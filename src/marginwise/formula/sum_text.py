@@ -80,6 +80,8 @@ def _sum_numbers(formula: EncodedFormula, order: list[int], precision: Precision
 
 def _title(formula: EncodedFormula) -> str:
     link = formula.link
+    if isinstance(link, Log) and link.exposure:
+        return f"{link.target} per unit of {link.exposure}"
     if isinstance(link, NumericLink):
         return f"{link.statistic} of {link.target}"
     return f"log-odds of {formula.classes[link.positive]}" if isinstance(link, Logit) else "score"
@@ -104,7 +106,8 @@ def _figures(formula: EncodedFormula, order: list[int]) -> list[str]:
     """What stands beside the sum: a line of titles, and then a line for each term."""
     columns = [[""] * (len(order) + 1)]
     if isinstance(formula.link, Log) and order:
-        columns.append(_aligned(["factor", *map(factor_text, formula.coefficients[order, 0].tolist())], "<"))
+        title = "relativity" if formula.link.exposure else "factor"
+        columns.append(_aligned([title, *map(factor_text, formula.coefficients[order, 0].tolist())], "<"))
     if has_rows(formula):
         columns.append(_aligned(["rows", *(str(formula.terms[at].rows) for at in order)], ">"))
     return ["".join(cells) for cells in zip(*columns, strict=True)]

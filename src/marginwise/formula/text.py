@@ -65,6 +65,15 @@ def _may_be_negative(formula: EncodedFormula) -> bool:
 
 def _link_lines(formula: EncodedFormula) -> list[str]:
     link = formula.link
+    if isinstance(link, Log) and link.exposure:
+        of_terms = [
+            "score is the sum of the terms, and the number before it is the base rate.",
+            "Where a term is 1, it multiplies the rate by its relativity.",
+        ]
+        return [
+            *of_terms * bool(formula.terms),
+            f"A row's expected {link.target} is its rate times its {link.exposure}.",
+        ]
     if isinstance(link, Log) and formula.terms:
         return ["score is the sum of the terms. Where one is 1, it multiplies by its factor."]
     if isinstance(link, Identity) and link.is_never_negative and _may_be_negative(formula):

@@ -138,6 +138,14 @@ def price_of_a_mention(loss: float, by_chance: float, n_rows: float, *, is_cappe
     return by_chance / n_rows + BREVITY / (6 if is_capped else 1) * loss
 
 
+def share_at_stake(unexplained: float) -> float:
+    """Of the empty model's deviance, what brevity is weighed against, if the reference leaves this share.
+
+    Where events are rare, nearly all of it is noise that no model removes, and a large effect lowers it very little.
+    """
+    return float(np.sqrt(unexplained * min(unexplained, 1 - unexplained)))
+
+
 def mixed_share(crowding: float) -> float:
     """Of a mixed row's cells, those from other rows. The more crowded, the more formulas agree on the real rows."""
     return 0.2 * (1 + crowding)

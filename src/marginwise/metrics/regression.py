@@ -15,7 +15,7 @@ from marginwise.support.measure_names import REGRESSION_MEASURES
 from marginwise.tables.disclosure import round_quantiles
 from marginwise.tables.subgroups import Subgroups
 
-NumericLoss = Literal["squared", "huber", "absolute", "quantile"]
+NumericLoss = Literal["squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"]
 
 #: The coverage of the intervals that are measured.
 COVERAGE = 0.9
@@ -101,7 +101,7 @@ def _share(values: Floats, n_rows: float) -> Estimate:
     return Estimate(exact.value, min(resampled.low, exact.low), min(max(resampled.high, exact.high), 1.0))
 
 
-def _estimates(rows: Predicted, quantile: float, optimism: float) -> dict[str, Estimate]:
+def regression_estimates(rows: Predicted, quantile: float, optimism: float) -> dict[str, Estimate]:
     def losses(predictions: Floats | float) -> Floats:
         residuals = rows.targets - predictions
         return np.array([residuals**2, np.abs(residuals), residuals * (quantile - (residuals < 0))])
@@ -140,7 +140,7 @@ def regression_performance(
     """``optimism`` is the share of the gain over a constant that the predictions owe to having been chosen."""
 
     def of_subgroup(is_member: Mask) -> dict[str, float]:
-        return as_cells(_estimates(rows.take(is_member), quantile, optimism))
+        return as_cells(regression_estimates(rows.take(is_member), quantile, optimism))
 
     counted = rows.take(rows.weights > 0)
     return RegressionPerformance(
@@ -148,5 +148,5 @@ def regression_performance(
         calibration=_calibration(counted),
         subgroups=breakdown(by, rows.weights, of_subgroup),
         periods=breakdown([periods] if periods else [], rows.weights, of_subgroup),
-        **_estimates(counted, quantile, optimism),
+        **regression_estimates(counted, quantile, optimism),
     )

@@ -64,6 +64,15 @@ def _add_score_bound(content: Json) -> None:
             entry["parameters"]["score_bound"] = None
 
 
+def _add_rates(content: Json) -> None:
+    """No regressor of format 2 had the Poisson, gamma or Tweedie loss."""
+    for entry in _entries(content):
+        if entry.get("kind") == "adaptive_regressor" and isinstance(parameters := entry.get("parameters"), dict):
+            parameters["power"] = 1.5
+        if entry.get("type") == "regressor" and isinstance(performance := entry.get("performance"), dict):
+            performance["rates"] = None
+
+
 #: Each changes the content in place.
 _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_encoding_and_sheet,
@@ -72,6 +81,7 @@ _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_marginals,
     _add_link,
     _add_score_bound,
+    _add_rates,
 )
 
 

@@ -144,12 +144,15 @@ class NumericLinkEntry(Entry):
     power: Share
 
     @classmethod
-    def of(cls, link: NumericLink) -> Self:
+    def of(cls, link: NumericLink, *own: str | None) -> Self:
+        """With the fields that a subclass adds."""
         if link.intervals is None:
             raise ValueError("Cannot save a formula for a number that has no intervals.")
         cuts = link.intervals.cuts.tolist()
         lower, upper = ([numbers(band) for band in ends] for ends in (link.intervals.lower, link.intervals.upper))
-        return cls(link.target, link.statistic, bool(link.is_never_negative), cuts, lower, upper, link.intervals.power)
+        return cls(
+            link.target, link.statistic, bool(link.is_never_negative), cuts, lower, upper, link.intervals.power, *own
+        )
 
     def __post_init__(self) -> None:
         if self.cuts != sorted(self.cuts):
@@ -169,13 +172,15 @@ class IdentityEntry(NumericLinkEntry, tag="identity"):
 
 
 class LogEntry(NumericLinkEntry, tag="log"):
+    exposure: str | None
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.is_never_negative:
             raise ValueError("`is_never_negative` must hold for a link of the `type` log")
 
     def build(self) -> Link:
-        return Log(self.target, self.statistic, self._intervals())
+        return Log(self.target, self.statistic, self._intervals(), exposure=self.exposure)
 
 
 LinkEntry: TypeAlias = IdentityEntry | LogEntry | LogitEntry | PointsEntry | SoftmaxEntry | MarginsEntry
@@ -185,7 +190,7 @@ def _link_entry(link: Link) -> LinkEntry:
     if isinstance(link, Identity):
         return IdentityEntry.of(link)
     if isinstance(link, Log):
-        return LogEntry.of(link)
+        return LogEntry.of(link, link.exposure)
     if isinstance(link, Margins):
         calibration = None if link.calibration is None else CalibrationEntry.of(link.calibration)
         return MarginsEntry(SchemeEntry.of(link.scheme), calibration)

@@ -78,7 +78,7 @@ _OF_CLASSES = {
     **_PROMISES,
 }
 _ADAPTIVE = {"dictionary": _TEXT, "multiclass": _TEXT, "loss": _TEXT, **_FORMULA, **_OF_CLASSES}
-_REGRESSOR = {"dictionary": _TEXT, "loss": _TEXT, "quantile": _NUMBER, "link": _TEXT, **_FORMULA}
+_REGRESSOR = {"dictionary": _TEXT, "loss": _TEXT, "quantile": _NUMBER, "link": _TEXT, "power": _NUMBER, **_FORMULA}
 _SCORECARD = {
     "max_points": _NULL | _WHOLE,
     **dict.fromkeys(["points_to_double", "base_points", "base_odds"], _NUMBER),

@@ -7,12 +7,14 @@ import msgspec
 from marginwise.metrics.curves import Curves
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance
+from marginwise.metrics.rates import RatePerformance
 from marginwise.metrics.regression import RegressionPerformance
 from marginwise.storage.entries import Count, Finite, Matrix, Number, Share, require_shape, require_size
 from marginwise.storage.records import Record, derived
 from marginwise.storage.table_entries import (
     CountColumn,
     Needed,
+    Results,
     TextColumn,
     check_results,
     measure_columns,
@@ -23,6 +25,7 @@ from marginwise.support.measure_names import (
     DECISION_MEASURES,
     FURTHER_MEASURES,
     N_THRESHOLDS,
+    RATE_MEASURES,
     REGRESSION_MEASURES,
 )
 
@@ -97,22 +100,43 @@ class PerformanceEntry(Record):
         return Performance(**fields)
 
 
+class RatesEntry(Record):
+    """What a `RatePerformance` adds."""
+
+    deviance: EstimateEntry
+    deviance_explained: EstimateEntry
+    gini: EstimateEntry
+    observed_over_expected: EstimateEntry
+    lorenz: Annotated[list[tuple[Share, Share]], msgspec.Meta(min_length=2)]
+    bands: Results
+
+    def __post_init__(self) -> None:
+        numbers = number_columns("exposure_share", "expected", "observed", "low", "high")
+        check_results("bands", self.bands, {"n_rows": CountColumn, **numbers})
+
+    def build(self) -> dict[str, Any]:
+        return self.attributes()
+
+
 @derived(RegressionPerformance, without=REGRESSION_MEASURES)
 class RegressionPerformanceEntry(Record):
     measures: list[EstimateEntry]  # in the order of their names
     calibration: Annotated[list[_Band], msgspec.Meta(min_length=1)]
+    rates: RatesEntry | None
 
     @classmethod
     def of(cls, source: RegressionPerformance) -> Self:
-        return cls.mirroring(source, measures=source.estimates().values())
+        measures = [getattr(source, name) for name in REGRESSION_MEASURES]
+        return cls.mirroring(source, measures=measures, rates=source if isinstance(source, RatePerformance) else None)
 
     def __post_init__(self) -> None:
         require_size("measures", self.measures, len(REGRESSION_MEASURES))
-        _check_breakdowns(self, measure_columns(REGRESSION_MEASURES))
+        _check_breakdowns(self, measure_columns(REGRESSION_MEASURES + (RATE_MEASURES if self.rates else ())))
 
     def build(self) -> RegressionPerformance:
         estimates = {name: entry.build() for name, entry in zip(REGRESSION_MEASURES, self.measures, strict=True)}
-        return RegressionPerformance(**self.attributes("measures"), **estimates)
+        fields = self.attributes("measures", "rates") | estimates
+        return RatePerformance(**fields, **self.rates.build()) if self.rates else RegressionPerformance(**fields)
 
 
 class CertificateEntry(Record):

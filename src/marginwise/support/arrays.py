@@ -52,6 +52,19 @@ def sum_by(groups: NDArray[np.integer], values: Floats | Mask, size: int = 0) ->
     return np.asarray(np.bincount(groups, values, size), dtype=np.float64)
 
 
+def records(**fields: Labels) -> Labels:
+    """A target of several parts, as one structured array. The outcome itself comes first."""
+    joined = np.empty(len(next(iter(fields.values()))), [(name, own.dtype) for name, own in fields.items()])
+    for name, own in fields.items():
+        joined[name] = own
+    return joined
+
+
+def outcome_of(y: Labels) -> Labels:
+    """The first part of such a target, or else all of it."""
+    return y[y.dtype.names[0]] if y.dtype.names else y
+
+
 def trial_count(weights: Floats) -> float:
     """How many equally weighted rows would be as informative."""
     return float(weights.sum() ** 2 / (weights @ weights))

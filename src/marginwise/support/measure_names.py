@@ -14,3 +14,5 @@ YARDSTICK_MEASURES = ("auc", "average_precision", "log_loss", "brier")
 N_THRESHOLDS = 99
 #: Those of a regressor.
 REGRESSION_MEASURES = ("rmse", "mae", "r2", "pinball", "below", "coverage")
+#: ... and besides those, with the Poisson, gamma or Tweedie loss.
+RATE_MEASURES = ("deviance", "deviance_explained", "gini", "observed_over_expected")

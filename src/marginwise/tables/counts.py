@@ -76,7 +76,7 @@ def is_tabulated(frame: pd.DataFrame, y: Labels, weights: Floats) -> bool:
     Among independent rows, two with the same inputs share their target at least as often as any two do. In a table of
     counts they never do, since they would have been counted as one.
     """
-    patterns, targets = _patterns(frame), pd.factorize(y)[0]
+    patterns, targets = _patterns(frame), np.unique(y, return_inverse=True)[1] if y.dtype.names else pd.factorize(y)[0]
     cells = pd.factorize(patterns * (targets.max() + 1) + targets)[0]
     if not patterns.any() or not targets.any():
         return False
@@ -175,6 +175,8 @@ class Observations:
         """Anything that has a value for each row. The names of columns stay as they are."""
         if self.rows is None or np.ndim(values) == 0 or len(values) != self.n_rows:
             return values
+        if isinstance(values, np.ndarray):
+            return values[self.rows]
         table = values if isinstance(values, pd.Series) else as_pandas(values)
         if table is None:
             return np.asarray(values)[self.rows]

@@ -14,7 +14,7 @@ from marginwise.tables.headers import Header
 class Rows(NamedTuple):
     """The targets and the weights of some rows. A fold is the same rows with other weights."""
 
-    y: Labels  # places among the classes, or numbers
+    y: Labels  # places among the classes, numbers, or records whose fields only the `Target` reads
     weights: Floats
 
     @property

@@ -12,7 +12,7 @@ from marginwise.learning.data.constraints import Constraints
 from marginwise.learning.data.options import Options
 from marginwise.learning.data.rows import Examples, Rows
 from marginwise.selection.plans import Plan, make_plan, unit_numbers
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.support.arrays import Floats, Ints, outcome_of, sum_by
 from marginwise.support.sampling import drawn_rows
 from marginwise.support.warning import warn_caller
 from marginwise.tables.columns import Column
@@ -84,7 +84,7 @@ def make_training(examples: Examples, strata: Ints, options: Options) -> Trainin
     orders = options.constraints.orders(examples.frame)
     screened = Screened.of(examples.frame, [*options.allow, *options.constraints.names], orders)
     group_numbers = None if examples.groups is None else unit_numbers(examples.groups, strata.size)
-    screened.find_units(examples.rows.y, groups=group_numbers)
+    screened.find_units(outcome_of(examples.rows.y), groups=group_numbers)
     if screened.left_out:
         warn_caller(f"{say_left_out(screened.left_out)} {_HOW_TO_ALLOW}")
 
@@ -98,7 +98,15 @@ def make_training(examples: Examples, strata: Ints, options: Options) -> Trainin
     (y, weights), frame, groups = examples.rows, examples.frame, examples.groups
     table, columns = without_rare_levels(table, screened.columns, weights, LEAST_ROWS, tuning.MOST_LEVELS, orders)
     plan = make_plan(
-        options.selection, options.cv, frame, strata, weights, groups, options.random_state, y=y, copies=units
+        options.selection,
+        options.cv,
+        frame,
+        strata,
+        weights,
+        groups,
+        options.random_state,
+        y=outcome_of(y),
+        copies=units,
     )
     return Training(
         examples=examples,

@@ -49,7 +49,8 @@ def has_rows_to_spare(draft: Draft, table: Floats) -> bool:
 def refined(frontier: Frontier, reference: Model, draft: Draft, sample: Partition, places: Ints) -> Draft:
     """The ``sample`` has the rows at these ``places`` of the training table."""
     dictionary, options, (table, rows) = frontier.dictionary, frontier.path.problem.options, sample
-    projection, _ = reference.target.projection(reference.scores(dictionary.take(places)), rows.shares, 1.0)
+    weights = rows.shares * reference.target.exposures(rows)
+    projection, _ = reference.target.projection(reference.scores(dictionary.take(places)), weights, 1.0)
     target, _ = reference.target.projected(reference.calibration)
     ranges = _ranges(dictionary, draft)
 

@@ -113,7 +113,7 @@ def _shortened(path: CvPath, at: int, count_inputs: CountInputs | None = None) -
 
     report_progress("Shortening the formula")
     # The mean of the fits on all rows and on the draws varies less than any one of them.
-    reference = Reference(Model(point.fits, path.target, point.calibration), problem.training.rows.weights, temperature)
+    reference = Reference(Model(point.fits, path.target, point.calibration), problem.training.rows, temperature)
     short = _shorten(dictionary, reference, limits, card, None, 0)
     price, most = _limits(path, at).price, most_columns(problem)
     unlimited = Frontier(offered, short.models, [], short.chosen, path, at, [reference.model], price)
@@ -124,7 +124,7 @@ def _shortened(path: CvPath, at: int, count_inputs: CountInputs | None = None) -
 
     references = [reference.model, *path.models_of_draws(at)]
     tasks = [
-        (Reference(model, task.rows.weights, reference.temperature), limits, card, short.term_counts, short.chosen)
+        (Reference(model, task.rows, reference.temperature), limits, card, short.term_counts, short.chosen)
         for model, task in zip(references[1:], path.tasks[1:], strict=True)
     ]
     by_draw = run_on(dictionary, _shorten, tasks, problem.n_jobs, "Shortening on the folds")

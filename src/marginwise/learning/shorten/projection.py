@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marginwise.learning import tuning
+from marginwise.learning.data.rows import Rows
 from marginwise.learning.reference.model import Model
 from marginwise.learning.terms.dictionary import Dictionary, Grouping
 from marginwise.learning.terms.level_sets import categories, groupings_by_effect, groupings_of_codes
@@ -23,8 +24,12 @@ _MOST_FACTORS = 10_000
 
 class Reference(NamedTuple):
     model: Model
-    weights: Floats  # of the training rows in its fit
+    rows: Rows  # the training rows, with their weights in its fit
     temperature: float  # its log-odds are divided by this
+
+    @property
+    def weights(self) -> Floats:
+        return self.rows.weights
 
     def projection(self, on_rows: Dictionary, weights: Floats) -> tuple[SmoothLoss, Floats]:
         return self.model.target.projection(self.model.scores(on_rows), weights, self.temperature)
@@ -49,15 +54,17 @@ def usable_columns(dictionary: Dictionary, reference: Reference) -> Ints:
     return np.union1d(reference.model.sources(dictionary), dictionary.constraints.kept)
 
 
-def _with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints, n_scores: int) -> tuple[Codes, Floats]:
-    """The rows of positive weight, and some more, which have a few cells from other rows.
+def _with_mixed_rows(dictionary: Dictionary, reference: Reference, columns: Ints) -> tuple[Codes, Floats, Floats]:
+    """The rows of positive weight, and some more with a few cells from other rows. Then their weights and counts.
 
     On a few rows, many formulas agree with the reference by chance. The reference can be asked about any row.
     """
+    target, weights = reference.model.target, reference.weights
+    exposures = target.exposures(reference.rows)
     table, rows, n_rows = dictionary.table, np.flatnonzero(weights > 0), effective_count(weights)
     columns, combinations = np.split(columns, [columns.searchsorted(len(table.own_codes))])
     n_mixed, mixed_weight = tuning.MIXED_ROWS if columns.size else 0, max(tuning.MIXED_WEIGHT, n_rows / 10)
-    mixed_share = tuning.mixed_share(tuning.crowding(columns.size * n_scores, n_rows))
+    mixed_share = tuning.mixed_share(tuning.crowding(columns.size * target.n_scores, n_rows))
     if n_mixed:
         # In the order of their content, the columns' places do not matter, and a weight of 2 is the same as two rows.
         content = np.sqrt(table.codes[columns][:, rows], dtype=np.float64) @ (weights[rows] / weights.sum())
@@ -77,14 +84,13 @@ def _with_mixed_rows(dictionary: Dictionary, weights: Floats, columns: Ints, n_s
         codes[at, : rows.size] = table.codes[at, rows]
         codes[at, rows.size :] = table.combined_codes(at, codes[:, rows.size :])
     counts = np.r_[n_rows * shares, np.full(n_mixed, mixed_weight / max(n_mixed, 1))]
-    return codes, counts / counts.sum()
+    in_loss = counts / counts.sum() * exposures[np.r_[rows, whole]]
+    return codes, in_loss, np.pad(counts[: rows.size], (0, n_mixed))
 
 
 def projection_of(dictionary: Dictionary, reference: Reference, columns: Ints, *, samples_rows: bool) -> Projection:
     """If it ``samples_rows``, it has only some of those that the reference is sure of."""
-    codes, weights = _with_mixed_rows(dictionary, reference.weights, columns, reference.model.target.n_scores)
-    counts = reference.weights[reference.weights > 0] * (effective_count(reference.weights) / reference.weights.sum())
-    counts = np.pad(counts, (0, weights.size - counts.size))
+    codes, weights, counts = _with_mixed_rows(dictionary, reference, columns)
     projection = Projection.of(dictionary.on(codes), reference, weights, counts)
     if not samples_rows or weights.size < LEAST_SAMPLED:
         return projection

@@ -20,7 +20,7 @@ from marginwise.support.arrays import Codes, Floats, Ints, Labels, Mask
 
 
 class Predicted(NamedTuple):
-    values: Floats  # (outputs, rows, models): the classes' log probabilities, or the number
+    values: Floats  # (outputs, rows, models): the classes' log probabilities, or the number or rate
     rejected: Mask | None = None  # (rows, models), if the scores were trained to reject
 
 
@@ -133,6 +133,10 @@ class Target(Protocol):
 
     # Shortening and finishing
 
+    def exposures(self, rows: Rows) -> Floats:
+        """How much each row tells of its score, beside its weight and whatever its target. Their mean is about 1."""
+        return np.ones(rows.y.size)
+
     def projection(self, scores: Scores, weights: Floats, temperature: float) -> tuple[SmoothLoss, Floats]:
         """The loss whose excess is a formula's distance from these scores, and the scores at which it is least."""
 
@@ -167,6 +171,8 @@ class Target(Protocol):
 
     def candidate_measures(self, scores: CvScores) -> dict[str, Floats]:
         """What they are shown of each candidate for the reference."""
+        measures = self.size_measures(scores)
+        return {name if name == "standard_error" else f"held_out_{name}": own for name, own in measures.items()}
 
     def size_measures(self, scores: CvScores) -> dict[str, Floats]:
         """... and of each size of the formula."""

@@ -12,20 +12,24 @@ from marginwise.learning import tuning
 from marginwise.learning.data.options import Options
 from marginwise.learning.data.rows import Rows
 from marginwise.learning.targets.base import Linked, Predicted, Scores, Target
+from marginwise.learning.targets.one_score import (
+    OneScoreTarget,
+    calibrated,
+    each_calibrated,
+    is_explained,
+    sandwich_dispersion,
+)
 from marginwise.selection.cv_scores import CvScores
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss, Squared
-from marginwise.support.arrays import Codes, Floats, Ints, Labels, sum_by
-from marginwise.support.newton import Quadratic, newton
+from marginwise.support.arrays import Codes, Floats, Ints, Labels
 
 LinkName = Literal["auto", "identity", "log"]
 
-#: It leaves a score as it is.
-_UNCALIBRATED = Calibration(np.ones(1), np.zeros(1))
 _N_STRATA = 4
 
 
 @dataclass(frozen=True)
-class NumericTarget(Target):
+class NumericTarget(OneScoreTarget):
     """One score, which predicts ``(y - centre) / scale``, or the same of ``log y``.
 
     A subclass has the loss of a residual. Under either link, fits are judged by that loss of ``y`` itself.
@@ -120,42 +124,12 @@ class NumericTarget(Target):
         pulls = self.pulls(self.residuals(rows.y, self.empty(rows)[2]))
         return np.asarray(pulls - pulls @ rows.shares)[None]
 
-    def slope_deviation(self, rows: Rows) -> float:
-        return float(np.sqrt(self.responses(rows)[0] ** 2 @ rows.shares))
-
-    def _best_line(self, features: Floats, offsets: Floats, rows: Rows, start: Floats) -> Floats:
-        """The coefficients of a smooth fit whose scores start from the ``offsets``."""
-        used = np.flatnonzero(rows.weights > 0)
-        loss, features, offsets = self.smooth_loss(rows.take(used)), features[:, used], offsets[:, used]
-
-        def expand(coefs: Floats) -> Quadratic:
-            value, (gradient,), (curvature,), _ = loss.expand(offsets + coefs @ features)
-            return Quadratic.of(
-                value, features @ gradient, (features * curvature) @ features.T + 1e-12 * np.eye(coefs.size)
-            )
-
-        return newton(expand, start, 1e-9)
-
     def best_intercepts(self, scores: Floats, rows: Rows) -> Floats:
         start = np.median(self.residuals(rows.y, scores)[:, rows.weights > 0], axis=1)
         return self._best_line(np.ones(scores.shape), scores, rows, start)
 
-    def calibrate(self, scores: Floats, rows: Rows, start: Calibration | None = None) -> Calibration:
-        """The scale is at least 0, since on noise held-out scores are often wrong more often than chance."""
-        centred, slope = scores - scores @ rows.shares, 0.0
-        deviation = np.sqrt(centred[0] ** 2 @ rows.shares)
-        if deviation > 1e-9:
-            features = np.vstack([np.ones(scores.shape), centred / deviation])
-            slope = max(1 + self._best_line(features, scores, rows, np.zeros(2))[1] / deviation, 0.0)
-        return Calibration(np.array([slope]), self.best_intercepts(slope * scores, rows))
-
-    def recentred(self, scores: Scores, rows: Rows) -> Calibration:
-        slopes = scores.calibration.slopes
-        return Calibration(slopes, self.best_intercepts(slopes * scores.values, rows))
-
     def predict(self, scores: Floats, calibrations: list[Calibration]) -> Predicted:
-        slopes, biases = np.array([[one.slopes[0], one.biases[0]] for one in calibrations]).T
-        return Predicted(self._predictions(slopes * scores + biases))
+        return Predicted(self._predictions(each_calibrated(scores, calibrations)))
 
     def predicted_by(self, formula: Formula, table: Floats) -> Predicted:
         return Predicted(self._link.predictions(formula.scores_of(table))[..., None])
@@ -169,14 +143,8 @@ class NumericTarget(Target):
         return np.asarray(-pulls[:, None] * (predicted.values[0] - self.constant) / self.unit)
 
     def projection(self, scores: Scores, weights: Floats, temperature: float) -> tuple[SmoothLoss, Floats]:
-        calibrated = scores.calibration.slopes * scores.values + scores.calibration.biases
-        return Squared(calibrated, weights), calibrated
-
-    def projected(self, calibration: Calibration) -> tuple[Target, Calibration]:
-        return self, _UNCALIBRATED
-
-    def empty(self, rows: Rows) -> tuple[Target, Calibration, Floats]:
-        return self, _UNCALIBRATED, self.best_intercepts(np.zeros((1, rows.y.size)), rows)
+        standardized = calibrated(scores)
+        return Squared(standardized, weights), standardized
 
     def price_of_a_mention(self, loss: float, n_rows: float, *, is_capped: bool) -> float:
         variance = max(self.noise_variance(loss), tuning.LEAST_NOISE_VARIANCE)
@@ -185,7 +153,7 @@ class NumericTarget(Target):
         return tuning.price_of_a_mention(2 * distance, distance, n_rows, is_capped=is_capped)
 
     def dispersion(self, expansion: Expansion, rows: Rows) -> float:
-        return float((expansion.gradient**2 / rows.shares).sum() / expansion.curvature.sum())
+        return sandwich_dispersion(expansion, rows)
 
     def decimals(self, scores: Floats, rows: Rows) -> int:
         """Two if the noise's standard deviation is from 1 to 10, or under the log link from a tenth on."""
@@ -200,10 +168,6 @@ class NumericTarget(Target):
         slope, (bias,) = calibration.slopes[0], calibration.biases
         return Linked(slope * coefs, slope * intercepts + bias, self._link, origin=self.centre, unit=self.scale)
 
-    def candidate_measures(self, scores: CvScores) -> dict[str, Floats]:
-        measures = self.size_measures(scores)
-        return {name if name == "standard_error" else f"held_out_{name}": own for name, own in measures.items()}
-
     def size_measures(self, scores: CvScores) -> dict[str, Floats]:
         """The loss is a share of that of the best constant."""
         unit = max(self.empty_loss, 1e-300)
@@ -215,12 +179,7 @@ class NumericTarget(Target):
         }
 
     def is_given_away(self, bins: Codes, rows: Rows, n_columns: int) -> bool:
-        """The bins' means leave next to none of the variance."""
-        counts, centred = rows.counts, (rows.y - rows.y @ rows.shares) / self.unit
-        sizes = sum_by(bins, counts)
-        residuals = centred - (sum_by(bins, counts * centred) / np.maximum(sizes, 1e-300))[bins]
-        free_rows = counts.sum() - np.count_nonzero(sizes)
-        return bool(counts @ residuals**2 < tuning.LEAK_VARIANCE * free_rows * (centred**2 @ rows.shares))
+        return is_explained(bins, rows.y / self.unit, rows.counts)
 
     def score_residuals(self, predicted: Predicted, rows: Rows) -> tuple[Floats, Floats]:
         pulls = self.pulls((rows.y - predicted.values[0, :, 0]) / self.unit)

@@ -120,8 +120,11 @@ def duality_gap(loss: SmoothLoss, slopes: Floats, penalty: Penalty, iterate: Ite
     """
     slopes = np.abs(usable_slopes(penalty.signs, slopes))
     shrink, conjugate = _penalty_conjugate(slopes, penalty.l1, penalty.ridge, iterate.coefs, excess)
-    bound = loss.dual_value(iterate.expansion.gradient / shrink) - conjugate
-    return max(iterate.expansion.value + penalty.of(iterate.coefs) - bound, 0.0)
+    value, gradient = iterate.expansion.value, iterate.expansion.gradient
+    dual = loss.dual_value(gradient / shrink)
+    if dual == -np.inf:  # The tangent gives the conjugate at the gradient, and convexity bounds it from there to 0.
+        dual = (value - float(np.vdot(gradient, iterate.scores))) / shrink
+    return max(value + penalty.of(iterate.coefs) - (dual - conjugate), 0.0)
 
 
 @compiled

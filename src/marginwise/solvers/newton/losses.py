@@ -26,7 +26,7 @@ class Expansion(NamedTuple):
 
 
 class SmoothLoss(Protocol):
-    """A weighted sum over the rows of a convex function of their scores."""
+    """A convex function of the rows' scores that is never negative. Most are a weighted sum over the rows."""
 
     def expand(self, scores: Floats) -> Expansion: ...
 
@@ -34,7 +34,7 @@ class SmoothLoss(Protocol):
         """About the best scores that are the same for all rows."""
 
     def dual_value(self, gradient: Floats) -> float:
-        """Minus the convex conjugate, at a gradient or at a fraction of one."""
+        """Minus the convex conjugate, at a gradient or at a fraction of one. Minus infinity if it is not known."""
 
 
 def _per_weight(gradient: Floats, weights: Floats) -> Floats:

@@ -10,7 +10,7 @@ from marginwise.solvers.newton.losses import Expansion
 from marginwise.support.arrays import Floats
 
 #: A trial step may go so far that the mean would overflow. Its loss is then large enough to turn it down.
-_LARGEST_SCORE = 50.0
+LARGEST_SCORE = 50.0
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Poisson:
         return self.weights * self.targets
 
     def expand(self, scores: Floats) -> Expansion:
-        scores = np.minimum(scores, _LARGEST_SCORE)
+        scores = np.minimum(scores, LARGEST_SCORE)
         curvature = self.weights * np.exp(scores)
         value = curvature.sum() - np.vdot(self._weighted_targets, scores) - self._least_value
         return Expansion(float(value), curvature - self._weighted_targets, curvature)
