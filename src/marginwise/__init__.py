@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from marginwise.estimators.scorecard import ScorecardClassifier
     from marginwise.estimators.sparse_svc import SparseSVC
     from marginwise.estimators.sparse_svc_cv import SparseSVCCV
+    from marginwise.estimators.survival import AdaptiveSurvival
     from marginwise.formula import Formula
     from marginwise.metrics.estimates import Estimate
     from marginwise.metrics.performance import Performance
     from marginwise.metrics.rates import RatePerformance
     from marginwise.metrics.regression import RegressionPerformance
+    from marginwise.metrics.survival import SurvivalPerformance
     from marginwise.solvers.newton.elastic_net_path import elastic_net_path
     from marginwise.solvers.simplex import CertificateError, HingePath, Solution
     from marginwise.solvers.simplex.hinge import hinge_path
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AdaptiveClassifier",
     "AdaptiveRegressor",
+    "AdaptiveSurvival",
     "Certificate",
     "CertificateError",
     "DyadicTreeClassifier",
@@ -42,6 +45,7 @@ __all__ = [
     "Solution",
     "SparseSVC",
     "SparseSVCCV",
+    "SurvivalPerformance",
     "elastic_net_path",
     "hinge_path",
     "load",
@@ -55,6 +59,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "AdaptiveClassifier": "estimators.adaptive",
     "AdaptiveRegressor": "estimators.regressor",
+    "AdaptiveSurvival": "estimators.survival",
     "Certificate": "decisions.certification",
     "CertificateError": "solvers.simplex",
     "DyadicTreeClassifier": "estimators.dyadic_tree",
@@ -70,6 +75,7 @@ _HOMES = {
     "Solution": "solvers.simplex",
     "SparseSVC": "estimators.sparse_svc",
     "SparseSVCCV": "estimators.sparse_svc_cv",
+    "SurvivalPerformance": "metrics.survival",
     "elastic_net_path": "solvers.newton.elastic_net_path",
     "hinge_path": "solvers.simplex.hinge",
     "load": "storage.files",

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from marginwise.learning.data.options import Options
     from marginwise.metrics.performance import Performance
     from marginwise.metrics.regression import RegressionPerformance
+    from marginwise.metrics.survival import SurvivalPerformance
 
 
 class FormulaEstimator(BaseEstimator, ABC):
@@ -49,7 +50,7 @@ class FormulaEstimator(BaseEstimator, ABC):
     penalty = "l1"
 
     formula_: Formula
-    performance_: "Performance | RegressionPerformance"
+    performance_: "Performance | RegressionPerformance | SurvivalPerformance"
     baseline_: Baseline | None
 
     def _check_options(self) -> None:
@@ -111,7 +112,7 @@ class FormulaEstimator(BaseEstimator, ABC):
         return table.assign(fold_share=np.array(shares, dtype=np.float64))
 
     @abstractmethod
-    def evaluate(self, X: Table, y: ArrayLike) -> "Performance | RegressionPerformance":
+    def evaluate(self, X: Table, y: ArrayLike) -> "Performance | RegressionPerformance | SurvivalPerformance":
         """Measure the model on labelled rows."""
 
     def explain(self, X: Table, *, centered: bool = False) -> pd.DataFrame:

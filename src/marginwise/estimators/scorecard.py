@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.estimators.given import Given
 from marginwise.formula.card_text import card_text
-from marginwise.formula.cards import Card
+from marginwise.formula.cards import MOST_POINTS, Card
 from marginwise.learning.data.constraints import Name
 from marginwise.learning.data.rows import Rows
 from marginwise.selection.plans import Method
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from marginwise.learning.data.options import Options
 
 #: The most that each of these may be. A card lists its totals, and its search goes a point at a time.
-_LIMITS = {"max_points": 1000, "points_to_double": 1000, "base_points": 1_000_000}
+_LIMITS = {"max_points": MOST_POINTS, "points_to_double": 1000, "base_points": 1_000_000}
 
 
 class ScorecardClassifier(FormulaClassifier):

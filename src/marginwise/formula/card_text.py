@@ -7,7 +7,9 @@ import pandas as pd
 
 from marginwise.formula.cards import Card
 from marginwise.formula.encoded import EncodedFormula
-from marginwise.support.text import percent, wrapped_list
+from marginwise.formula.hazard_text import baseline_lines
+from marginwise.formula.links import Hazards
+from marginwise.support.text import number_text, percent, wrapped_list
 
 #: A longer band goes on in the next line.
 _BAND_WIDTH = 44
@@ -21,17 +23,18 @@ def card_text(
     sections = [
         _band_lines(card, card.band_table() if bands is None else bands),
         _risk_lines(card, card.risk_table() if risks is None else risks, digits),
-        _decision_lines(card),
+        baseline_lines(card.link) if isinstance(card.link, Hazards) else _decision_lines(card),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections)
 
 
-def _observed(table: pd.DataFrame, positive: object) -> list[list[str]]:
+def _observed(table: pd.DataFrame, card: Card) -> list[list[str]]:
     """Columns of text, with their titles."""
     if "share" not in table:
         return []
     rates = ["" if np.isnan(rate) else percent(rate) for rate in table["rate"]]
-    return [["rows", *(percent(share) if share else "" for share in table["share"])], [f"were {positive}", *rates]]
+    title = "Kaplan-Meier" if isinstance(card.link, Hazards) else f"were {card.formula.classes[card.link.positive]}"
+    return [["rows", *(percent(share) if share else "" for share in table["share"])], [title, *rates]]
 
 
 def _right_aligned(columns: list[list[str]]) -> list[str]:
@@ -42,8 +45,7 @@ def _right_aligned(columns: list[list[str]]) -> list[str]:
 def _band_lines(card: Card, table: pd.DataFrame) -> list[str]:
     if not card.questions:
         return [f"Every row has a total of {card.least_total} points."]
-    positive = card.formula.classes[card.link.positive]
-    titles, *numbers = _right_aligned([["points", *map(str, table["points"])], *_observed(table, positive)])
+    titles, *numbers = _right_aligned([["points", *map(str, table["points"])], *_observed(table, card)])
     names = [wrapped_list(band.split(", "), _BAND_WIDTH, indent="  ") for band in table["band"]]
     width = max(len(line) for lines in names for line in lines)
     units = {column.name: f" (in {column.notation.unit})" for column in card.formula.inputs if column.is_duration}
@@ -57,13 +59,19 @@ def _band_lines(card: Card, table: pd.DataFrame) -> list[str]:
     return lines
 
 
-def _risk_lines(card: Card, table: pd.DataFrame, digits: int) -> list[str]:
+def _risk_title(card: Card, digits: int) -> str:
     link = card.link
-    positive = card.formula.classes[link.positive]
-    columns = [["total", *map(str, table["total"])], ["risk", *map(percent, table["risk"])]]
+    if isinstance(link, Hazards):
+        ratio = f"Each point multiplies the hazard by {np.exp(link.predictions(np.ones(1)).item()):.3g}."
+        return f"{ratio} The risk of {link.target} by {link.duration} {number_text(link.horizon)}:"
     exponent = f"{-link.intercept:.{digits}g} {'-' if link.slope > 0 else '+'} {abs(link.slope):.{digits}g} * total"
-    lines = [f"The risk is P[{positive}] = 1 / (1 + exp({exponent})):"]
-    lines += [f"  {line}".rstrip() for line in _right_aligned(columns + _observed(table, positive))]
+    return f"The risk is P[{card.formula.classes[link.positive]}] = 1 / (1 + exp({exponent})):"
+
+
+def _risk_lines(card: Card, table: pd.DataFrame, digits: int) -> list[str]:
+    columns = [["total", *map(str, table["total"])], ["risk", *map(percent, table["risk"])]]
+    lines = [_risk_title(card, digits)]
+    lines += [f"  {line}".rstrip() for line in _right_aligned(columns + _observed(table, card))]
     if "share" in table and len(table) <= card.most_total - card.least_total:
         lines.append("The rows of a line are those from its total up to the next line's.")
     return lines

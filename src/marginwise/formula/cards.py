@@ -1,5 +1,6 @@
 """A formula of whole points as a card: the bands of each column, and what each total means."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,13 +10,15 @@ import pandas as pd
 
 from marginwise.formula.encoded import EncodedFormula
 from marginwise.formula.factors import MISSING_LEVEL, Factor, Levels, level_list
-from marginwise.formula.links import Points
-from marginwise.support.arrays import Floats, Ints, sum_by
+from marginwise.formula.links import Hazards, Points
+from marginwise.support.arrays import Floats, Ints, Mask, sum_by
 from marginwise.tables.columns import UNKNOWN, Column
 from marginwise.tables.disclosure import LEAST_ROWS
 from marginwise.tables.value_text import value_text
 
 OTHER_LEVEL = "(other)"
+#: The most that a band may give. A card's search goes a point at a time.
+MOST_POINTS = 1000
 #: The table of risks has at most this many totals.
 _MOST_TOTALS = 30
 
@@ -77,7 +80,7 @@ class Card:
     """A row's total is the sum of its bands' points. The formula's intercept is shared out among the columns."""
 
     def __init__(self, formula: EncodedFormula) -> None:
-        assert isinstance(formula.link, Points)
+        assert isinstance(formula.link, Points | Hazards)
         self.formula, self.link = formula, formula.link
         self.questions: list[Question] = []
         intercept = round(formula.intercepts.item())
@@ -95,6 +98,12 @@ class Card:
         """(totals, classes)."""
         return np.exp(self.link.log_proba(totals[None].astype(np.float64))).T
 
+    def risks_at(self, totals: Ints) -> Floats:
+        """Of the positive class, or of the event by the horizon."""
+        if isinstance(self.link, Points):
+            return self.proba_at(totals)[:, self.link.positive]
+        return self.link.risks(self.link.predictions(totals.astype(np.float64)), self.link.horizon)[:, 0]
+
     def listed_totals(self) -> Ints:
         """Every total of a short scale. Of a long one, the least and then the round ones."""
         steps = (multiple * 10**power for power in range(19) for multiple in (1, 2, 5))
@@ -111,7 +120,7 @@ class Card:
 
     def risk_table(self) -> pd.DataFrame:
         totals = self.listed_totals()
-        return pd.DataFrame({"total": totals, "risk": self.proba_at(totals)[:, self.link.positive]})
+        return pd.DataFrame({"total": totals, "risk": self.risks_at(totals)})
 
     def tables_with(self, by_band: Floats, by_total: Floats) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The two tables, with what `observe` gave."""
@@ -122,14 +131,18 @@ class Card:
 
     def observe(self, table: Floats, labels: Ints, weights: Floats) -> tuple[Floats, Floats]:
         """For the bands, and for the listed totals: (rows, 2), the share of these rows and their rate of positives."""
-        shares = weights / weights.sum()
-        positives = shares * (labels == self.link.positive)
+        assert isinstance(self.link, Points)
+        is_positive = labels == self.link.positive
+        return self.observe_rates(table, weights, lambda rows: np.average(is_positive[rows], weights=weights[rows]))
+
+    def observe_rates(self, table: Floats, weights: Floats, rate_of: Callable[[Mask], float]) -> tuple[Floats, Floats]:
+        """The same for any rate, such as that of an event by a time."""
 
         def counted(places: Ints, size: int) -> Floats:
-            share = sum_by(places, shares, size)
+            members = ((places == place) & (weights > 0) for place in range(size))
             # The rate of so few rows would give away their labels.
-            is_shown = sum_by(places, weights > 0, size) >= LEAST_ROWS
-            return np.column_stack([share, sum_by(places, positives, size) / np.where(is_shown, share, np.nan)])
+            rates = [rate_of(rows) if np.count_nonzero(rows) >= LEAST_ROWS else np.nan for rows in members]
+            return np.column_stack([sum_by(places, weights / weights.sum(), size), rates])
 
         by_band = [np.empty((0, 2))]
         for bands, points in self.questions:

@@ -6,12 +6,15 @@ from marginwise.decisions.calibration import Calibration
 from marginwise.decisions.rules import Rule
 from marginwise.decisions.schemes import MarginRule, Scheme
 from marginwise.formula.encoded import EncodedFormula
-from marginwise.formula.links import Logit, Margins, NumericLink
+from marginwise.formula.hazard_text import baseline_lines
+from marginwise.formula.links import Hazards, Logit, Margins, NumericLink
 from marginwise.support.arrays import Floats
 from marginwise.support.text import number_text
 
 
 def decision_sections(formula: EncodedFormula, digits: int) -> list[list[str]]:
+    if isinstance(formula.link, Hazards):
+        return [baseline_lines(formula.link)]
     if isinstance(formula.link, NumericLink):
         return []
     names = [str(name) for name in formula.classes]

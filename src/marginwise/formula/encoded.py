@@ -10,7 +10,7 @@ import pandas as pd
 from marginwise.decisions.rules import Decision, Rule
 from marginwise.decisions.schemes import MarginRule
 from marginwise.formula.factors import Factor
-from marginwise.formula.links import Link, Log, Margins, NumericLink, Points
+from marginwise.formula.links import Hazards, Link, Log, Margins, NumericLink, Points
 from marginwise.formula.profiles import Profile
 from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, read_only
@@ -89,6 +89,18 @@ class EncodedFormula:
         return self.link.exposure if isinstance(self.link, Log) else None
 
     @property
+    def per_point(self) -> float | None:
+        """On a card, the log-odds or the log relative hazard that a point adds."""
+        if isinstance(self.link, Points):
+            return self.link.slope
+        return self.link.per_point if isinstance(self.link, Hazards) else None
+
+    @property
+    def is_card(self) -> bool:
+        """Whether its score is a total of whole points."""
+        return self.per_point is not None
+
+    @property
     def has_probabilities(self) -> bool:
         """False for a number, and for the bare margins of a support vector machine."""
         return not isinstance(self.link, NumericLink) and not self.is_bare_margin
@@ -124,7 +136,7 @@ class EncodedFormula:
             raise ValueError(f"Column {self.input_names[at]!r} has a missing value (NaN) in row {row}.")
         scores += self.intercepts[:, None]
         # An unknown value's points are whole too, but they come as a product that may be off in its last bit.
-        return scores.round() if isinstance(self.link, Points) else scores
+        return scores.round() if self.is_card else scores
 
     def proba_of(self, table: Floats) -> Floats:
         """The probabilities (rows, classes) for an encoded table."""

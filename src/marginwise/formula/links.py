@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from marginwise.decisions.calibration import Calibration, log_softmax
 from marginwise.decisions.schemes import Scheme
 from marginwise.formula.intervals import Intervals
 from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.checks import non_negative
+
+#: Beyond this, a hazard ratio times a cumulative hazard could overflow.
+LARGEST_LOG_RATIO = 300.0
 
 
 @dataclass(frozen=True)
@@ -137,4 +142,44 @@ class Log(NumericLink):
         return np.exp(scores)
 
 
-Link: TypeAlias = Identity | Log | Logit | Points | Softmax | Margins
+@dataclass(frozen=True)
+class Hazards(NumericLink):
+    """The prediction is the logarithm of the hazard of the event ``target``, relative to a baseline.
+
+    The baseline has this ``survival`` at these ``times``, and a constant hazard between them. On a card the score is a
+    total of points, and the prediction is ``per_point`` times that. Otherwise it is the score itself.
+    """
+
+    statistic: str = "log relative hazard"
+    duration: str = "time"  # the name of the times
+    horizon: float = np.nan  # by which risks are shown
+    times: tuple[float, ...] = ()
+    survival: tuple[float, ...] = ()
+    per_point: float | None = None
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return ["points" if self.per_point else self.statistic]
+
+    def predictions(self, scores: Floats) -> Floats:
+        return scores * self.per_point if self.per_point else scores
+
+    def cumulative_hazards(self, times: ArrayLike) -> Floats:
+        """Of the baseline."""
+        asked = non_negative(np.atleast_1d(times), "times")
+        if asked.max() > self.times[-1]:
+            raise ValueError(
+                f"The time {asked.max():g} is beyond the follow-up: the baseline survival ends at {self.times[-1]:g}, "
+                f"in the unit of {self.duration!r}."
+            )
+        return np.asarray(np.interp(asked, [0.0, *self.times], -np.log([1.0, *self.survival])))
+
+    def risks(self, predictions: Floats, times: ArrayLike) -> Floats:
+        """(rows, times): the probability of the event by then."""
+        ratios = np.exp(predictions.clip(-LARGEST_LOG_RATIO, LARGEST_LOG_RATIO))
+        return np.asarray(-np.expm1(-np.outer(ratios, self.cumulative_hazards(times)))) + 0.0
+
+    def log_proba(self, scores: Floats) -> Floats:
+        raise ValueError("This formula predicts a hazard, so its probabilities need a time. See predict_risk.")
+
+
+Link: TypeAlias = Identity | Log | Hazards | Logit | Points | Softmax | Margins

@@ -11,7 +11,7 @@ from marginwise.decisions.rules import Decision
 from marginwise.formula.card_text import card_text
 from marginwise.formula.effects import combination_effects, combination_values, shown_effects, value_index, values_of
 from marginwise.formula.encoded import EncodedFormula
-from marginwise.formula.links import NumericLink, Points
+from marginwise.formula.links import Hazards, NumericLink
 from marginwise.formula.text import formula_text
 from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import require_count
@@ -33,7 +33,7 @@ class Formula(EncodedFormula):
     Attributes
     ----------
     classes : ndarray
-        Empty if it predicts a number. Its link is then `Identity` or `Log`, and its rule has nothing to decide.
+        Empty if it predicts a number. Its link is then a `NumericLink`, and its rule has nothing to decide.
     header : Header
         The ``names`` of all the columns of training.
     inputs : tuple of Column
@@ -43,7 +43,7 @@ class Formula(EncodedFormula):
     terms : tuple of Term
     coefficients : ndarray of shape (n_terms, n_scores)
     intercepts : ndarray of shape (n_scores,)
-    link : Logit, Points, Softmax, Margins, Identity or Log
+    link : Logit, Points, Softmax, Margins, Identity, Log or Hazards
     rule : Rule
         The ``costs``, and the ``threshold`` of doubt above which a row is rejected.
     margin_rule : MarginRule or None
@@ -72,7 +72,7 @@ class Formula(EncodedFormula):
     def text(self, digits: int = 6) -> str:
         """The whole model, from the columns to the decision. ``digits`` limits numbers that are not round."""
         require_count("digits", digits, 3)
-        return card_text(self, digits) if isinstance(self.link, Points) else formula_text(self, digits)
+        return card_text(self, digits) if self.is_card else formula_text(self, digits)
 
     def term_table(self) -> pd.DataFrame:
         """A row for each term, the most important first. Its ``importance`` is its coefficient times its deviation."""
@@ -114,6 +114,12 @@ class Formula(EncodedFormula):
         if isinstance(X, Mapping):
             X = pd.DataFrame([X])
         return np.asarray(predictions * read_exposures(exposure, X, predictions.size))
+
+    def predict_risk(self, X: Rows, times: ArrayLike | None = None) -> Floats:
+        """(n_samples, n_times): the probability of the event by each of the ``times``, or else by the horizon."""
+        if not isinstance(self.link, Hazards):
+            raise ValueError("Only the formula of an AdaptiveSurvival gives the risk by a time.")
+        return self.link.risks(self.predict(X), self.link.horizon if times is None else times)
 
     def require_rate(self) -> None:
         if self.exposure is None:

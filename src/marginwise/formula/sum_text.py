@@ -7,7 +7,7 @@ import numpy as np
 
 from marginwise.formula.encoded import EncodedFormula
 from marginwise.formula.factors import Factor, Levels, Missing, Numbers
-from marginwise.formula.links import Log, Logit, NumericLink
+from marginwise.formula.links import Hazards, Log, Logit, NumericLink
 from marginwise.formula.precision import Precision, term_size
 from marginwise.formula.terms import Term
 from marginwise.support.text import number_text, wrapped_list
@@ -93,6 +93,13 @@ def factor_text(log_factor: float) -> str:
     return f"x {number_text(float(f'{math.exp(log_factor):.{digits}g}'))}"
 
 
+def factor_title(formula: EncodedFormula) -> str | None:
+    """What the exponential of a coefficient is called, if each term multiplies something by that."""
+    if isinstance(formula.link, Log):
+        return "relativity" if formula.link.exposure else "factor"
+    return "hazard ratio" if isinstance(formula.link, Hazards) else None
+
+
 def has_rows(formula: EncodedFormula) -> bool:
     return bool(formula.terms) and all(term.rows is not None for term in formula.terms)
 
@@ -105,8 +112,7 @@ def _aligned(cells: Sequence[str], align: str) -> list[str]:
 def _figures(formula: EncodedFormula, order: list[int]) -> list[str]:
     """What stands beside the sum: a line of titles, and then a line for each term."""
     columns = [[""] * (len(order) + 1)]
-    if isinstance(formula.link, Log) and order:
-        title = "relativity" if formula.link.exposure else "factor"
+    if (title := factor_title(formula)) and order:
         columns.append(_aligned([title, *map(factor_text, formula.coefficients[order, 0].tolist())], "<"))
     if has_rows(formula):
         columns.append(_aligned(["rows", *(str(formula.terms[at].rows) for at in order)], ">"))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 from marginwise.storage.classifier_states import LinearState, TreeState, TunedLinearState
 from marginwise.storage.data_values import ArrayValue, FloatValue, FrameValue, RandomStateValue, SeriesValue
 from marginwise.storage.entries import Entry, Scalar
-from marginwise.storage.fit_entries import AdaptiveState, RegressorState, ScorecardState
+from marginwise.storage.fit_entries import AdaptiveState, RegressorState, ScorecardState, SurvivalState
 from marginwise.storage.kernel_states import EigenfunctionsState, KernelMachineState, SectionsState
 from marginwise.storage.kinds import KINDS, SPLITTER_PARAMETERS, SPLITTERS, Parameters
 from marginwise.storage.other_states import AdditiveState, CellsState, CutsState, HaarState, PolynomialState
@@ -97,6 +97,7 @@ Value: TypeAlias = (
 _OwnState: TypeAlias = (
     AdaptiveState | ScorecardState | LinearState | TunedLinearState | KernelMachineState | TreeState | CutsState
     | CellsState | AdditiveState | PolynomialState | HaarState | SectionsState | EigenfunctionsState | RegressorState
+    | SurvivalState
 )  # fmt: skip
 State: TypeAlias = _OwnState | RejectOptionState[EstimatorEntry] | SearchState[EstimatorEntry]
 #: The states that hold no other estimator, by their type.

@@ -131,7 +131,7 @@ class ModelFile:
 
     @property
     def has_estimates(self) -> bool:
-        """Whether it holds an `AdaptiveClassifier`, a `ScorecardClassifier` or an `AdaptiveRegressor`."""
+        """Whether it holds an estimator that learns a short formula."""
         return isinstance(self._saved, EstimatorEntry) and hasattr(self._saved.fitted, "baseline")
 
     def baseline(self) -> Baseline | None:

@@ -1,7 +1,7 @@
 """What the estimators that learn a short formula keep of their fits."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, Self
+from collections.abc import Sequence, Sized
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,11 +9,17 @@ from msgspec import field
 
 from marginwise.decisions.schemes import SchemeKind
 from marginwise.formula.cards import Card
-from marginwise.storage.entries import Finite, Share, require_places, require_size
-from marginwise.storage.formula_entry import FormulaEntry, MarginsEntry, NumericLinkEntry, PointsEntry
+from marginwise.storage.entries import Finite, Number, Share, require_places, require_size
+from marginwise.storage.formula_entry import FormulaEntry
 from marginwise.storage.input_entries import BaselineEntry, SpreadEntry
+from marginwise.storage.link_entries import HazardsEntry, MarginsEntry, NumericLinkEntry, PointsEntry
 from marginwise.storage.records import Fitted, State
-from marginwise.storage.result_entries import CertificateEntry, PerformanceEntry, RegressionPerformanceEntry
+from marginwise.storage.result_entries import (
+    CertificateEntry,
+    PerformanceEntry,
+    RegressionPerformanceEntry,
+    SurvivalPerformanceEntry,
+)
 from marginwise.storage.table_entries import (
     CountColumn,
     FlagColumn,
@@ -30,7 +36,7 @@ from marginwise.support.measure_names import YARDSTICK_MEASURES
 from marginwise.tables.headers import record_header
 
 if TYPE_CHECKING:
-    from marginwise import ScorecardClassifier
+    from marginwise import AdaptiveSurvival, ScorecardClassifier
     from marginwise.estimators.formula_classifier import FormulaClassifier
     from marginwise.estimators.formula_estimator import FormulaEstimator
 
@@ -144,22 +150,29 @@ class AdaptiveState(FitState, tag="adaptive"):
             model.yardstick_ = model.yardstick_.set_index("model")
 
 
+#: For each row of one of a card's two tables, its share of the training rows and their rate.
+_Observed: TypeAlias = list[tuple[Share, Share | None]]
+
+
+def _observed(table: pd.DataFrame) -> _Observed:
+    pairs = table[["share", "rate"]].clip(0, 1).values.tolist()
+    return [(share, None if np.isnan(rate) else rate) for share, rate in pairs]
+
+
+def _check_observed(formula: FormulaEntry, bands: Sized, totals: Sized) -> None:
+    card = Card(formula.build())
+    require_size("bands", bands, len(card.band_table()))
+    require_size("totals", totals, card.listed_totals().size)
+
+
 class ScorecardState(State, tag="scorecard"):
     fit: AdaptiveState
-    # For each row of the card's two tables, its share of the training rows and their rate of positives:
-    bands: list[tuple[Share, Share | None]]
-    totals: list[tuple[Share, Share | None]]
+    bands: _Observed
+    totals: _Observed
 
     @classmethod
     def of(cls, source: "ScorecardClassifier") -> Self:
-        bands, totals = (
-            [
-                (share, None if np.isnan(rate) else rate)
-                for share, rate in table[["share", "rate"]].clip(0, 1).values.tolist()
-            ]
-            for table in (source.table_, source.risks_)
-        )
-        return cls(AdaptiveState.of(source), bands, totals)
+        return cls(AdaptiveState.of(source), _observed(source.table_), _observed(source.risks_))
 
     @property
     def formula(self) -> FormulaEntry:
@@ -172,10 +185,34 @@ class ScorecardState(State, tag="scorecard"):
     def __post_init__(self) -> None:
         if not isinstance(self.formula.link, PointsEntry):
             raise ValueError("`fit.formula.link` must be of the `type` points")
-        card = Card(self.formula.build())
-        require_size("bands", self.bands, len(card.band_table()))
-        require_size("totals", self.totals, card.listed_totals().size)
+        _check_observed(self.formula, self.bands, self.totals)
 
     def restore(self, model: "ScorecardClassifier") -> None:
         self.fit.restore(model)
         model.table_, model.risks_ = Card(model.formula_).tables_with(*self.attributes("fit").values())
+
+
+class SurvivalState(FitState, tag="survival"):
+    performance: SurvivalPerformanceEntry
+    # These are empty unless it is a card:
+    bands: list[tuple[Share, Number]]
+    totals: list[tuple[Share, Number]]
+
+    @classmethod
+    def of(cls, source: "AdaptiveSurvival", **given: Any) -> Self:
+        for name, table in ("bands", source.table_), ("totals", source.risks_):
+            given[name] = [] if table is None else table[["share", "rate"]].clip(0, 1)
+        return super().of(source, **given)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.formula.link, HazardsEntry):
+            raise ValueError("`formula.link` must be of the `type` hazards")
+        self.check(["held_out_loss"], ["loss"])
+        if self.formula.is_card:
+            _check_observed(self.formula, self.bands, self.totals)
+
+    def restore(self, model: Any) -> None:
+        super().restore(model)
+        observed = vars(model).pop("bands_"), vars(model).pop("totals_")
+        is_card = self.formula.is_card
+        model.table_, model.risks_ = Card(model.formula_).tables_with(*observed) if is_card else (None, None)

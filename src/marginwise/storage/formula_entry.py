@@ -1,16 +1,15 @@
 """The entry for a `Formula`."""
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self
 
 import msgspec
 import numpy as np
 
 from marginwise.decisions.rules import NO_RULE
-from marginwise.formula import Formula, Identity, Link, Log, Logit, Margins, NumericLink, Points, Profile, Softmax, Term
-from marginwise.formula.intervals import N_COVERAGES, Intervals
+from marginwise.formula import Formula, Profile, Term
 from marginwise.formula.profiles import Marginal
-from marginwise.storage.decision_entries import CalibrationEntry, MarginRuleEntry, RuleEntry, SchemeEntry
+from marginwise.storage.decision_entries import MarginRuleEntry, RuleEntry
 from marginwise.storage.entries import (
     Classes,
     Count,
@@ -24,6 +23,16 @@ from marginwise.storage.entries import (
     numbers,
     require_shape,
     require_size,
+)
+from marginwise.storage.link_entries import (
+    HazardsEntry,
+    LinkEntry,
+    LogitEntry,
+    MarginsEntry,
+    NumericLinkEntry,
+    PointsEntry,
+    Side,
+    link_entry,
 )
 from marginwise.storage.term_entries import (
     ColumnEntry,
@@ -91,112 +100,8 @@ class TermEntry(Plain):
             raise ValueError("a factor whose `input` is a combination must be the only one of the `factors`")
 
 
-#: The place of one of two classes.
-Side: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=1)]
 #: No card's points add up to more. Its text goes through every total.
 _MOST_TOTAL = 10**7
-
-
-class LogitEntry(Entry, tag="logit"):
-    positive: Side
-
-    def build(self) -> Link:
-        return Logit(self.positive)
-
-
-class PointsEntry(Entry, tag="points"):
-    positive: Side
-    intercept: Finite
-    slope: Finite
-
-    def build(self) -> Link:
-        return Points(self.positive, self.intercept, self.slope)
-
-
-class SoftmaxEntry(Entry, tag="softmax"):
-    def build(self) -> Link:
-        return Softmax()
-
-
-class MarginsEntry(Entry, tag="margins"):
-    scheme: SchemeEntry
-    calibration: CalibrationEntry | None
-
-    def __post_init__(self) -> None:
-        if self.calibration is not None:
-            require_size("calibration.slopes", self.calibration.slopes, 2)
-            require_size("calibration.biases", self.calibration.biases, len(self.scheme.costs.matrix))
-
-    def build(self) -> Link:
-        return Margins(self.scheme.build(), None if self.calibration is None else self.calibration.build())
-
-
-class NumericLinkEntry(Entry):
-    """What the links for a number share."""
-
-    target: str
-    statistic: str
-    is_never_negative: bool
-    # Of the intervals:
-    cuts: list[Finite]
-    lower: list[list[Number]]
-    upper: list[list[Number]]
-    power: Share
-
-    @classmethod
-    def of(cls, link: NumericLink, *own: str | None) -> Self:
-        """With the fields that a subclass adds."""
-        if link.intervals is None:
-            raise ValueError("Cannot save a formula for a number that has no intervals.")
-        cuts = link.intervals.cuts.tolist()
-        lower, upper = ([numbers(band) for band in ends] for ends in (link.intervals.lower, link.intervals.upper))
-        return cls(
-            link.target, link.statistic, bool(link.is_never_negative), cuts, lower, upper, link.intervals.power, *own
-        )
-
-    def __post_init__(self) -> None:
-        if self.cuts != sorted(self.cuts):
-            raise ValueError("`cuts` must rise")
-        require_shape("lower", self.lower, len(self.cuts) + 1, N_COVERAGES)
-        require_shape("upper", self.upper, len(self.cuts) + 1, N_COVERAGES)
-        if self.power and not self.is_never_negative:
-            raise ValueError("`power` must be 0 unless the target `is_never_negative`")
-
-    def _intervals(self) -> Intervals:
-        return Intervals(floats(self.cuts), floats(self.lower), floats(self.upper), self.power)
-
-
-class IdentityEntry(NumericLinkEntry, tag="identity"):
-    def build(self) -> Link:
-        return Identity(self.target, self.statistic, self._intervals(), self.is_never_negative)
-
-
-class LogEntry(NumericLinkEntry, tag="log"):
-    exposure: str | None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.is_never_negative:
-            raise ValueError("`is_never_negative` must hold for a link of the `type` log")
-
-    def build(self) -> Link:
-        return Log(self.target, self.statistic, self._intervals(), exposure=self.exposure)
-
-
-LinkEntry: TypeAlias = IdentityEntry | LogEntry | LogitEntry | PointsEntry | SoftmaxEntry | MarginsEntry
-
-
-def _link_entry(link: Link) -> LinkEntry:
-    if isinstance(link, Identity):
-        return IdentityEntry.of(link)
-    if isinstance(link, Log):
-        return LogEntry.of(link, link.exposure)
-    if isinstance(link, Margins):
-        calibration = None if link.calibration is None else CalibrationEntry.of(link.calibration)
-        return MarginsEntry(SchemeEntry.of(link.scheme), calibration)
-    if isinstance(link, Points):
-        return PointsEntry(link.positive, link.intercept, link.slope)
-    return LogitEntry(link.positive) if isinstance(link, Logit) else SoftmaxEntry()
 
 
 def _check_values(field: str, values: Iterable[Number], column: ColumnEntry) -> None:
@@ -231,7 +136,7 @@ class FormulaEntry(Entry, tag="formula"):
             profiles=[ProfileEntry.of(profile) for profile in formula.profiles],
             terms=terms,
             intercepts=formula.intercepts.tolist(),
-            link=_link_entry(formula.link),
+            link=link_entry(formula.link),
             rule=RuleEntry.of(formula.rule) if formula.classes.size else None,
             margin_rule=None if formula.margin_rule is None else MarginRuleEntry.of(formula.margin_rule),
             adverse=formula.adverse,
@@ -241,6 +146,11 @@ class FormulaEntry(Entry, tag="formula"):
     @property
     def n_classes(self) -> int:
         return len(self.classes or ())
+
+    @property
+    def is_card(self) -> bool:
+        link = self.link
+        return isinstance(link, PointsEntry) or (isinstance(link, HazardsEntry) and link.per_point is not None)
 
     def __post_init__(self) -> None:
         check_inputs(self.header, self.inputs)
@@ -262,7 +172,7 @@ class FormulaEntry(Entry, tag="formula"):
                 check_factor(f"terms[{at}].factors[{side}]", factor, self.inputs)
         if self.adverse is not None and self.n_classes != 2:
             raise ValueError("`adverse` needs two `classes`")
-        if isinstance(self.link, PointsEntry):
+        if self.is_card:
             self._check_card()
 
     def _check_row(self, field: str, row: list[Number]) -> None:
@@ -284,10 +194,10 @@ class FormulaEntry(Entry, tag="formula"):
     def _n_scores(self) -> int:
         """Check that the link and the rules fit the classes and each other."""
         n_classes, link, margin_rule = self.n_classes, self.link, self.margin_rule
-        if isinstance(link, NumericLinkEntry):
+        if isinstance(link, NumericLinkEntry | HazardsEntry):
             if (self.classes, self.rule, margin_rule) != (None, None, None):
                 raise ValueError(
-                    "a `link` of the `type` identity or log can have no `classes`, `rule` or `margin_rule`"
+                    "a `link` of the `type` identity, log or hazards can have no `classes`, `rule` or `margin_rule`"
                 )
             return 1
         if self.classes is None or self.rule is None:

@@ -19,7 +19,8 @@ from marginwise.storage.entries import (
     require_shape,
     require_size,
 )
-from marginwise.storage.formula_entry import FormulaEntry, LogitEntry, NumericLinkEntry, PointsEntry
+from marginwise.storage.formula_entry import FormulaEntry
+from marginwise.storage.link_entries import LogitEntry, PointsEntry
 from marginwise.storage.records import Record, derived
 
 
@@ -42,7 +43,7 @@ class BaselineEntry(Record):
     score_origin: Finite
 
     def check(self, formula: FormulaEntry) -> None:
-        has_one_score = isinstance(formula.link, NumericLinkEntry | LogitEntry | PointsEntry)
+        has_one_score = not formula.n_classes or isinstance(formula.link, LogitEntry | PointsEntry)
         require_size("baseline.inputs", self.inputs, len(formula.inputs))
         require_size("baseline.unusual", self.unusual, len(formula.inputs) + 1)
         require_size("baseline.scores", self.scores, 1 if has_one_score else formula.n_classes)

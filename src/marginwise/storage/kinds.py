@@ -79,6 +79,13 @@ _OF_CLASSES = {
 }
 _ADAPTIVE = {"dictionary": _TEXT, "multiclass": _TEXT, "loss": _TEXT, **_FORMULA, **_OF_CLASSES}
 _REGRESSOR = {"dictionary": _TEXT, "loss": _TEXT, "quantile": _NUMBER, "link": _TEXT, "power": _NUMBER, **_FORMULA}
+_SURVIVAL = {
+    "horizon": _NULL | _NUMBER,
+    "max_points": _NULL | _WHOLE,
+    "pos_label": _OF_CLASSES["pos_label"],
+    "dictionary": _TEXT,
+    **_FORMULA,
+}
 _SCORECARD = {
     "max_points": _NULL | _WHOLE,
     **dict.fromkeys(["points_to_double", "base_points", "base_odds"], _NUMBER),
@@ -123,6 +130,7 @@ _PIPELINE = {
 KINDS = {
     "adaptive_classifier": Kind("marginwise", "AdaptiveClassifier", "adaptive", _ADAPTIVE),
     "adaptive_regressor": Kind("marginwise", "AdaptiveRegressor", "regressor", _REGRESSOR),
+    "adaptive_survival": Kind("marginwise", "AdaptiveSurvival", "survival", _SURVIVAL),
     "scorecard": Kind("marginwise", "ScorecardClassifier", "scorecard", _SCORECARD),
     "sparse_svc": Kind("marginwise", "SparseSVC", "linear", _SPARSE_SVC),
     "sparse_svc_cv": Kind("marginwise", "SparseSVCCV", "tuned_linear", _SPARSE_SVC_CV),

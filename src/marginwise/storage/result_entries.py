@@ -9,7 +9,8 @@ from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.performance import Performance
 from marginwise.metrics.rates import RatePerformance
 from marginwise.metrics.regression import RegressionPerformance
-from marginwise.storage.entries import Count, Finite, Matrix, Number, Share, require_shape, require_size
+from marginwise.metrics.survival import SURVIVAL_MEASURES, SurvivalPerformance
+from marginwise.storage.entries import Count, Finite, Matrix, Number, Positive, Share, require_shape, require_size
 from marginwise.storage.records import Record, derived
 from marginwise.storage.table_entries import (
     CountColumn,
@@ -137,6 +138,20 @@ class RegressionPerformanceEntry(Record):
         estimates = {name: entry.build() for name, entry in zip(REGRESSION_MEASURES, self.measures, strict=True)}
         fields = self.attributes("measures", "rates") | estimates
         return RatePerformance(**fields, **self.rates.build()) if self.rates else RegressionPerformance(**fields)
+
+
+@derived(SurvivalPerformance)
+class SurvivalPerformanceEntry(Record):
+    horizon: Positive
+    calibration: list[tuple[Number, Number, Number, Number]]
+    slopes_over_time: list[tuple[Number, Number, Number, Number]]
+
+    def __post_init__(self) -> None:
+        of_curves = number_columns("time", "survival", "survival_low", "survival_high")
+        check_results("curves", self.curves, {"group": CountColumn, "n_at_risk": CountColumn, **of_curves})
+        of_trends = number_columns("trend", "trend_low", "trend_high", "p_value")
+        check_results("proportional_hazards", self.proportional_hazards, {"column": TextColumn, **of_trends})
+        _check_breakdowns(self, measure_columns(SURVIVAL_MEASURES) | number_columns("predicted", "observed"))
 
 
 class CertificateEntry(Record):

@@ -97,7 +97,7 @@ def _optimism(candidates: Candidates, rechoices: Rechoices, finished: CvScores) 
     excess = rechoices.optimism(choice) if choice else 0.0
     if not excess:
         return 0.0
-    excess *= min(finished.mean("loss").item() / losses[choice], 1.0)
+    excess *= np.clip(finished.mean("loss").item() / losses[choice], 0.0, 1.0)
     return float(excess / max(losses[0] - losses[choice], excess))
 
 

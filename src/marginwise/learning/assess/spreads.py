@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from marginwise.formula import Formula, Margins, Points, Softmax, Term
+from marginwise.formula import Formula, Margins, Softmax, Term
 from marginwise.formula.effects import is_curved, partial_dependence
 from marginwise.formula.factors import Numbers
 from marginwise.formula.profiles import Marginal
@@ -65,9 +65,7 @@ def _bins(table: BinnedTable, column: int) -> tuple[Floats, Floats]:
 
 def _effects(fold: Formula, final: Formula) -> _Effects:
     """In the scores of the final formula. Two clinical scores may differ in the worth of a point."""
-    worth = (
-        fold.link.slope / final.link.slope if isinstance(fold.link, Points) and isinstance(final.link, Points) else 1
-    )
+    worth = (fold.per_point or 1.0) / (final.per_point or 1.0)
     return _Effects(fold.terms, worth * fold.coefficients)
 
 

@@ -20,9 +20,9 @@ class PointScale(NamedTuple):
     """Of a card. A clinical score has ``max_points``, and a credit scale the others."""
 
     max_points: int | None  # between a column's lowest band and its highest
-    points_to_double: float
-    base_points: float
-    base_odds: float
+    points_to_double: float = 20.0
+    base_points: float = 600.0
+    base_odds: float = 50.0
 
     @property
     def unit(self) -> float:

@@ -69,7 +69,9 @@ def _remaining(draft: Draft, must_stay: list[str]) -> Ints:
     return np.flatnonzero(remains)
 
 
-def _formula(problem: Problem, draft: Draft, linked: Linked, sample: Partition, own: Partition) -> Formula:
+def _formula(
+    problem: Problem, target: Target, draft: Draft, linked: Linked, sample: Partition, own: Partition
+) -> Formula:
     """For a draft that is on the formula's scale. The ``sample`` is of its ``own`` rows."""
     values = draft.features(sample.table)[1:]
     means = values @ sample.rows.shares
@@ -87,7 +89,7 @@ def _formula(problem: Problem, draft: Draft, linked: Linked, sample: Partition, 
         terms=terms,
         coefficients=draft.coefs[1 + kept],
         intercepts=draft.coefs[0],
-        link=linked.link,
+        link=target.fitted_link(linked.link, draft.scores(own.table), own.rows),
         rule=Rule(Costs(1.0 - np.eye(linked.classes.size))),
         margin_rule=linked.margin_rule,
     )
@@ -110,7 +112,7 @@ def _finished(frontier: Frontier, draw: int | None) -> Formula:
     linked = model.target.link(fit.coefs, fit.intercepts, model.calibration)
     if options.scale is not None:  # Whole points are coarser than what more rows could add.
         total, points = card_sum(fit, factors, options.constraints.kept, options.scale, positive=int(linked.unit > 0))
-        return _formula(problem, total.draft(inputs), linked._replace(link=points), sample, own)
+        return _formula(problem, model.target, total.draft(inputs), linked._replace(link=points), sample, own)
 
     draft = Draft(inputs, list(map(Term, factors)), np.vstack([linked.intercepts, linked.coefs]))
     draft = tidied(draft, sample.table, sample.rows.shares, options.constraints.monotone)
@@ -123,7 +125,7 @@ def _finished(frontier: Frontier, draw: int | None) -> Formula:
     # An l1 fit has many small coefficients.
     decimals = model.target.decimals(scores, sample.rows) + (0 if options.is_shortened else 2)
     draft = _rounded(with_whole_effects_of_missing(draft), linked, model.target, own, decimals)
-    return _formula(problem, draft, linked, sample, own)
+    return _formula(problem, model.target, draft, linked, sample, own)
 
 
 def count_inputs(frontier: Frontier) -> int:

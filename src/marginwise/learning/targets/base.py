@@ -167,6 +167,10 @@ class Target(Protocol):
 
     def link(self, coefs: Floats, intercepts: Floats, calibration: Calibration) -> Linked: ...
 
+    def fitted_link(self, link: Link, scores: Floats, rows: Rows) -> Link:
+        """With whatever it must learn from a finished formula's own scores, such as a baseline hazard."""
+        return link
+
     # Telling users
 
     def candidate_measures(self, scores: CvScores) -> dict[str, Floats]:
