@@ -21,7 +21,7 @@ _BASE_DIGITS = 14
 
 
 def sum_lines(formula: EncodedFormula, precision: Precision) -> list[str]:
-    order = _reading_order(formula)
+    order = reading_order(formula)
     if formula.intercepts.size > 1:
         return _table_lines(formula, order, precision)
     return _single_sum_lines(formula, order, precision)
@@ -38,7 +38,7 @@ def _place(factor: Factor) -> tuple[int, tuple[float, ...]]:
     return 2 * isinstance(factor, Missing) + isinstance(factor, Numbers), factor.knots
 
 
-def _reading_order(formula: EncodedFormula) -> list[int]:
+def reading_order(formula: EncodedFormula) -> list[int]:
     """The strongest column first, with its terms together. Then come combinations, and then products by pair."""
     ranks = _ranks(formula)
 
@@ -56,7 +56,7 @@ def _reading_order(formula: EncodedFormula) -> list[int]:
     return sorted(range(len(formula.terms)), key=key)
 
 
-def _headings(formula: EncodedFormula, terms: Sequence[Term]) -> list[str]:
+def headings(formula: EncodedFormula, terms: Sequence[Term]) -> list[str]:
     """For the first term of each column, combination or pair, its name. For each other term, nothing."""
     ranks = _ranks(formula)
     names = [
@@ -68,7 +68,7 @@ def _headings(formula: EncodedFormula, terms: Sequence[Term]) -> list[str]:
     return ["" if at and name == names[at - 1] else name for at, name in enumerate(names)]
 
 
-def _sum_numbers(formula: EncodedFormula, order: list[int], precision: Precision) -> list[str]:
+def sum_numbers(formula: EncodedFormula, order: list[int], precision: Precision) -> list[str]:
     """The intercepts and then each term's coefficients. Under the log link, the first is what the terms multiply."""
     values = np.vstack([formula.intercepts, formula.coefficients[order]]).ravel()
     sizes = np.repeat([1.0, *(term_size(formula.terms[at]) for at in order)], formula.intercepts.size)
@@ -78,7 +78,7 @@ def _sum_numbers(formula: EncodedFormula, order: list[int], precision: Precision
     return [f"{base} * exp(score)", *precision.signed(values[1:], sizes[1:])] if order else [base]
 
 
-def _title(formula: EncodedFormula) -> str:
+def sum_title(formula: EncodedFormula) -> str:
     link = formula.link
     if isinstance(link, Log) and link.exposure:
         return f"{link.target} per unit of {link.exposure}"
@@ -139,15 +139,15 @@ def _term_lines(start: str, term: Term) -> list[str]:
 
 def _single_sum_lines(formula: EncodedFormula, order: list[int], precision: Precision) -> list[str]:
     terms = [formula.terms[at] for at in order]
-    intercept, *coefficients = _sum_numbers(formula, order, precision)
+    intercept, *coefficients = sum_numbers(formula, order, precision)
     titles, *figures = _figures(formula, order)
     names = [term.factors[0].column.name for term in terms if len(term.factors) == 1]
     margin = max(map(len, names), default=0)
     margin = margin if margin <= _MOST_NAME else 0
     width = max(map(len, coefficients), default=0)
 
-    lines = [(f"{_title(formula)} = {intercept.removeprefix('+')}", titles)]
-    for heading, coefficient, term, own in zip(_headings(formula, terms), coefficients, terms, figures, strict=True):
+    lines = [(f"{sum_title(formula)} = {intercept.removeprefix('+')}", titles)]
+    for heading, coefficient, term, own in zip(headings(formula, terms), coefficients, terms, figures, strict=True):
         is_product = len(term.factors) > 1
         if heading and is_product:
             lines.append((f"  {heading}", ""))
@@ -162,13 +162,13 @@ def _table_lines(formula: EncodedFormula, order: list[int], precision: Precision
     """A row for each term and a column for each score. The terms come last, since their names can be long."""
     terms = [formula.terms[at] for at in order]
     values = np.vstack([formula.intercepts, formula.coefficients[order]])
-    cells = np.where(values == 0, "0", np.reshape(_sum_numbers(formula, order, precision), values.shape))
+    cells = np.where(values == 0, "0", np.reshape(sum_numbers(formula, order, precision), values.shape))
     columns = [_aligned([name, *own], ">") for name, own in zip(formula.score_names, cells.T.tolist(), strict=True)]
     if has_rows(formula):
         columns.insert(0, _aligned(["rows |", "|", *(f"{term.rows} |" for term in terms)], ">"))
     titles, intercepts, *rows = map("".join, zip(*columns, strict=True))
     lines = ["Each score is the sum of its column:", titles, intercepts]
-    for heading, row, term in zip(_headings(formula, terms), rows, terms, strict=True):
+    for heading, row, term in zip(headings(formula, terms), rows, terms, strict=True):
         if heading and len(term.factors) > 1:
             lines.append(f"  {heading}")
         lines += _term_lines(row, term)

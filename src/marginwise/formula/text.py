@@ -31,14 +31,21 @@ _WIDTH = 78
 
 
 def formula_text(formula: EncodedFormula, digits: int) -> str:
-    precision = Precision(digits, _score_unit(formula))
-    sections = [
-        sum_lines(formula, precision),
+    sections = [sum_lines(formula, precision_of(formula, digits)), *explanations(formula, digits)]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def explanations(formula: EncodedFormula, digits: int) -> list[list[str]]:
+    """The sections that follow the sums, each as its lines."""
+    return [
         [*_link_lines(formula), *_legend_lines(formula)],
-        _unknown_lines(formula, precision),
+        _unknown_lines(formula, precision_of(formula, digits)),
         *decision_sections(formula, digits),
     ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def precision_of(formula: EncodedFormula, digits: int) -> Precision:
+    return Precision(digits, _score_unit(formula))
 
 
 def _score_unit(formula: EncodedFormula) -> float:

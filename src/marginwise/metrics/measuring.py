@@ -17,7 +17,7 @@ from marginwise.metrics.optimism import Optimism, chance_values
 from marginwise.metrics.performance import Performance, as_cells
 from marginwise.metrics.predictions import Predictions
 from marginwise.metrics.ranking import Ranking
-from marginwise.metrics.statistics import Statistic, as_mean, as_share, macro_average, mean_of
+from marginwise.metrics.statistics import Statistic, as_mean, as_ratio, as_share, macro_average, mean_of
 from marginwise.support.arrays import Floats, Labels, Mask, sum_by
 from marginwise.support.measure_names import FURTHER_MEASURES
 from marginwise.tables.disclosure import LEAST_ROWS
@@ -86,6 +86,7 @@ class Measurer:
             per_class=self._per_class(known, of_classes),
             subgroups=breakdown(by, rows.weights, of_subgroup),
             periods=breakdown([periods] if periods else [], rows.weights, of_subgroup),
+            observed_over_expected=self._observed_over_expected(known),
             **estimates,
         )
 
@@ -155,6 +156,12 @@ class Measurer:
             by_chance = score(np.arange(shares.size), constant, shares).value
             estimates[name] = self.optimism.of_loss(as_mean(statistic, rows.units, 0.0, most), by_chance)
         return estimates
+
+    def _observed_over_expected(self, rows: Predictions) -> Estimate | None:
+        if self.classes.size != 2 or not self.has_probabilities:
+            return None
+        expected, observed = (mean_of(own, rows.weights) for own in _claims(rows, self.positive))
+        return as_ratio(observed, expected, np.arange(rows.truth.size) if rows.units is None else rows.units)
 
     def _per_class(self, rows: Predictions, of_classes: dict[int, _OfClass]) -> pd.DataFrame | None:
         if len(of_classes) < 2:

@@ -35,6 +35,8 @@ class Performance:
         Of the ranking by probability.
     log_loss, brier, calibration_slope, calibration_intercept : Estimate
         Of the probabilities. The intercept is that with the slope held at 1.
+    observed_over_expected : Estimate or None
+        Of two classes, the positive one's share over its mean probability. A model file of format 2 has none.
     sensitivity, specificity, ppv, npv : Estimate
         Of the labels, on all rows, rejected or not.
     per_class, subgroups, periods : DataFrame or None
@@ -77,6 +79,7 @@ class Performance:
     per_class: pd.DataFrame | None = None
     subgroups: pd.DataFrame | None = None
     periods: pd.DataFrame | None = None
+    observed_over_expected: Estimate | None = None
 
     @property
     def gini(self) -> Estimate | None:

@@ -92,6 +92,14 @@ def as_share(statistic: Statistic, units: Ints | None) -> Estimate:
     return _exact_interval(value, trials)
 
 
+def as_ratio(observed: Statistic, expected: Statistic, units: Ints) -> Estimate:
+    """An observed share over its prediction. The interval is a share's, so it holds for few events too."""
+    if not expected.value > 0:
+        return UNDEFINED
+    influence = observed.influence - observed.value / expected.value * expected.influence
+    return as_share(observed._replace(influence=influence), units).scaled(1 / expected.value)
+
+
 def as_area(statistic: Statistic, units: Ints | None) -> Estimate:
     """For an area under a curve: the interval of the share that has the same value and variance.
 

@@ -73,12 +73,20 @@ def _add_rates(content: Json) -> None:
             performance["rates"] = None
 
 
+def _add_observed_over_expected(content: Json) -> None:
+    """A classifier of format 2 did not measure it."""
+    for entry in _entries(content):
+        if isinstance(performance := entry.get("performance"), dict) and "confusion" in performance:
+            performance["observed_over_expected"] = None
+
+
 #: Each changes the content in place.
 _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_encoding_and_sheet,
     _add_score_origin,
     _add_term_rows,
     _add_marginals,
+    _add_observed_over_expected,
     _add_link,
     _add_score_bound,
     _add_rates,
