@@ -12,6 +12,7 @@ from marginwise.learning.data.constraints import Name
 from marginwise.selection.plans import Method
 from marginwise.support.arrays import CostMatrix, Folds, Labels, RejectCost, Seed
 from marginwise.support.checks import require_choice
+from marginwise.support.text import listing
 
 if TYPE_CHECKING:
     from marginwise.learning.data.options import Options
@@ -33,9 +34,11 @@ class AdaptiveClassifier(FormulaClassifier):
     cv : int, splitter or iterable of splits, default=5
     max_features : int, optional
         The model reads at most this many input columns, across all classes and terms.
-    multiclass : {"auto", "ovo", "ovr", "multi_hinge"}, default="auto"
+    multiclass : {"auto", "ordinal", "ovo", "ovr", "multi_hinge"}, default="auto"
         How the reference treats several classes. "auto" is multinomial, or with the hinge the better of
-        "ovr" and "ovo". "multi_hinge" implies ``loss="hinge"``.
+        "ovr" and "ovo". "multi_hinge" implies ``loss="hinge"``. "ordinal" gives ordered classes one score and
+        thresholds; ``y`` is then an ordered category or numbers. "auto" takes that for an ordered category, unless a
+        score for each class has a clearly lower held-out loss.
     cost_matrix : array or DataFrame of shape (n_classes, n_classes), optional
         ``cost_matrix[true, predicted]``, in the order of ``classes_`` or labelled.
     reject_cost : float, or one per true class, optional
@@ -57,7 +60,7 @@ class AdaptiveClassifier(FormulaClassifier):
         Of the reference. "hinge" is the thesis's estimator, and can be trained to reject.
     monotone : dict, optional
         By column, +1 if the positive class's probability may only rise with it, or -1 if it may only fall. For
-        numbers, dates and ordered categories, and for two classes.
+        numbers, dates and ordered categories, and for two classes. For ordered classes, +1 is towards the higher ones.
     keep : list of str, optional
         Columns that are always in the formula, unpenalized. They count towards ``max_terms`` only.
     knots : dict, optional
@@ -118,7 +121,7 @@ class AdaptiveClassifier(FormulaClassifier):
         selection: Method = "cv",
         cv: Folds = 5,
         max_features: int | None = None,
-        multiclass: Literal["auto", Multiclass] = "auto",
+        multiclass: Literal["auto", "ordinal", Multiclass] = "auto",
         cost_matrix: CostMatrix = None,
         reject_cost: RejectCost = None,
         max_reject_rate: float | None = None,
@@ -160,19 +163,37 @@ class AdaptiveClassifier(FormulaClassifier):
 
     def _check_options(self) -> None:
         require_choice("dictionary", self.dictionary, ("auto", "linear", "additive", "pairwise"))
-        require_choice("multiclass", self.multiclass, ("auto", *MULTICLASS))
+        require_choice("multiclass", self.multiclass, ("auto", "ordinal", *MULTICLASS))
         require_choice("loss", self.loss, ("logistic", "hinge"))
+        if self.multiclass == "ordinal" and self.loss == "hinge":
+            raise ValueError("multiclass='ordinal' is the proportional odds model, which has the logistic loss.")
         super()._check_options()
 
     def _options(self, given: Given) -> "Options":
         return replace(super()._options(given), dictionary=self.dictionary)
 
-    def _target(self, classes: Labels, costs: Costs, positive: int) -> "Target":
+    def _target(self, classes: Labels, costs: Costs, positive: int, order: tuple[int, ...] | None = None) -> "Target":
         from marginwise.learning.targets.classes import ClassTarget, plain_scheme
+        from marginwise.learning.targets.ordinal import OrdinalTarget
 
-        scheme = plain_scheme(classes.size, self.multiclass)
-        if self.loss == "logistic" and self.multiclass != "multi_hinge":
-            return ClassTarget(classes, scheme, costs, positive)
-        from marginwise.learning.targets.hinge import HingeTarget  # It compiles the simplex.
+        scheme = plain_scheme(classes.size, "auto" if self.multiclass == "ordinal" else self.multiclass)
+        if self.loss == "hinge" or self.multiclass == "multi_hinge":
+            from marginwise.learning.targets.hinge import HingeTarget  # It compiles the simplex.
 
-        return HingeTarget(classes, scheme, costs, positive, may_train_rejection=self.max_reject_rate is None)
+            return HingeTarget(
+                classes, scheme, costs, positive, order=order, may_train_rejection=self.max_reject_rate is None
+            )
+        if classes.size > 2 and self.multiclass == "ordinal":
+            return OrdinalTarget(classes, scheme, costs, order=order or _order_of_numbers(classes))
+        if classes.size > 2 and self.multiclass == "auto" and order is not None:
+            return OrdinalTarget(classes, scheme, costs, order=order, may_be_nominal=not self.monotone)
+        return ClassTarget(classes, scheme, costs, positive, order=order)
+
+
+def _order_of_numbers(classes: Labels) -> tuple[int, ...]:
+    if classes.dtype.kind not in "iuf":
+        raise ValueError(
+            f"multiclass='ordinal' needs to know the order of {listing(classes.tolist())}. Give y as numbers, or as "
+            "pd.Categorical(y, [lowest, ..., highest], ordered=True) (--ordered TARGET=A,B,C)."
+        )
+    return tuple(range(classes.size))

@@ -28,7 +28,7 @@ from marginwise.support.checks import sample_weights
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.counts import WeightKind
 from marginwise.tables.headers import Header
-from marginwise.tables.labels import encode_labels
+from marginwise.tables.labels import class_order, encode_labels
 from marginwise.tables.subgroups import By, Values
 
 if TYPE_CHECKING:
@@ -90,11 +90,12 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         if time is not None and self.max_error is not None:
             raise ValueError("max_error cannot be combined with time: the promise needs rows that are all drawn alike.")
         positive = positive_class(self.pos_label, classes)
-        options = self._class_options(given, classes, policy, positive)
+        target = self._target(classes, policy.costs, positive, class_order(y, classes))
+        options = self._class_options(given, target, policy, positive)
         warn_of_lone_classes(classes, *given.rows)
 
         assessor = ClassAssessor(policy, positive, self.pos_label is not None, given.subgroups, yardstick)
-        result = fit(given.examples(header), self._target(classes, policy.costs, positive), options, assessor)
+        result = fit(given.examples(header), target, options, assessor)
         self._adopt(given, result)
         findings = result.findings
         self.classes_, self.class_shares_ = classes, findings.class_shares
@@ -111,16 +112,18 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
     def _observe(self, table: Floats, rows: Rows) -> None:
         """Keep what this kind of model shows of its training rows, whose inputs ``table`` holds."""
 
-    def _target(self, classes: Labels, costs: Costs, positive: int) -> "Target":
+    def _target(self, classes: Labels, costs: Costs, positive: int, order: tuple[int, ...] | None = None) -> "Target":
+        """``order`` is that of an ordered category."""
         from marginwise.learning.targets.classes import ClassTarget, plain_scheme
 
         return ClassTarget(classes, plain_scheme(classes.size), costs, positive)
 
-    def _class_options(self, given: Given, classes: Labels, policy: Policy, positive: int) -> "Options":
+    def _class_options(self, given: Given, target: "Target", policy: Policy, positive: int) -> "Options":
         options = self._options(given)
-        if options.constraints.monotone and classes.size > 2:
+        if options.constraints.monotone and target.n_scores > 1:
             raise ValueError(
-                f"monotone needs two classes, one of which is the positive. The target has {classes.size}."
+                "monotone needs two classes, one of which is the positive, or ordered classes with one score. The "
+                f"target has {target.n_scores + 1}."
             )
         # The fit's score is the log-odds of the second class.
         constraints = options.constraints if positive else options.constraints.reversed()

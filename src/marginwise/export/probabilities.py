@@ -1,5 +1,6 @@
 """The steps from the scores to the probabilities. A new link is added here, for all targets."""
 
+import math
 from collections.abc import Sequence
 
 from marginwise.export.expressions import (
@@ -11,12 +12,13 @@ from marginwise.export.expressions import (
     combined,
     difference,
     negated,
+    shifted,
     total,
     weighted,
 )
 from marginwise.export.margins import add_evidence
 from marginwise.export.program import Steps
-from marginwise.formula import Link, Logit, Margins, Points, Softmax
+from marginwise.formula import Link, Logit, Margins, Ordinal, Points, Softmax
 
 #: A little beyond this, exp overflows or underflows, and several targets stop with an error.
 _LARGEST_EXPONENT = 700.0
@@ -39,6 +41,21 @@ def _softmax(steps: Steps, logits: Sequence[Name], stems: Sequence[str]) -> list
     return [call("/", weight, whole) for weight in weights]
 
 
+def _ordinal(steps: Steps, link: Ordinal, score: Name, stems: Sequence[str]) -> list[Expression]:
+    """As in `level_log_proba`, a class in the middle gets a product and not a difference."""
+    at_most, above = [], []
+    for place, threshold in zip(link.order, link.thresholds, strict=False):
+        lower, higher = _logistic(steps.add(f"log_odds_above_{stems[place]}", shifted(score, -threshold)), 1)
+        at_most.append(steps.add(f"at_most_{stems[place]}", lower))
+        above.append(steps.add(f"above_{stems[place]}", higher))
+    by_rank: list[Expression] = [at_most[0]]
+    for rank in range(1, len(above)):
+        share = -math.expm1(link.thresholds[rank - 1] - link.thresholds[rank])
+        by_rank.append(total([Product(share, (above[rank - 1], at_most[rank]))]))
+    by_rank.append(above[-1])
+    return [by_rank[link.order.index(place)] for place in range(len(stems))]
+
+
 def add_probabilities(steps: Steps, link: Link, scores: Sequence[Name], stems: Sequence[str]) -> list[Name]:
     """A step for each class, or none for bare margins. ``stems`` name the classes."""
     steps.stage = "probabilities"
@@ -49,6 +66,8 @@ def add_probabilities(steps: Steps, link: Link, scores: Sequence[Name], stems: S
             values = _logistic(steps.add("log_odds", weighted([slope], scores, intercept)), positive)
         case Softmax():
             values = _softmax(steps, scores, stems)
+        case Ordinal():
+            values = _ordinal(steps, link, scores[0], stems)
         case Margins(scheme, calibration):
             if calibration is None:
                 return []

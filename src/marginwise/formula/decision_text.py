@@ -7,7 +7,7 @@ from marginwise.decisions.rules import Rule
 from marginwise.decisions.schemes import MarginRule, Scheme
 from marginwise.formula.encoded import EncodedFormula
 from marginwise.formula.hazard_text import baseline_lines
-from marginwise.formula.links import Hazards, Logit, Margins, NumericLink
+from marginwise.formula.links import Hazards, Logit, Margins, NumericLink, Ordinal
 from marginwise.support.arrays import Floats
 from marginwise.support.text import number_text
 
@@ -30,6 +30,8 @@ def decision_sections(formula: EncodedFormula, digits: int) -> list[list[str]]:
         if formula.rule.is_operating_point:
             threshold = number_text(formula.rule.probability_threshold(link.positive))
             labels = [f"Predict {positive} if P[{positive}] > {threshold}, and else {negative}."]
+    elif isinstance(link, Ordinal):
+        probabilities = _threshold_lines(link, names)
     elif not isinstance(link, Margins):
         probabilities = [_softmax_line("score") + "."]
     elif link.calibration is not None:
@@ -48,6 +50,21 @@ def _signed(value: float, digits: int) -> str:
 
 def _softmax_line(of: str) -> str:
     return f"P[class] is exp({of}[class]) divided by the sum of that over all classes"
+
+
+def _threshold_lines(link: Ordinal, names: list[str]) -> list[str]:
+    ordered = [names[place] for place in link.order]
+    events = [f"P[above {name}]" for name in ordered[:-1]]
+    width = max(map(len, events))
+    return [
+        f"The classes are {' < '.join(ordered)}.",
+        *(
+            f"{event:<{width}} = 1 / (1 + exp({number_text(threshold)} - score))"
+            for event, threshold in zip(events, link.thresholds, strict=True)
+        ),
+        "P[class] is P[above the class before it] - P[above it]. The first is 1 for the",
+        "    lowest class, and the second is 0 for the highest.",
+    ]
 
 
 def _calibration_lines(

@@ -10,7 +10,7 @@ import pandas as pd
 from marginwise.decisions.rules import Decision, Rule
 from marginwise.decisions.schemes import MarginRule
 from marginwise.formula.factors import Factor
-from marginwise.formula.links import Hazards, Link, Log, Margins, NumericLink, Points
+from marginwise.formula.links import Hazards, Link, Log, Margins, NumericLink, Ordinal, Points, Softmax
 from marginwise.formula.profiles import Profile
 from marginwise.formula.terms import Term, term_values
 from marginwise.support.arrays import Floats, Labels, Mask, read_only
@@ -82,6 +82,12 @@ class EncodedFormula:
     def score_names(self) -> list[str]:
         """What each score speaks for."""
         return self.link.score_names(self.classes)
+
+    @property
+    def class_order(self) -> list[int]:
+        """The classes' places as they are shown: from the lowest up, if they are ordered."""
+        order = self.link.order if isinstance(self.link, Ordinal | Softmax) else None
+        return list(order or range(self.classes.size))
 
     @property
     def exposure(self) -> str | None:

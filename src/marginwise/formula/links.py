@@ -55,7 +55,12 @@ class Points:
 
 @dataclass(frozen=True)
 class Softmax:
-    """A score for each class: the logarithm of its probability, up to a constant."""
+    """A score for each class: the logarithm of its probability, up to a constant.
+
+    If the classes have an ``order``, it holds their places from the lowest up, and they are shown so.
+    """
+
+    order: tuple[int, ...] | None = None
 
     def score_names(self, classes: Labels) -> list[str]:
         return [str(name) for name in classes]
@@ -65,6 +70,33 @@ class Softmax:
 
     def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
         return np.eye(n_classes)[labels] - np.eye(n_classes)[rivals]
+
+
+def level_log_proba(log_odds: Floats) -> Floats:
+    """(levels, ...), from the log-odds (levels - 1, ...) of being above each level but the last."""
+    log_above = np.minimum(log_odds, 0.0) - np.log1p(np.exp(-np.abs(log_odds)))
+    log_at_most = log_above - log_odds
+    # As a product, the difference of two probabilities keeps its digits however near 0 or 1 both are.
+    between = log_above[:-1] + log_at_most[1:] + np.log(np.maximum(-np.expm1(np.diff(log_odds, axis=0)), 1e-300))
+    return np.concatenate([log_at_most[:1], between, log_above[-1:]])
+
+
+@dataclass(frozen=True)
+class Ordinal:
+    """One score for ordered classes. Less a class's threshold, it is the log-odds of any higher class."""
+
+    order: tuple[int, ...]  # the classes' places, from the lowest up
+    thresholds: tuple[float, ...]  # of each of those but the highest
+
+    def score_names(self, classes: Labels) -> list[str]:
+        return ["higher vs lower"]
+
+    def log_proba(self, scores: Floats) -> Floats:
+        return level_log_proba(scores - np.array(self.thresholds)[:, None])[np.argsort(self.order)]
+
+    def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
+        ranks = np.argsort(self.order)
+        return np.sign(ranks[labels] - ranks[rivals]).astype(np.float64)[:, None]
 
 
 @dataclass(frozen=True)
@@ -182,4 +214,4 @@ class Hazards(NumericLink):
         raise ValueError("This formula predicts a hazard, so its probabilities need a time. See predict_risk.")
 
 
-Link: TypeAlias = Identity | Log | Hazards | Logit | Points | Softmax | Margins
+Link: TypeAlias = Identity | Log | Hazards | Logit | Points | Softmax | Ordinal | Margins

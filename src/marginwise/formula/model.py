@@ -43,7 +43,7 @@ class Formula(EncodedFormula):
     terms : tuple of Term
     coefficients : ndarray of shape (n_terms, n_scores)
     intercepts : ndarray of shape (n_scores,)
-    link : Logit, Points, Softmax, Margins, Identity, Log or Hazards
+    link : Logit, Points, Softmax, Ordinal, Margins, Identity, Log or Hazards
     rule : Rule
         The ``costs``, and the ``threshold`` of doubt above which a row is rejected.
     margin_rule : MarginRule or None

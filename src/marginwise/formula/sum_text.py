@@ -7,7 +7,7 @@ import numpy as np
 
 from marginwise.formula.encoded import EncodedFormula
 from marginwise.formula.factors import Factor, Levels, Missing, Numbers
-from marginwise.formula.links import Hazards, Log, Logit, NumericLink
+from marginwise.formula.links import Hazards, Log, Logit, NumericLink, Ordinal, Softmax
 from marginwise.formula.precision import Precision, term_size
 from marginwise.formula.terms import Term
 from marginwise.support.text import number_text, wrapped_list
@@ -97,6 +97,8 @@ def factor_title(formula: EncodedFormula) -> str | None:
     """What the exponential of a coefficient is called, if each term multiplies something by that."""
     if isinstance(formula.link, Log):
         return "relativity" if formula.link.exposure else "factor"
+    if isinstance(formula.link, Ordinal):
+        return "odds ratio"
     return "hazard ratio" if isinstance(formula.link, Hazards) else None
 
 
@@ -164,6 +166,8 @@ def _table_lines(formula: EncodedFormula, order: list[int], precision: Precision
     values = np.vstack([formula.intercepts, formula.coefficients[order]])
     cells = np.where(values == 0, "0", np.reshape(sum_numbers(formula, order, precision), values.shape))
     columns = [_aligned([name, *own], ">") for name, own in zip(formula.score_names, cells.T.tolist(), strict=True)]
+    if isinstance(formula.link, Softmax):
+        columns = [columns[place] for place in formula.class_order]
     if has_rows(formula):
         columns.insert(0, _aligned(["rows |", "|", *(f"{term.rows} |" for term in terms)], ">"))
     titles, intercepts, *rows = map("".join, zip(*columns, strict=True))

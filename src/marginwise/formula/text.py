@@ -18,7 +18,7 @@ from marginwise.formula.factors import (
     Ramp,
     level_list,
 )
-from marginwise.formula.links import Hazards, Identity, Log
+from marginwise.formula.links import Hazards, Identity, Log, Ordinal
 from marginwise.formula.precision import Precision, term_size
 from marginwise.formula.sum_text import factor_parts, has_rows, sum_lines
 from marginwise.formula.terms import Term
@@ -85,6 +85,8 @@ def _link_lines(formula: EncodedFormula) -> list[str]:
         return ["score is the sum of the terms. Where one is 1, it multiplies by its factor."]
     if isinstance(link, Hazards) and formula.terms:
         return ["Where a term is 1, it multiplies the hazard by its hazard ratio."]
+    if isinstance(link, Ordinal) and formula.terms:
+        return ["Where a term is 1, it multiplies the odds of a higher class by its odds ratio."]
     if isinstance(link, Identity) and link.is_never_negative and _may_be_negative(formula):
         return ["If the sum is below 0, the prediction is 0."]
     return []

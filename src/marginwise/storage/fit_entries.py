@@ -50,7 +50,7 @@ _OF_CLASSIFIERS = ("multiclass", "route")
 
 class ReferenceEntry(Fitted):
     dictionary: Literal["linear", "additive", "pairwise"]
-    multiclass: SchemeKind | None  # of a classifier
+    multiclass: Literal[SchemeKind, "ordinal"] | None  # of a classifier
     route: Literal["calibrated", "trained"] | None
     alpha: Finite
     gap: Finite

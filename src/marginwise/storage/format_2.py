@@ -80,6 +80,13 @@ def _add_observed_over_expected(content: Json) -> None:
             performance["observed_over_expected"] = None
 
 
+def _add_class_order(content: Json) -> None:
+    """Format 2 kept no order of the classes."""
+    for entry in _entries(content):
+        if isinstance(link := entry.get("link"), dict) and link.get("type") == "softmax":
+            link["order"] = None
+
+
 #: Each changes the content in place.
 _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_encoding_and_sheet,
@@ -90,6 +97,7 @@ _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_link,
     _add_score_bound,
     _add_rates,
+    _add_class_order,
 )
 
 

@@ -30,8 +30,10 @@ from marginwise.storage.link_entries import (
     LogitEntry,
     MarginsEntry,
     NumericLinkEntry,
+    OrdinalEntry,
     PointsEntry,
     Side,
+    SoftmaxEntry,
     link_entry,
 )
 from marginwise.storage.term_entries import (
@@ -207,6 +209,9 @@ class FormulaEntry(Entry, tag="formula"):
         if isinstance(link, LogitEntry | PointsEntry):
             require_size("classes.values", self.classes, 2)
             n_scores = 1
+        elif isinstance(link, OrdinalEntry | SoftmaxEntry) and link.order is not None:
+            require_size("link.order", link.order, n_classes)
+            n_scores = 1 if isinstance(link, OrdinalEntry) else n_classes
         elif isinstance(link, MarginsEntry):
             require_size("link.scheme.costs.matrix", link.scheme.costs.matrix, n_classes)
             n_scores = link.scheme.build().n_scores

@@ -5,7 +5,7 @@ from typing import Annotated, Self, TypeAlias
 
 import msgspec
 
-from marginwise.formula import Hazards, Identity, Link, Log, Logit, Margins, NumericLink, Points, Softmax
+from marginwise.formula import Hazards, Identity, Link, Log, Logit, Margins, NumericLink, Ordinal, Points, Softmax
 from marginwise.formula.intervals import N_COVERAGES, Intervals
 from marginwise.storage.decision_entries import CalibrationEntry, SchemeEntry
 from marginwise.storage.entries import (
@@ -40,9 +40,33 @@ class PointsEntry(Entry, tag="points"):
         return Points(self.positive, self.intercept, self.slope)
 
 
+def _check_order(order: list[int]) -> None:
+    if sorted(order) != list(range(len(order))):
+        raise ValueError("`order` must have the place of each class once")
+
+
 class SoftmaxEntry(Entry, tag="softmax"):
+    order: list[int] | None
+
+    def __post_init__(self) -> None:
+        _check_order(self.order or [])
+
     def build(self) -> Link:
-        return Softmax()
+        return Softmax(None if self.order is None else tuple(self.order))
+
+
+class OrdinalEntry(Entry, tag="ordinal"):
+    order: Annotated[list[int], msgspec.Meta(min_length=3)]
+    thresholds: list[Finite]
+
+    def __post_init__(self) -> None:
+        _check_order(self.order)
+        require_size("thresholds", self.thresholds, len(self.order) - 1)
+        if any(later <= earlier for earlier, later in pairwise(self.thresholds)):
+            raise ValueError("`thresholds` must rise")
+
+    def build(self) -> Link:
+        return Ordinal(tuple(self.order), tuple(self.thresholds))
 
 
 class MarginsEntry(Entry, tag="margins"):
@@ -142,7 +166,9 @@ class HazardsEntry(Entry, tag="hazards"):
         )
 
 
-LinkEntry: TypeAlias = IdentityEntry | LogEntry | HazardsEntry | LogitEntry | PointsEntry | SoftmaxEntry | MarginsEntry
+LinkEntry: TypeAlias = (
+    IdentityEntry | LogEntry | HazardsEntry | LogitEntry | PointsEntry | SoftmaxEntry | OrdinalEntry | MarginsEntry
+)
 
 
 def link_entry(link: Link) -> LinkEntry:
@@ -157,4 +183,8 @@ def link_entry(link: Link) -> LinkEntry:
         return MarginsEntry(SchemeEntry.of(link.scheme), calibration)
     if isinstance(link, Points):
         return PointsEntry(link.positive, link.intercept, link.slope)
-    return LogitEntry(link.positive) if isinstance(link, Logit) else SoftmaxEntry()
+    if isinstance(link, Ordinal):
+        return OrdinalEntry(list(link.order), list(link.thresholds))
+    if isinstance(link, Softmax):
+        return SoftmaxEntry(None if link.order is None else list(link.order))
+    return LogitEntry(link.positive)

@@ -77,6 +77,16 @@ def require_variation(targets: Floats, name: str) -> None:
         raise ValueError("Tuning needs at least two rows (n_samples = 1) with a positive weight.")
 
 
+def class_order(y: Any, classes: Labels) -> tuple[int, ...] | None:
+    """If ``y`` is an ordered category, the places among its sorted ``classes`` from the lowest up."""
+    dtype = y.dtypes.iloc[0] if isinstance(y, pd.DataFrame) else getattr(y, "dtype", None)
+    is_ordered = getattr(dtype, "ordered", type(dtype).__name__ == "Enum")  # That of Polars always is.
+    if not is_ordered or not hasattr(dtype, "categories"):
+        return None
+    levels = label_array(np.array(list(dtype.categories), dtype=object))  # type: ignore[union-attr]
+    return tuple(place for place in pd.Index(classes).get_indexer(pd.Index(levels)).tolist() if place >= 0)
+
+
 def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: int = 2) -> tuple[Labels, Ints]:
     """The sorted classes, unless they are ``known``, and each row's position among them."""
     target, y = _checked_target(y, n_rows)

@@ -38,6 +38,7 @@ class ClassTarget(Target):
     costs: Costs  # the user's, by which decisions are judged
     positive: int = 1  # of two classes, the place of the one that the formula's score speaks of
     shares: Floats = field(default_factory=lambda: np.empty(0))  # of the training rows
+    order: tuple[int, ...] | None = None  # if the classes have one, their places from the lowest up
 
     def strata(self, y: Labels) -> Ints:
         return y
@@ -121,7 +122,9 @@ class ClassTarget(Target):
         return cross_entropy(np.exp(log_proba), weights), _as_scores(log_proba)
 
     def _of_log_odds(self) -> tuple["ClassTarget", Calibration]:
-        target = ClassTarget(self.classes, plain_scheme(self.classes.size), self.costs, self.positive, self.shares)
+        target = ClassTarget(
+            self.classes, plain_scheme(self.classes.size), self.costs, self.positive, self.shares, self.order
+        )
         return target, Calibration(np.ones(1), np.zeros(self.classes.size))
 
     def projected(self, calibration: Calibration) -> tuple[Target, Calibration]:
@@ -145,7 +148,9 @@ class ClassTarget(Target):
             intercepts, unit = slope * intercepts + _as_scores(biases), 1.0 if self.positive else -1.0
             return Linked(slope * coefs, intercepts, Logit(self.positive), self.classes, unit=unit)
         if self.scheme.kind == "multinomial":
-            return Linked(slope * coefs, slope * intercepts + biases, Softmax(), self.classes, is_relative=True)
+            return Linked(
+                slope * coefs, slope * intercepts + biases, Softmax(self.order), self.classes, is_relative=True
+            )
         return Linked(coefs, intercepts, Margins(self.scheme, calibration), self.classes, is_refittable=False)
 
     def candidate_measures(self, scores: CvScores) -> dict[str, Floats]:
