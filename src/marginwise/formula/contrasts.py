@@ -1,5 +1,6 @@
 """The effect of one value of a column against another, as a ratio or a difference, with its confidence interval."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -46,9 +47,9 @@ class AdjustedEffect:
 
     def _basis_at(self, column: Column, x: float) -> Floats | None:
         is_known = ~np.isnan(self.values)
-        if column.kind != "category" and not np.isnan(x):
+        if column.kind != "category" and not math.isnan(x):
             return np.array([np.interp(x, self.values[is_known], own[is_known]) for own in self.basis.T])
-        places = np.flatnonzero(~is_known if np.isnan(x) else self.values == x)
+        places = np.flatnonzero(~is_known if math.isnan(x) else self.values == x)
         return self.basis[places[0]] if places.size else None
 
     def between(self, column: Column, x: Floats, of_scores: Floats) -> Estimate | None:
@@ -58,7 +59,7 @@ class AdjustedEffect:
             return None
         direction = np.outer(first - second, of_scores).ravel()
         value = float(direction @ self.coefs.ravel())
-        reach = self.critical_value * float(np.sqrt(max(direction @ self.covariance @ direction, 0.0)))
+        reach = self.critical_value * math.sqrt(max(float(direction @ self.covariance @ direction), 0.0))
         return Estimate(value, value - reach, value + reach)
 
 
