@@ -37,7 +37,9 @@ def demo(**arguments: Any) -> None:
 @option("--id id_column", "COLUMN", "Carry this column through.")
 @flag("--explain", "Add the three main reasons against each row.")
 @option("--against", "CLASS", "Give the reasons for this class instead.")
-@option("--coverage", "P", "For a number, add an interval that holds this share of rows.", float)
+@options.coverage
+@options.exposure
+@options.horizons
 @options.reads_a_table
 @plain_failures()
 def predict(**arguments: Any) -> None:
@@ -71,6 +73,9 @@ def monitor(**arguments: Any) -> None:
 @options.target
 @options.weights
 @options.weight_kind
+@option("--exposure", "COLUMN", "The exposure, if not named as in training.")
+@option("--duration", "COLUMN", "The time to the event or to censoring, if not named as in training.")
+@option("--horizon", "T", "For survival, measure the risks by this time.", float)
 @option("--groups", "COLUMN", "Rows that share this value are not independent.")
 @option("--time", "COLUMN", "Also measure each period of this column.")
 @options.by
@@ -92,6 +97,9 @@ def evaluate(**arguments: Any) -> None:
 @option("--table", "NAME", "The table that the SQL reads.")
 @repeated("--id keys", "COLUMN", "Carry this column through.")
 @repeated("--column columns", "NAME=SOURCE", "The SQL reads this input from a column of another name.")
+@options.coverage
+@options.exposure
+@options.horizons
 @plain_failures()
 def export(**arguments: Any) -> None:
     """Write a saved model's formula as SQL, a Python module, a workbook or an ONNX graph."""

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ import pandas as pd
 from marginwise.cli.csv_output import csv_lines, text_cells
 from marginwise.cli.names import class_place
 from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
-from marginwise.formula import Points
+from marginwise.formula import Hazards
 from marginwise.formula.encoded import Outcome
+from marginwise.formula.links import risk_title
 from marginwise.readers.new_rows import NewRows, read_labelled, read_pieces
 from marginwise.readers.options import ReadOptions
-from marginwise.readers.roles import RoleNames
+from marginwise.readers.roles import RoleNames, require_amounts
 from marginwise.readers.schema import Field, Schema
 from marginwise.readers.tables import Labelled
 from marginwise.report.reasons import main_reasons, reference_note, unusual_notes
@@ -80,30 +81,51 @@ def _class_columns(model: _SavedModel, rows: NewRows, file: TextIO) -> tuple[_Co
         "prediction": names[labels].tolist(),
         "rejected": np.array(["False", "True"], dtype=object)[decision.rejected.astype(np.intp)].tolist(),
     }
-    for name, values in zip(model.classes, [] if proba is None else proba.T, strict=False):
-        columns[f"probability_{name}"] = values.tolist()
-    if model.formula and isinstance(model.formula.link, Points):
-        columns["points"] = model.formula.scores_of(rows.table)[0].astype(np.int64).astype(str).tolist()
+    if proba is not None:
+        for at in model.formula.class_order if model.formula else range(model.classes.size):
+            columns[f"probability_{model.classes[at]}"] = proba[:, at].tolist()
     return columns, labels
 
 
-def _number_columns(model: _SavedModel, rows: NewRows, coverage: float | None) -> _Columns:
+class _Asked(NamedTuple):
+    """What ``predict`` is to write beside each prediction."""
+
+    coverage: float | None
+    exposure: str | None
+    times: list[float] | None
+
+
+def _number_columns(model: _SavedModel, rows: NewRows, asked: _Asked, exposures: Floats | None) -> _Columns:
     """With all their digits, since a number may be large and vary little."""
     assert model.formula is not None
-    values = {"prediction": model.outcome(rows.table).decision.label}
-    if coverage is not None:
-        values["lower"], values["upper"] = model.formula.intervals_around(values["prediction"], coverage).T
+    link, predictions = model.formula.link, model.outcome(rows.table).decision.label
+    values = {"prediction": predictions}
+    if exposures is not None:
+        values = {"prediction": predictions * exposures, "rate": predictions}
+    if asked.coverage is not None:
+        values["lower"], values["upper"] = model.formula.intervals_around(values["prediction"], asked.coverage).T
+    if isinstance(link, Hazards):
+        times = asked.times or [link.horizon]
+        values.update(zip(map(risk_title, times), link.risks(predictions, times).T, strict=True))
     return {name: [f"{value:.15g}" for value in own.tolist()] for name, own in values.items()}
 
 
 def _write_predictions(
-    model: _SavedModel, rows: NewRows, file: TextIO, coverage: float | None, *, explain: bool, with_header: bool
+    model: _SavedModel, rows: NewRows, file: TextIO, asked: _Asked, *, explain: bool, with_header: bool
 ) -> None:
+    """After the model's inputs, the ``rows`` have any exposure."""
+    exposures = None
+    if asked.exposure is not None:
+        exposures = rows.table[:, -1]
+        require_amounts(exposures, rows.cells[-1], "exposure")
+        rows = rows._replace(table=rows.table[:, :-1], cells=rows.cells[:-1])
     fields = partial(text_cells, is_terminal=file.isatty())
     if model.classes.size:
         columns, labels = _class_columns(model, rows, file)
     else:
-        columns, labels = _number_columns(model, rows, coverage), np.zeros(len(rows.table), dtype=np.int64)
+        columns, labels = _number_columns(model, rows, asked, exposures), np.zeros(len(rows.table), dtype=np.int64)
+    if model.formula and model.formula.is_card:
+        columns["points"] = model.formula.scores_of(rows.table)[0].astype(np.int64).astype(str).tolist()
     if explain and model.formula:
         for rank, reasons in enumerate(main_reasons(model.formula, rows.table, labels, model.adverse), 1):
             columns[f"reason_{rank}"] = fields(reasons)
@@ -118,6 +140,16 @@ def _write_predictions(
     file.write(csv_lines(list(columns.values())))
 
 
+def _check_request(model: _SavedModel, asked: _Asked) -> None:
+    if model.formula is None:
+        if asked.exposure is not None or asked.times is not None:
+            raise ValueError("--exposure is for a model of a rate, and --horizon for a survival model.")
+        return
+    model.formula.check_request(**asked._asdict())
+    if model.formula.exposure and asked.exposure is None:
+        tell(f"Each prediction is a rate per unit of {model.formula.exposure!r}. For totals, use --exposure COLUMN.")
+
+
 def run_predict(
     model_path: str,
     path: str,
@@ -127,12 +159,18 @@ def run_predict(
     explain: bool,
     against: str | None,
     coverage: float | None,
+    exposure: str | None,
+    horizons: Sequence[float],
 ) -> None:
     check_outputs([output], [model_path, path])
     explain = explain or against is not None
     model = _SavedModel(model_path)
     if coverage is not None and model.classes.size:
         raise ValueError(f"--coverage needs a model of a number, and that in {model_path} predicts classes.")
+    asked, inputs = _Asked(coverage, exposure, list(horizons) or None), model.inputs
+    _check_request(model, asked)
+    if exposure is not None:
+        inputs = [*inputs, Column(exposure, "number")]
     if against is not None and not model.classes.size:
         raise ValueError(f"--against names a class, and the model in {model_path} predicts a number.")
     if explain and (model.formula is None or model.formula.is_bare_margin):
@@ -148,22 +186,24 @@ def run_predict(
     # A progress bar would get in the way of predictions on the same terminal.
     with warnings_as_notes(), progress() if is_file or not sys.stdout.isatty() else nullcontext():
         with writing(output) if output and is_file else nullcontext(sys.stdout) as file:
-            for at, rows in enumerate(read_pieces(path, reading, model.schema, model.inputs, id_column)):
-                _write_predictions(model, rows, file, coverage, explain=explain, with_header=at == 0)
+            for at, rows in enumerate(read_pieces(path, reading, model.schema, inputs, id_column)):
+                _write_predictions(model, rows, file, asked, explain=explain, with_header=at == 0)
         if model.unseen:
             warnings.warn(surprise_note(model.unseen), stacklevel=1)
 
 
-def _performance(saved: _SavedModel, model: object, rows: Labelled) -> Any:
+def _performance(saved: _SavedModel, model: object, rows: Labelled, options: dict[str, float]) -> Any:
+    from marginwise.cli.target_checks import refuse_bad_rows
     from marginwise.decisions.costs import Costs
     from marginwise.estimators import new_rows
     from marginwise.metrics.measuring import Measurer
     from marginwise.metrics.predictions import Predictions
 
     if hasattr(model, "evaluate"):
-        return model.evaluate(rows.X, rows.y, **rows.facts._asdict())
+        refuse_bad_rows(model, rows)
+        return model.evaluate(**rows.arguments(), **options)
     if not saved.classes.size:
-        raise ValueError("evaluate needs the whole saved regressor, and not its formula alone.")
+        raise ValueError("evaluate needs the whole saved model, and not its formula alone.")
     classes, formula, facts = saved.classes, saved.formula, rows.facts
     proba, decision = saved.outcome(encode(rows.X, saved.inputs))
     truth = new_rows.class_places(rows.y, classes, len(rows.y))
@@ -181,11 +221,11 @@ def _performance(saved: _SavedModel, model: object, rows: Labelled) -> Any:
     return new_rows.measure(measurer, predictions, rows.X, facts.groups, facts.time, facts.by, facts.weight_kind)
 
 
-def _measured(saved: _SavedModel, model: object, rows: Labelled, *, as_json: bool) -> str:
+def _measured(saved: _SavedModel, model: object, rows: Labelled, options: dict[str, float], *, as_json: bool) -> str:
     from marginwise.report.measures import measures
     from marginwise.report.text import performance_text, summary_of
 
-    performance = _performance(saved, model, rows)
+    performance = _performance(saved, model, rows, options)
     if as_json:
         return json.dumps(measures(performance), indent=2, allow_nan=False)
     title = f"Measured on {counted(performance.n_rows, 'row')}"
@@ -202,16 +242,36 @@ def _with_settled_weights(rows: Labelled) -> Labelled:
     return rows.with_weight_kind("sampling" if counts is None else "frequency")
 
 
+def _with_parts_of_target(saved: _SavedModel, roles: RoleNames, horizon: float | None) -> RoleNames:
+    """An exposure or a duration that is not named has the name that it had in training."""
+    formula = saved.formula
+    duration = formula.link.duration if formula and isinstance(formula.link, Hazards) else None
+    exposure = formula.exposure if formula else None
+    if duration is None and (roles.duration or horizon is not None):
+        raise ValueError("--duration and --horizon are for a survival model.")
+    if exposure is None and roles.exposure:
+        raise ValueError("This model was fitted with no exposure, so it takes none.")
+    return roles._replace(exposure=roles.exposure or exposure, duration=roles.duration or duration)
+
+
 def run_evaluate(
-    model_path: str, path: str, reading: ReadOptions, target: str | None, as_json: bool, **roles: Any
+    model_path: str,
+    path: str,
+    reading: ReadOptions,
+    target: str | None,
+    as_json: bool,
+    horizon: float | None,
+    **roles: Any,
 ) -> None:
     saved = _SavedModel(model_path)
     model, target = saved.file.model(), target or saved.schema.target
     if target is None:
         raise ValueError(f"{model_path} does not record the name of its target. Give it with --target.")
+    of_rows = _with_parts_of_target(saved, RoleNames(**roles), horizon)
+    options = {} if horizon is None else {"horizon": horizon}
     with warnings_as_notes(), progress():
-        rows = read_labelled(path, reading, saved.schema, saved.inputs, saved.classes, target, roles=RoleNames(**roles))
+        rows = read_labelled(path, reading, saved.schema, saved.inputs, saved.classes, target, roles=of_rows)
         for note in rows.notes:
             tell(f"Note: {note}")
-        account = _measured(saved, model, _with_settled_weights(rows), as_json=as_json)
+        account = _measured(saved, model, _with_settled_weights(rows), options, as_json=as_json)
     show(account)

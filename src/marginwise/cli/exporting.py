@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from marginwise.export import to_excel, to_onnx, to_python, to_sql
 from marginwise.storage.files import ModelFile
@@ -45,23 +45,28 @@ def run_export(
     table: str | None,
     keys: Sequence[str],
     columns: Sequence[str],
+    coverage: float | None,
+    exposure: str | None,
+    horizons: Sequence[float],
 ) -> None:
     path = None if output in (None, "", "-") else output
-    sql_options = {name: value for name, value in (("dialect", dialect), ("table", table)) if value is not None}
+    of_sql = {"dialect": dialect, "table": table}
+    sql_options: dict[str, Any] = {name: value for name, value in of_sql.items() if value is not None}
     if (sql_options or columns) and to != "sql":
         raise ValueError(f"--{next(iter(sql_options), 'column')} is only for --to sql.")
     if keys and to == "onnx":
         raise ValueError("--id is not for --to onnx, whose outputs keep the order of its inputs.")
     check_outputs([path], [model_path])
     model = _saved_model(model_path)
+    asked: dict[str, Any] = {"coverage": coverage, "exposure": exposure, "times": list(horizons) or None}
 
     if to == "sql":
-        _write_text(to_sql(model, **sql_options, keys=keys, columns=_renamed(columns)), path)
+        _write_text(to_sql(model, **sql_options, keys=keys, columns=_renamed(columns), **asked), path)
     elif to == "python":
-        _write_text(to_python(model, keys=keys), path)
+        _write_text(to_python(model, keys=keys, **asked), path)
     elif path is None:
         raise ValueError(f"--to {to} writes a file that is not text. Name it with -o.")
     elif to == "excel":
-        to_excel(model, path, keys=keys)
+        to_excel(model, path, keys=keys, **asked)
     else:
-        to_onnx(model, path)
+        to_onnx(model, path, **asked)

@@ -24,21 +24,24 @@ if TYPE_CHECKING:
 @repeated("--drop", "COLUMN", "Ignore a column.")
 @repeated("--categorical", "COLUMN", "Read a column as codes.")
 @option("--groups", "COLUMN", "Rows that share this value are held out together.")
+@option("--exposure", "COLUMN", "The target is a total over this, such as years insured. Learn its rate.")
+@option("--duration", "COLUMN", "The time to the event or to censoring. Learn a survival model.")
+@option("--horizon", "T", "For survival, the time by which risks are measured and shown.", float)
 @options.weights
 @options.weight_kind
 @option("--time", "COLUMN", "Validate on rows that are later by this column, by period.")
 @options.by
 @flag("--yardstick", "Compare with logistic regression and boosting on the same folds.")
-@repeated("--allow", "COLUMN", "Learn from a column that looks like an identifier.")
+@repeated("--allow", "COLUMN", "Learn from a column that looks like an identifier or follow-up time.")
 @flag("--all-rows", "Do not sample a file of millions of rows.")
 @option("--max-features", "K", "Read at most this many columns.", int)
 @option("--max-terms", "K", "At most this many terms; auto by default; none for the l1 fit as it is.", default="auto")
-@option("--positive", "CLASS", "The class that the score and the measures speak of.")
+@option("--positive", "CLASS", "The class that the score and the measures speak of, or the mark of an event.")
 @option("--min-sensitivity", "S", "Set the threshold to find this share of that class.", float)
 @option("--min-specificity", "S", "... or to clear this share of the other class.", float)
-@repeated("--increasing", "COLUMN", "The number, or the positive class's risk, never falls as this rises.")
+@repeated("--increasing", "COLUMN", "The prediction, or the positive class's risk, never falls as this rises.")
 @repeated("--decreasing", "COLUMN", "... or never rises.")
-@repeated("--ordered", "COLUMN=A,B", "A category's levels, lowest first, for a direction.")
+@repeated("--ordered", "COLUMN=A,B", "A category's levels, lowest first: for a direction, or of the target.")
 @repeated("--keep", "COLUMN", "Always have this in the formula.")
 @repeated("--knots", "COLUMN=A,B", "Cut a column only here.")
 @flag("--scorecard", "Make a card of whole points, on a credit scale.")
@@ -48,13 +51,16 @@ if TYPE_CHECKING:
 @option("--base-odds", "O", "The odds against the positive class there; 50.", float)
 @choice(
     "--loss",
-    ("logistic", "hinge", "squared", "huber", "absolute", "quantile"),
-    "The first two are for classes, and the others for a number. By default logistic or squared.",
+    ("logistic", "hinge", "squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"),
+    "The first two are for classes, and the others for a number. By default logistic, squared or poisson.",
 )
 @option("--quantile", "Q", "Predict this quantile of a number, such as 0.9.", float)
+@option("--power", "P", "Of the Tweedie loss, between 1 and 2; 1.5.", float)
 @choice("--link", ("auto", "identity", "log"), "For a number. Under log each term multiplies it; auto by default.")
 @choice("--dictionary", ("auto", "linear", "additive", "pairwise"), "The kind of terms.", "auto")
-@choice("--multiclass", ("auto", "ovo", "ovr", "multi_hinge"), "The scheme for many classes; auto by default.")
+@choice(
+    "--multiclass", ("auto", "ordinal", "ovo", "ovr", "multi_hinge"), "The scheme for many classes; auto by default."
+)
 @choice("--selection", ("cv", "holdout", "vfold", "efron", "rademacher", "subsample"), "How to tune.", "cv")
 @option("--costs", "FILE", "A cost table: true classes in rows, predicted in columns.")
 @option("--reject-cost", "C", "What leaving a row undecided costs; a mistake is 1.", float)
@@ -113,7 +119,7 @@ def fit(
         # A certificate takes no weights, and gains from every row.
         all_rows = all_rows or of_model["max_error"] is not None
         orders = names.lists_by_column("--ordered", ordered)
-        of_rows = RoleNames(weights, groups, time, by, weight_kind)
+        of_rows = RoleNames(weights, groups, time, by, weight_kind, of_model["exposure"], of_model["duration"])
         roles = Roles(of_model["classes"], drop, categorical, of_rows, all_rows, of_model["positive"], orders)
         files = Files(path, test, of_model["costs"], output, report)
         run_fit(asked, files, reading, target, roles, scheduler, as_json=as_json, yardstick=of_model["yardstick"])

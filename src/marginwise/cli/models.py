@@ -5,10 +5,11 @@ from typing import Any, Literal, NamedTuple, get_args
 from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.estimators.regressor import AdaptiveRegressor
 from marginwise.estimators.scorecard import ScorecardClassifier
+from marginwise.estimators.survival import AdaptiveSurvival
 from marginwise.metrics.regression import NumericLoss
-from marginwise.readers.targets import TargetKind
+from marginwise.readers.targets import TargetKind, event_mark
 
-Model = AdaptiveClassifier | ScorecardClassifier | AdaptiveRegressor
+Model = AdaptiveClassifier | ScorecardClassifier | AdaptiveRegressor | AdaptiveSurvival
 
 _OF_CARDS = ("scorecard", "max_points", "points_to_double", "base_points", "base_odds")
 #: Options that only say something of a target with classes, and are not parameters of the same name.
@@ -29,6 +30,14 @@ class ModelOptions(NamedTuple):
         given = {name: value for name, value in options.items() if value is not None and value is not False}
         if "quantile" in given:
             given.setdefault("loss", "quantile")
+        if "power" in given:
+            given.setdefault("loss", "tweedie")
+        if "exposure" in given and "duration" not in given:
+            del given["exposure"]
+            if given.setdefault("loss", "poisson") not in ("poisson", "gamma", "tweedie"):
+                raise ValueError(f"--exposure needs the loss poisson, gamma or tweedie, and it is {given['loss']}.")
+        if "horizon" in given and "duration" not in given:
+            raise ValueError("--horizon is for a survival model, which needs --duration.")
         return cls(given)
 
     def _is_card(self) -> bool:
@@ -36,6 +45,8 @@ class ModelOptions(NamedTuple):
 
     def target_kind(self) -> TargetKind | Literal["auto"]:
         """Any option that needs classes asks for them, and a numeric loss or a link for a number."""
+        if "duration" in self.given:
+            return "classes"
         loss, numeric = self.given.get("loss"), AdaptiveRegressor().get_params()
         of_classes = [name for name in self.given if name not in numeric]
         if "link" in self.given and loss not in get_args(NumericLoss):
@@ -51,7 +62,22 @@ class ModelOptions(NamedTuple):
             )
         return "number"
 
+    def _survival_model(self) -> AdaptiveSurvival:
+        model, given = AdaptiveSurvival(), dict(self.given)
+        del given["duration"]
+        if "positive" in given:
+            given["pos_label"] = event_mark(given.pop("positive").strip())
+        if given.pop("scorecard", False) and "max_points" not in given:
+            raise ValueError("A survival card is a clinical score. Give its most points a band with --max-points.")
+        if given.get("max_terms") == "none":
+            given["max_terms"] = None
+        for name in sorted(given.keys() - model.get_params().keys()):
+            raise ValueError(f"{_option(name)} does not apply to a survival model.")
+        return model.set_params(**given)
+
     def model(self, kind: TargetKind) -> Model:
+        if "duration" in self.given:
+            return self._survival_model()
         model: Model = AdaptiveClassifier()
         if kind == "number":
             model = AdaptiveRegressor()

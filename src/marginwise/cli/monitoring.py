@@ -90,7 +90,9 @@ def run_monitor(
     monitor = _monitor_of(file, model_path)
     formula, sample = monitor.formula, _LabelledSample()
     if target is not None and not formula.classes.size:
-        raise ValueError("For a model of a number, monitor compares only the rows. evaluate measures its quality.")
+        raise ValueError(
+            "For a model of a number or a hazard, monitor compares only the rows. evaluate measures its quality."
+        )
     schema = file.source or Schema([])
     unseen: Counter[str] = Counter()
     kind, is_assumed = weight_kind, False

@@ -27,8 +27,8 @@ def required(name: str, metavar: str, text: str) -> Decorator:
     return click.option(name, metavar=metavar, help=text, required=True)
 
 
-def repeated(names: str, metavar: str, text: str) -> Decorator:
-    return click.option(*names.split(), metavar=metavar, help=f"{text} May be repeated.", multiple=True)
+def repeated(names: str, metavar: str, text: str, kind: type = str) -> Decorator:
+    return click.option(*names.split(), type=kind, metavar=metavar, help=f"{text} May be repeated.", multiple=True)
 
 
 def flag(names: str, text: str) -> Decorator:
@@ -53,6 +53,9 @@ weight_kind = choice(
     "auto",
 )
 by = repeated("--by", "COLUMN", "Also measure each subgroup of this column.")
+coverage = option("--coverage", "P", "For a number, add an interval that holds this share of rows.", float)
+exposure = option("--exposure", "COLUMN", "For a rate, predict each row's total over this exposure.")
+horizons = repeated("--horizon horizons", "T", "For survival, give the risk by this time.", float)
 
 # Beneath `reads_a_table`, these two join its other options.
 letter_case = choice("--letter-case", ("keep", "ignore"), "Whether Aa and AA are different values.")

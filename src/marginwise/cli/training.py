@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from marginwise.cli.cluster import on_cluster
-from marginwise.cli.log_link import refuse_negative_target
 from marginwise.cli.models import Model, ModelOptions
 from marginwise.cli.names import class_place, put_in_order
+from marginwise.cli.target_checks import as_ordered, refuse_bad_rows, refuse_follow_up, refuse_negative_target
 from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes, write_report
 from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.readers.new_rows import read_labelled
@@ -84,9 +85,13 @@ def run_fit(
         is_number = train.y.dtype.kind == "f"
         model = asked.model("number" if is_number else "classes")
         if asked.given.get("link") == "log":
-            refuse_negative_target(train.y, files.train, options, target)
-        classes, test = np.empty(0) if is_number else np.unique(train.y), None
-        if roles.positive is not None:
+            refuse_negative_target(train)
+        refuse_bad_rows(model, train)
+        has_classes = is_classifier(model)
+        if has_classes:
+            refuse_follow_up(train, [*asked.given.get("allow", ()), *asked.given.get("keep", ())])
+        classes, test = np.unique(train.y) if has_classes else np.empty(0), None
+        if roles.positive is not None and has_classes:
             model.set_params(pos_label=classes.tolist()[class_place("--positive", roles.positive, classes)])
         if files.costs:
             model.set_params(cost_matrix=read_cost_matrix(files.costs, options, classes))
@@ -101,14 +106,18 @@ def run_fit(
                 roles=roles.of_rows,
                 may_lack_columns=True,
             )
+            refuse_bad_rows(model, test)
         for note in train.notes + (test.notes if test else []):
             warnings.warn(note, stacklevel=1)
         if test and test.X.equals(train.X):
             raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
         for name, levels in roles.orders.items():
-            put_in_order(train.X, name, levels)
+            if name == train.y.name:
+                train = train._replace(y=as_ordered(train.y, levels))
+            else:
+                put_in_order(train.X, name, levels)
         extras: dict[str, Any] = {"yardstick": True} if yardstick else {}
-        model.fit(train.X, train.y, **train.facts._asdict(), **extras)
+        model.fit(**train.arguments(), **extras)
         formula = model.formula_
         set_source(formula, schema.for_inputs(formula.inputs))
         if files.model:  # Before anything else can fail.
@@ -118,7 +127,7 @@ def run_fit(
         of_rows = roles.of_rows._replace(weight_kind="sampling" if counts is None else "frequency")
         if test and test.facts.sample_weight is not None and could_be_counts(test.facts.sample_weight):
             test = test.with_weight_kind(of_rows.weight_kind)  # The column means the same in both files.
-        measured = test and model.evaluate(test.X, test.y, **test.facts._asdict())
+        measured = test and model.evaluate(**test.arguments())
     # A column that was misread is seldom chosen. So the summary, which is not kept, gives the kind of every column.
     set_source(formula, schema.with_levels_of(formula.inputs))
     show(_account(model, measured, notes, len(train.y) if counts is None else int(counts.sum()), as_json=as_json))

@@ -245,7 +245,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         """Totals cannot be set against rates. So by default it is the column with the name that it had in training."""
         formula = self._fitted_formula()
         if exposure is not None:
-            formula.require_rate()
+            formula.check_request(exposure=exposure)
             return exposure
         if formula.exposure is not None and formula.exposure not in getattr(X, "columns", ()):
             raise ValueError(f"This model predicts a rate per unit of {formula.exposure!r}. Give the rows' exposure.")

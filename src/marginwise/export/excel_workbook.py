@@ -71,7 +71,7 @@ def _input_format(column: Column) -> str:
 def _output_format(output: Output) -> str:
     if output.kind is bool:  # LibreOffice would show 1 and 0.
         return '"TRUE";"TRUE";"FALSE"'
-    return "0.0000" if output.title.startswith("probability_") else "General"
+    return "0.0000" if output.title.startswith(("probability_", "risk_")) else "General"
 
 
 def _answer(output: Output, steps: dict[str, str], program: Program) -> str:
@@ -95,17 +95,17 @@ def _put_typical(sheet: Worksheet, cell: Cell, column: Column, typical: float, l
 
 
 def _write_calculator(sheet: Worksheet, program: Program, steps: Sequence[Step], lists: Lists) -> None:
-    formula = program.formula
-    result_row = len(formula.inputs) + 3
+    typical = [profile.typical for profile in program.formula.profiles] + [1.0]  # The last is for any exposure.
+    result_row = len(program.inputs) + 3
     working_row = result_row + len(program.outputs) + 2
-    inputs = {column.name: f"B{row}" for row, column in enumerate(formula.inputs, 2)}
+    inputs = {column.name: f"B{row}" for row, column in enumerate(program.inputs, 2)}
     addresses = {step.name: f"B{row}" for row, step in enumerate(steps, working_row + 1)}
     printer = ExcelPrinter(inputs, addresses, lists)
 
     _put_titles(sheet, 1, ["Input", "Value", "Leave a cell empty if its value is missing."])
-    for row, (column, profile) in enumerate(zip(formula.inputs, formula.profiles, strict=True), 2):
+    for row, (column, value) in enumerate(zip(program.inputs, typical, strict=False), 2):
         _put_text(sheet.cell(row, 1), column.name)
-        _put_typical(sheet, sheet.cell(row, 2), column, profile.typical, lists)
+        _put_typical(sheet, sheet.cell(row, 2), column, value, lists)
         _put_text(sheet.cell(row, 3), "choose from the list" if column.levels else expected_value(column), _GREY)
     _put_titles(sheet, result_row, ["Result", "", ""])
     for row, output in enumerate(program.outputs, result_row + 1):
@@ -131,7 +131,7 @@ def _write_rows(
 ) -> None:
     """The columns to paste into, then the results, and then the working."""
     formats = dict.fromkeys(program.key_titles(keys), "General")
-    formats |= {column.name: _input_format(column) for column in program.formula.inputs}
+    formats |= {column.name: _input_format(column) for column in program.inputs}
     titles = [*formats, *(output.title for output in program.outputs), *(step.name for step in steps)]
     if len(titles) > _MOST_COLUMNS:
         raise ValueError(f"The formula needs {len(titles):,} columns, beyond Excel's limit of {_MOST_COLUMNS:,}.")
@@ -188,7 +188,16 @@ def _write_lists(sheet: Worksheet, lists: Lists) -> None:
             _put_text(sheet.cell(row, place), text)
 
 
-def to_excel(model: object, path: str | os.PathLike[str], *, keys: Sequence[str] = (), n_rows: int = 200) -> None:
+def to_excel(
+    model: object,
+    path: str | os.PathLike[str],
+    *,
+    keys: Sequence[str] = (),
+    n_rows: int = 200,
+    coverage: float | None = None,
+    exposure: str | None = None,
+    times: Sequence[float] | None = None,
+) -> None:
     """Write a workbook with live formulas, whole or not at all.
 
     Parameters
@@ -200,11 +209,13 @@ def to_excel(model: object, path: str | os.PathLike[str], *, keys: Sequence[str]
         More columns for the sheet of rows, before the inputs.
     n_rows : int
         How many rows of that sheet have their formulas. Fill the last one down for more.
+    coverage, exposure, times : optional
+        As in `to_sql`.
     """
     require_count("n_rows", n_rows, 1)
     if n_rows >= _MOST_ROWS:
         raise ValueError(f"n_rows is beyond Excel's limit of {_MOST_ROWS - 1:,}.")
-    program, lists = describe(model), Lists()
+    program, lists = describe(model, coverage, exposure, times), Lists()
     steps = list(with_short_folds(program.steps))
 
     workbook = Workbook()

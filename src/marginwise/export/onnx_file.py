@@ -1,6 +1,7 @@
 """`to_onnx`, which can be imported without the ``onnx`` package."""
 
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from marginwise.export.description import describe
@@ -10,7 +11,14 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 
-def to_onnx(model: object, path: str | os.PathLike[str] | None = None) -> "ModelProto":
+def to_onnx(
+    model: object,
+    path: str | os.PathLike[str] | None = None,
+    *,
+    coverage: float | None = None,
+    exposure: str | None = None,
+    times: Sequence[float] | None = None,
+) -> "ModelProto":
     """An ONNX model with an input for each column, and an output for each column that ``predict`` writes.
 
     Numbers are doubles, with NaN for a gap, and dates are days since 1970. Levels are strings, with "" for a gap.
@@ -20,8 +28,10 @@ def to_onnx(model: object, path: str | os.PathLike[str] | None = None) -> "Model
     model : fitted estimator or Formula
     path : str or path, optional
         Where to write it too, whole or not at all.
+    coverage, exposure, times : optional
+        As in `to_sql`.
     """
-    program = describe(model)
+    program = describe(model, coverage, exposure, times)
     try:
         from marginwise.export.onnx_graph import build_model
     except ModuleNotFoundError as error:

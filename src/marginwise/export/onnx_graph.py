@@ -183,13 +183,13 @@ class _Graph:
 
 def _input_names(program: Program, titles: set[str]) -> dict[str, str]:
     """An input has its column's name, unless that is empty or an output has it."""
-    names = program.formula.input_names
+    names = program.input_names
     return {name: name if name and name not in titles else unused(f"{name} (input)", names) for name in names}
 
 
 def _input_infos(program: Program, names: dict[str, str]) -> list[onnx.ValueInfoProto]:
     infos = []
-    for column in program.formula.inputs:
+    for column in program.inputs:
         kind = str if column.kind == "category" else float
         note = "days since 1970-01-01" if column.kind == "date" else expected_value(column)
         infos.append(helper.make_tensor_value_info(names[column.name], _TYPES[kind], ["rows"], note))
@@ -207,7 +207,8 @@ def build_model(program: Program) -> onnx.ModelProto:
     kinds = {output.title: output.kind for output in program.outputs}
     if graph.refusals:  # A tensor has no NULL.
         values["refused"], kinds["refused"] = graph.chain("Or", graph.refusals), bool
-        values["rejected"] = graph.node("Or", values["rejected"], values["refused"])
+        if "rejected" in values:
+            values["rejected"] = graph.node("Or", values["rejected"], values["refused"])
     # An output may be constant. With no inputs there is one answer, for all rows.
     shape = graph.node("Shape", next(iter(inputs.values()))) if inputs else graph.constant(1)
     outputs = []

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from marginwise.export.expressions import MOST_OPERANDS, Expression, Name, Product, names_in, total
 from marginwise.formula import Formula
 from marginwise.support.text import printable
+from marginwise.tables.columns import Column
 
 Stage = Literal["inputs", "factors", "scores", "probabilities", "decision"]
 
@@ -37,8 +38,13 @@ class Output(NamedTuple):
 @dataclass(frozen=True)
 class Program:
     formula: Formula
+    inputs: tuple[Column, ...]  # those of the formula, and then any exposure
     steps: tuple[Step, ...]
     outputs: tuple[Output, ...]
+
+    @property
+    def input_names(self) -> list[str]:
+        return [column.name for column in self.inputs]
 
     def key_titles(self, keys: Sequence[str]) -> dict[str, str]:
         """For each column that is carried through, its name among the outputs."""

@@ -188,7 +188,7 @@ class _Printer:
 def _heading(program: Program) -> str:
     """Users' text stands in comments, where no quote or backslash means anything."""
     lines = ["The row needs these keys, with None for a gap:"]
-    lines += [f"  {column.name}: {expected_value(column)}" for column in program.formula.inputs]
+    lines += [f"  {column.name}: {expected_value(column)}" for column in program.inputs]
     lines += ["", *program.formula.text().split("\n")]
     comments = "\n".join(f"# {one_line(line)}".rstrip() for line in lines)
     return f'"""A model exported by marginwise {__version__}. Call predict(row)."""\n\n{comments}'
@@ -208,7 +208,14 @@ def _predict_function(program: Program, keys: Sequence[str], printer: _Printer) 
     return f"def predict(row: dict[str, Any]) -> dict[str, Any]:\n{body}"
 
 
-def to_python(model: object, *, keys: Sequence[str] = ()) -> str:
+def to_python(
+    model: object,
+    *,
+    keys: Sequence[str] = (),
+    coverage: float | None = None,
+    exposure: str | None = None,
+    times: Sequence[float] | None = None,
+) -> str:
     """The text of a module whose ``predict(row)`` takes a dict, and returns the columns that ``predict`` writes.
 
     The module needs Python 3.11 and no package.
@@ -218,8 +225,10 @@ def to_python(model: object, *, keys: Sequence[str] = ()) -> str:
     model : fitted estimator or Formula
     keys : list of str, optional
         Columns to carry through to the result.
+    coverage, exposure, times : optional
+        As in `to_sql`.
     """
-    program, printer = describe(model), _Printer()
+    program, printer = describe(model, coverage, exposure, times), _Printer()
     predict = _predict_function(program, keys, printer)
     imports = sorted(printer.needs - set(_NEEDS), key=lambda line: (line.startswith("from"), line))
     constants = [f"{name} = {text}" for text, name in printer.constants.items()]

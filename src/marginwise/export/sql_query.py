@@ -111,7 +111,8 @@ def _build(
     program: Program, table: str, dialect: Dialect, keys: Sequence[str], renamed: Mapping[str, str]
 ) -> exp.Select:
     titles = program.key_titles(keys)
-    sources = source_names(program.formula.input_names, program.formula.header.names, renamed, dialect)
+    known = list(dict.fromkeys([*program.formula.header.names, *program.input_names]))
+    sources = source_names(program.input_names, known, renamed, dialect)
     results = result_names([*titles.values(), *(output.title for output in program.outputs)], dialect)
     check_names([*sources.values(), *titles], dialect)
     check_names(list(results.values()), dialect)
@@ -146,6 +147,9 @@ def to_sql(
     *,
     keys: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
+    coverage: float | None = None,
+    exposure: str | None = None,
+    times: Sequence[float] | None = None,
 ) -> str:
     """A SELECT that gives, for each row of a table, the columns that ``predict`` writes.
 
@@ -160,9 +164,16 @@ def to_sql(
     columns : dict, optional
         The table's name for each column that it calls differently, such as ``{"income": "ANNUAL_INCOME"}``.
         By default a plain name is in upper case for Snowflake, and BigQuery gets "_" for a sign that it forbids.
+    coverage : float, optional
+        For a regressor, add the ``lower`` and ``upper`` ends of a prediction interval with this coverage.
+    exposure : str, optional
+        For a rate, the column that holds each row's exposure. The ``prediction`` is then the row's expected total,
+        and the ``rate`` is added. Without it, the prediction is the rate per unit.
+    times : list of float, optional
+        For a survival model, the times by which to give the risk, in place of its horizon.
     """
     database = dialect_named(dialect)
-    select = _build(describe(model), table, database, keys, columns or {})
+    select = _build(describe(model, coverage, exposure, times), table, database, keys, columns or {})
     text = select.sql(database.name, copy=False, unsupported_level=ErrorLevel.RAISE)
     lines = [f"-- A model exported by marginwise {__version__} for {database.name}."]
     if not keys:  # DuckDB does reorder a large table, where it makes a join of a long list of levels.

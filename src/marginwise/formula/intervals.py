@@ -88,12 +88,17 @@ class Intervals:
         upper = [_upper_ends(residuals[0, rows], residuals[1, rows], weights[rows]) for rows in members]
         return cls(read_only(cuts), read_only(np.array(lower)), read_only(np.array(upper)), power)
 
-    def around(self, predictions: Floats, coverage: float) -> Floats:
-        """(rows, 2). A coverage between two whole per cents gets the larger."""
+    def place_of(self, coverage: float) -> int:
+        """Among the coverages that are kept. One between two whole per cents gets the larger."""
         require_share("coverage", coverage)
-        at = int(np.ceil(100 * coverage - 1e-9)) - 1
+        at = max(int(np.ceil(100 * coverage - 1e-9)) - 1, 0)
         if at >= N_COVERAGES:
             raise ValueError(f"coverage can be at most {N_COVERAGES / 100}; got {coverage!r}.")
+        return at
+
+    def around(self, predictions: Floats, coverage: float) -> Floats:
+        """(rows, 2)."""
+        at = self.place_of(coverage)
         if np.isinf(self.upper[:, at]).any():
             n_needed = int(np.ceil(2 / (1 - (at + 1) / 100) - 1 - 1e-9))
             message = f"The intervals are infinite: a coverage of {at + 1}% takes at least {n_needed} held-out rows."

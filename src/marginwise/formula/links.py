@@ -12,6 +12,7 @@ from marginwise.decisions.schemes import Scheme
 from marginwise.formula.intervals import Intervals
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import non_negative
+from marginwise.support.text import number_text
 
 #: Beyond this, a hazard ratio times a cumulative hazard could overflow.
 LARGEST_LOG_RATIO = 300.0
@@ -172,6 +173,11 @@ class Log(NumericLink):
 
     def predictions(self, scores: Floats) -> Floats:
         return np.exp(scores)
+
+
+def risk_title(time: float) -> str:
+    """Of the column that holds the risk by a time."""
+    return f"risk_{number_text(float(time))}"
 
 
 @dataclass(frozen=True)

@@ -110,20 +110,25 @@ class Formula(EncodedFormula):
         predictions = self.decide(X).label
         if exposure is None:
             return predictions
-        self.require_rate()
+        self.check_request(exposure=exposure)
         if isinstance(X, Mapping):
             X = pd.DataFrame([X])
         return np.asarray(predictions * read_exposures(exposure, X, predictions.size))
 
     def predict_risk(self, X: Rows, times: ArrayLike | None = None) -> Floats:
         """(n_samples, n_times): the probability of the event by each of the ``times``, or else by the horizon."""
-        if not isinstance(self.link, Hazards):
-            raise ValueError("Only the formula of an AdaptiveSurvival gives the risk by a time.")
+        self.check_request(times=())
+        assert isinstance(self.link, Hazards)
         return self.link.risks(self.predict(X), self.link.horizon if times is None else times)
 
-    def require_rate(self) -> None:
-        if self.exposure is None:
+    def check_request(self, *, coverage: object = None, exposure: object = None, times: object = None) -> None:
+        """Refuse whichever of these is given, and does not apply to this kind of model."""
+        if coverage is not None and getattr(self.link, "intervals", None) is None:
+            raise ValueError("Only the formula of an AdaptiveRegressor has prediction intervals.")
+        if exposure is not None and self.exposure is None:
             raise ValueError("This model was fitted with no exposure, so it takes none.")
+        if times is not None and not isinstance(self.link, Hazards):
+            raise ValueError("Only the formula of an AdaptiveSurvival gives the risk by a time.")
 
     def predict_interval(self, X: Rows, coverage: float = 0.9, *, exposure: ArrayLike | str | None = None) -> Floats:
         """(n_samples, 2): the ends of an interval that holds the numeric target in this share of new rows.
@@ -135,8 +140,8 @@ class Formula(EncodedFormula):
 
     def intervals_around(self, predictions: Floats, coverage: float) -> Floats:
         """`predict_interval`, for predictions that have been made."""
-        if not isinstance(self.link, NumericLink) or self.link.intervals is None:
-            raise ValueError("Only the formula of an AdaptiveRegressor has prediction intervals.")
+        self.check_request(coverage=coverage)
+        assert isinstance(self.link, NumericLink)
         return self.link.around(predictions, coverage)
 
     def explain(self, X: Rows, *, centered: bool = False) -> pd.DataFrame:

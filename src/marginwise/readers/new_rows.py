@@ -205,7 +205,7 @@ def read_labelled(
 ) -> Labelled:
     """These ``columns``, and the target in the model's own classes. Other classes keep their text.
 
-    With no ``classes`` the target is a number.
+    With no ``classes`` the target is a number, or with a duration among the ``roles`` it marks the events.
     """
     names = [*(column.name for column in columns), target]
     hints = replace(schema.hints(names), target=None if options.labels else target)
@@ -220,7 +220,10 @@ def read_labelled(
         piece = sheet.whole(reader.request(place, *sheet.locate(roles.names())))
     missing = options.missing + schema.options.missing
     cells = targets.label_cells(sheet, piece, place, missing)
-    if classes.size:
+    if roles.duration:
+        events, keep = targets.target_events(cells, sheet)
+        y = events.to_numpy()
+    elif classes.size:
         y, keep = _known_labels(cells, classes, sheet, options, schema)
     else:
         y, keep = targets.target_numbers(cells, reader.conventions, sheet)
@@ -236,4 +239,4 @@ def read_labelled(
     truth = pd.Series(y, name=target, dtype=y.dtype)
     if options.keep_sentinels:
         keep_sentinels_of(truth, [target])
-    return Labelled(X, truth, list(columns), notes, facts)
+    return Labelled(X, truth, list(columns), notes, facts, piece.lines)

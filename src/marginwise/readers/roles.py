@@ -1,4 +1,4 @@
-"""Columns that say something about the rows: their weights, groups, times and subgroups."""
+"""Columns that say something about the rows: their weights, groups, times, subgroups, exposures and durations."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import pandas as pd
 from marginwise.readers.sheets import Piece, Sheet
 from marginwise.readers.targets import label_cells
 from marginwise.support.arrays import Floats, Labels
-from marginwise.tables.cells import Factorized
+from marginwise.tables.cells import Cells, Factorized
 from marginwise.tables.conventions import Conventions
 from marginwise.tables.counts import WeightKind
 from marginwise.tables.frames import typed_frame
@@ -19,13 +19,15 @@ from marginwise.tables.reading import learn_columns
 
 
 class RowFacts(NamedTuple):
-    """The keyword arguments of ``fit`` and ``evaluate``."""
+    """What ``fit`` and ``evaluate`` are told of the rows, beside their inputs and the target's own column."""
 
     sample_weight: Floats | None = None
     groups: Labels | None = None
     time: pd.Series | None = None
     by: pd.DataFrame | None = None
     weight_kind: WeightKind = "auto"
+    exposure: pd.Series | None = None
+    duration: pd.Series | None = None
 
 
 class RoleNames(NamedTuple):
@@ -34,9 +36,12 @@ class RoleNames(NamedTuple):
     time: str | None = None
     by: Sequence[str] = ()
     weight_kind: WeightKind = "auto"
+    # These two are part of the target:
+    exposure: str | None = None
+    duration: str | None = None
 
     def not_inputs(self) -> list[str]:
-        return [name for name in (self.weights, self.groups, self.time) if name]
+        return [name for name in (self.weights, self.groups, self.time, self.exposure, self.duration) if name]
 
     def names(self) -> list[str]:
         return [*self.not_inputs(), *self.by]
@@ -62,7 +67,8 @@ class RoleNames(NamedTuple):
         return self._replace(weights=sheet.weights)
 
     def within(self, sheet: Sheet) -> "RoleNames":
-        """Those that a sheet has. It gets a note for each of the others."""
+        """Those that a sheet has. It gets a note for each of the others, but must have the whole target."""
+        sheet.locate(filter(None, [self.exposure, self.duration]))
         for name in self.names():
             if not sheet.has(name):
                 sheet.notes.append(f"{sheet.name} has no column {name!r}, so its rows are measured without it.")
@@ -71,7 +77,9 @@ class RoleNames(NamedTuple):
             return name if name and sheet.has(name) else None
 
         by = [name for name in self.by if if_present(name)]
-        return RoleNames(if_present(self.weights), if_present(self.groups), if_present(self.time), by, self.weight_kind)
+        return self._replace(
+            weights=if_present(self.weights), groups=if_present(self.groups), time=if_present(self.time), by=by
+        )
 
     def read(self, sheet: Sheet, piece: Piece, conventions: Conventions, missing: tuple[str, ...]) -> RowFacts:
         def typed(names: Sequence[str]) -> pd.DataFrame:
@@ -79,12 +87,17 @@ class RoleNames(NamedTuple):
             learned = list(learn_columns(table, conventions))
             return typed_frame([one.column for one in learned], [one.values for one in learned], piece.lines.size)
 
+        def amounts(name: str | None, noun: str) -> pd.Series | None:
+            return pd.Series(read_amounts(sheet, piece, name, conventions, missing, noun), name=name) if name else None
+
         return RowFacts(
             sample_weight=read_weights(sheet, piece, self.weights, conventions, missing) if self.weights else None,
             groups=_groups(sheet, piece, self.groups) if self.groups else None,
             time=typed([self.time]).iloc[:, 0] if self.time else None,
             by=typed(self.by) if self.by else None,
             weight_kind=self.weight_kind,
+            exposure=amounts(self.exposure, "exposure"),
+            duration=amounts(self.duration, "time"),
         )
 
 
@@ -95,13 +108,25 @@ def _groups(sheet: Sheet, piece: Piece, name: str) -> Labels:
 
 
 def read_weights(sheet: Sheet, piece: Piece, name: str, conventions: Conventions, missing: tuple[str, ...]) -> Floats:
+    return read_amounts(sheet, piece, name, conventions, missing, "weight")
+
+
+def read_amounts(
+    sheet: Sheet, piece: Piece, name: str, conventions: Conventions, missing: tuple[str, ...], noun: str
+) -> Floats:
+    """A column that has a number of 0 or more in every row. The ``noun`` says what each is."""
     (at,) = sheet.locate([name])
     cells = sheet.cells(piece, at, missing)
     if decide_kind(cells) != "number":
-        raise ValueError(f"{cells.title} cannot give the weights, since it does not hold numbers.")
+        raise ValueError(f"{cells.title} cannot give the {noun}s, since it does not hold numbers.")
     conventions.observe([(cells, "number")])
-    weights = read_measure(cells, "number", conventions).values
-    for is_bad, fault in ((np.isnan(weights), "a missing value"), (weights < 0, "a negative weight")):
+    amounts = read_measure(cells, "number", conventions).values
+    require_amounts(amounts, cells, noun)
+    return amounts
+
+
+def require_amounts(amounts: Floats, cells: Cells, noun: str) -> None:
+    for is_bad, fault in ((np.isnan(amounts), "a missing value"), (amounts < 0, f"a negative {noun}")):
         if is_bad.any():
-            raise ValueError(f"{cells.title} has {fault} {cells.place(int(is_bad.argmax()))}. A weight is 0 or more.")
-    return weights
+            place, article = cells.place(int(is_bad.argmax())), "An" if noun[0] in "aeiou" else "A"
+            raise ValueError(f"{cells.title} has {fault} {place}. {article} {noun} is 0 or more.")

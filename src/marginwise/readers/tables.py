@@ -1,7 +1,7 @@
 """A training file as a data frame, and a file of costs."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from marginwise.readers.schema import Field, Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
 from marginwise.readers.targets import TargetKind
 from marginwise.readers.thinning import Thinning
-from marginwise.support.arrays import Floats, Labels
+from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.tables.cells import Cells, Factorized
 from marginwise.tables.columns import Column
 from marginwise.tables.counts import WeightKind, are_counts
@@ -27,8 +27,6 @@ from marginwise.tables.reading import Learned, learn_columns
 from marginwise.tables.sentinels import keep_sentinels_of
 from marginwise.tables.spellings import tidy
 
-#: More whole numbers than this may well be a count.
-_FEW_CLASSES = 10
 _LIKELY_MISSING = frozenset(["NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"])
 
 
@@ -40,6 +38,17 @@ class Labelled(NamedTuple):
     columns: list[Column]
     notes: list[str]
     facts: RowFacts = RowFacts()
+    lines: Ints | None = None  # of the file, on which the rows stand
+
+    def place(self, row: int) -> str:
+        return f"in row {row}" if self.lines is None else f"on line {self.lines[row]}"
+
+    def arguments(self) -> dict[str, Any]:
+        """Those of ``fit`` and ``evaluate``."""
+        facts = self.facts._asdict()
+        duration, exposure = facts.pop("duration"), facts.pop("exposure")
+        y = self.y if duration is None else pd.concat([self.y, duration], axis=1)
+        return {"X": self.X, "y": y, **facts, **({} if exposure is None else {"exposure": exposure})}
 
     def counts(self) -> Floats | None:
         """The weights, if they are frequency weights."""
@@ -51,7 +60,7 @@ class Labelled(NamedTuple):
 
 
 def _is_continuous(cells: Cells, options: ReadOptions) -> bool:
-    if cells.distinct.size > _FEW_CLASSES and cells.unit and decide_kind(cells) == "number":
+    if cells.distinct.size > targets.FEW_CLASSES and cells.unit and decide_kind(cells) == "number":
         return True
     if cells.distinct.size > targets.MOST_INSPECTED:  # Too many to be worth merging their spellings.
         values = [tidy(value) for value in cells.distinct[: targets.MOST_INSPECTED].tolist()]
@@ -111,7 +120,7 @@ def read_training(
 ) -> tuple[Labelled, Schema]:
     """Decide what each column holds, from the rows that have a target. Unless ``all_rows``, millions are thinned.
 
-    A target of the ``kind`` number comes as floats, and classes never do.
+    A target of the ``kind`` number comes as floats, and classes never do. With a duration it marks the events.
     """
     with open_sheet(path, options, Hints(() if options.labels else (target,))) as sheet:
         sheet = with_labels(sheet, options, target)
@@ -131,13 +140,22 @@ def read_training(
     cells = targets.label_cells(sheet, piece, place, options.missing)
     if place in coded and kind == "number":
         raise ValueError(f"--categorical {target!r} makes it classes, but the loss that was given predicts a number.")
-    if classes is None and place not in coded and _target_kind(cells, options, kind, sheet) == "number":
+    if roles.duration:
+        y, keep = targets.target_events(cells, sheet)
+        piece = piece.keep(keep)
+    elif classes is None and place not in coded and _target_kind(cells, options, kind, sheet) == "number":
         numbers, keep = targets.target_numbers(cells, conventions, sheet)
         piece, y = piece.keep(keep), pd.Series(numbers, name=target)
     else:
         piece, labels = _training_labels(sheet, piece, cells, options, classes)
         y = targets.typed_labels(labels).rename(target)
-        if kind == "auto" and place not in coded and y.dtype.kind == "i" and y.nunique() > _FEW_CLASSES:
+        if kind == "auto" and place not in coded and targets.is_count(y):
+            y = y.astype(np.float64)
+            sheet.notes.append(
+                f"The target {target!r} looks like a count, so this is a regression. For the Poisson deviance, use "
+                f"--loss poisson. If its numbers are classes, use --categorical {target!r}."
+            )
+        elif kind == "auto" and place not in coded and y.dtype.kind == "i" and y.nunique() > targets.FEW_CLASSES:
             sheet.notes.append(
                 f"{target!r} is read as {y.nunique()} classes. To predict it as a number, use --loss squared."
             )
@@ -170,7 +188,7 @@ def read_training(
     header = tuple(sheet.header) if sheet.repeated or options.header_rows == 0 else ()
     fields = list(map(_field, learned))
     schema = Schema(fields, target, classes is not None, sheet.description, conventions.summary(), remembered, header)
-    return Labelled(X, y, columns, sheet.notes, facts), schema
+    return Labelled(X, y, columns, sheet.notes, facts, piece.lines), schema
 
 
 def read_cost_matrix(path: str, options: ReadOptions, classes: Labels) -> pd.DataFrame:

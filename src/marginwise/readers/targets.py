@@ -15,7 +15,7 @@ from marginwise.tables.cells import Cells
 from marginwise.tables.columns import MAX_CLASSES, LetterCase
 from marginwise.tables.conventions import Conventions
 from marginwise.tables.kinds import is_nested
-from marginwise.tables.levels import level_key
+from marginwise.tables.levels import as_categorical, find_levels, letter_case_of, level_key
 from marginwise.tables.measures import read_measure
 from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, read_number, tidy
 
@@ -25,6 +25,8 @@ TargetKind = Literal["classes", "number"]
 MOST_INSPECTED = 1000
 #: A target of numbers with more values than this is taken for a measurement.
 _MOST_NUMERIC_CLASSES = 30
+#: More whole numbers than this may well be a count. They are taken for one if their top third has this share of rows.
+FEW_CLASSES, _MOST_IN_TAIL = 10, 0.1
 
 
 def label_cells(sheet: Sheet, piece: Piece, at: int, missing: tuple[str, ...] = ()) -> Cells:
@@ -66,6 +68,32 @@ def are_measurements(values: Iterable[str], n_rows: int) -> bool:
         return n_numbers > max(_MOST_NUMERIC_CLASSES, min(n_rows / 4, MAX_CLASSES), len(readings) / 2)
     has_fraction = any(value % 1 for reading in readings if reading for value in reading.values.values())
     return len(numbers) > _MOST_NUMERIC_CLASSES or (has_fraction and len(numbers) > min(10, max(2, n_rows / 4)))
+
+
+def is_count(labels: pd.Series) -> bool:
+    """Whether whole numbers thin out towards their largest, as counts do and the codes of classes do not."""
+    if labels.dtype.kind != "i" or labels.min() < 0:
+        return False
+    sizes = labels.value_counts().sort_index().to_numpy()
+    return bool(sizes.size > FEW_CLASSES and sizes[-(sizes.size // 3) :].sum() <= _MOST_IN_TAIL * sizes.sum())
+
+
+def target_events(cells: Cells, sheet: Sheet) -> tuple[pd.Series, Mask]:
+    """The marks of an event or of censoring in the rows that have one, and which those are.
+
+    Numbers, truth values, yes and no become numbers. Other words stay as they are.
+    """
+    letter_case = letter_case_of(cells, None, is_target=True)
+    labels = as_categorical(cells, find_levels(cells, letter_case, is_target=True), letter_case, is_target=True)
+    keep = rows_with_target(labels, cells.name, sheet)
+    marks = pd.Series(np.asarray(labels[keep], dtype=object), name=cells.name)
+    return marks.map({mark: event_mark(mark) for mark in marks.unique()}), keep
+
+
+def event_mark(text: str) -> int | str:
+    if re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", text):
+        return int(float(text))
+    return {"true": 1, "yes": 1, "false": 0, "no": 0}.get(text.lower(), text)
 
 
 def target_numbers(cells: Cells, conventions: Conventions, sheet: Sheet) -> tuple[Floats, Mask]:

@@ -38,12 +38,12 @@ _QUANTITY = _set_of(
 )
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", name)] or [""]
 
 
 def hint_of(name: str) -> Hint:
-    words = _words(name)
+    words = words_of(name)
     last = words[-1]
     if _SUBJECT_NAME.fullmatch("".join(words)):
         return Hint.SUBJECT
