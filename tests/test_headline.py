@@ -41,7 +41,7 @@ def test_costs_are_set_against_the_best_single_action():
     costs = [[0, 1], [5, 0]]
     model, X, y, said = verdict(-1.0, cost_matrix=costs)
     cost = metrics.mean_cost(y, model.decide(X), cost_matrix=costs)
-    assert f"costs {cost:.3g} a row, against {np.mean(y == 0):.3g} for the best single action" in said
+    assert f"costs {cost:.3f} a row, against {np.mean(y == 0):.3f} for the best single action" in said
 
 
 def test_rejection_gets_its_coverage_and_accepted_error():
@@ -55,7 +55,7 @@ def test_an_operating_point_gets_both_of_its_rates_and_is_marked_on_the_curves()
     model, X, y, said = verdict(min_sensitivity=0.9, pos_label=1)
     labels = model.predict(X)
     found, cleared = recall_score(y, labels), recall_score(y, labels, pos_label=0)
-    assert f"finds {found:.1%} of 1, and clears {cleared:.1%}" in said
+    assert f"sensitivity for 1 is {found:.1%}, and its specificity is {cleared:.1%}" in said
     assert_allclose(plots.RocDisplay.from_estimator(model, X, y).ax_.lines[-1].get_xydata(), [[1 - cleared, found]])
     mark = plots.PrecisionRecallDisplay.from_estimator(model, X, y).ax_.lines[-1]
     assert_allclose(mark.get_xydata(), [[found, precision_score(y, labels)]])
@@ -83,14 +83,15 @@ def test_the_page_has_the_formula_and_its_effects_first_and_says_what_is_not_def
     page = Report(model, X_test[y_test == 1], y_test[y_test == 1]).html()
     headings = re.findall(r"<h[23]>(.*?)</h", page)
     assert headings[:5] == [
-        "The formula",
-        "What each input does",
+        "Formula",
+        "Effects",
         "Odds ratios",
-        "How good it is",
-        "What shortness costs",
+        "Validation",
+        "Baseline models",
     ]
     assert headings[5:7] == ["By period of time, on later rows", "By subgroup of by, on later rows"]
-    assert "no classical interval is valid" in page
+    assert "no confidence intervals, since the data selected these terms" in page
+    assert "undecided" not in page
     assert re.search(r">AUC<[^\n]*<td>0\.\d{3}<small>[^\n]*<td>not defined</td>", page)
     assert "<i>" not in page
     assert html.escape("<i>east</i>") in page

@@ -26,7 +26,7 @@ def table(n):
 )
 def test_odds_ratios_are_those_of_the_predictions_and_near_the_truth(model):
     ratios = model.fit(*table(3000)).odds_ratios()
-    assert ratios[["at", "against"]].to_numpy().tolist() == [["just above 4", "4"], ["cook", "clerk"]]
+    assert ratios[["at", "against"]].to_numpy().tolist() == [["5", "4"], ["cook", "clerk"]]
     log_odds = -model.decision_function(pd.DataFrame({"job": ["clerk", "clerk", "cook"], "debt": [4, 5, 4]}))
     assert_allclose(ratios["odds_ratio"], np.exp(log_odds[1:] - log_odds[0]))
     assert (ratios["least"] < ratios["most"]).all()

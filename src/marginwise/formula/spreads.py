@@ -15,7 +15,7 @@ from marginwise.formula.effects import average_effects, is_curved
 from marginwise.formula.factors import MISSING_LEVEL, Factor
 from marginwise.formula.links import Logit, Points
 from marginwise.formula.model import Formula
-from marginwise.support.arrays import Floats
+from marginwise.support.arrays import Floats, Mask
 from marginwise.tables.columns import Column
 from marginwise.tables.value_text import value_text
 
@@ -23,14 +23,27 @@ from marginwise.tables.value_text import value_text
 _MOST_LEVELS = 40
 #: Log-odds that differ by less than this differ by rounding.
 _TIE = 1e-9
+#: A fold's effect with less than this share of the formula's variance is rounding noise, and has no shape.
+_NO_EFFECT = 0.01
 
 
 @dataclass(frozen=True)
 class Spread:
     """Of one input's average effect."""
 
-    values: Floats  # encoded: levels with the most common first, or rising numbers and then any gap
+    values: Floats  # encoded: levels with the most common first, or rising numbers and then any missing value
     deviations: Floats  # (fits, scores, values): each fit's centred effect, less the formula's
+
+    def at(self, values: Floats, column: Column) -> Floats:
+        """The deviations at other values. They are straight between numbers, and 0 at a level that was not kept."""
+        is_same = (self.values[:, None] == values) | (np.isnan(self.values)[:, None] & np.isnan(values))
+        deviations = self.deviations @ is_same
+        if column.kind != "category":
+            is_kept, is_known = ~np.isnan(self.values), ~np.isnan(values)
+            for place in np.ndindex(deviations.shape[:2]):
+                own = self.deviations[place][is_kept]
+                deviations[place][is_known] = np.interp(values[is_known], self.values[is_kept], own)
+        return deviations
 
 
 def knots_of(factors: Iterable[Factor]) -> list[float]:
@@ -72,19 +85,44 @@ def corners(formula: Formula, at: int) -> Floats:
     return np.union1d(values, [np.nan]) if column.has_gaps else values
 
 
-def _label(value: float, column: Column, own_corners: Floats) -> str:
+def shape_correlations(formula: Formula, spreads: Mapping[str, Spread]) -> pd.Series:
+    """For each input, the mean over the folds of the correlation between their effect and the formula's.
+
+    It is taken over the training rows, so a cut that moves counts by the rows that it passes. A fold that left the
+    input out gives 0.
+    """
+    correlations = {}
+    for name, spread in spreads.items():
+        at = formula.input_names.index(name)
+        if (marginal := formula.profiles[at].marginal) is not None:
+            values, shares = map(np.array, marginal)
+            final = average_effects(formula, at, values).T
+            effects = np.concatenate([final[None], final + spread.at(values, formula.inputs[at])])
+            effects -= np.average(effects, axis=2, weights=shares, keepdims=True)
+            covariances = np.einsum("asv,bsv,v->ab", effects, effects, shares)
+            variances = covariances.diagonal()
+            if variances[0] > 0:
+                sizes = np.sqrt(variances[0] * np.maximum(variances[1:], _NO_EFFECT * variances[0]))
+                correlations[name] = float(np.mean(covariances[0, 1:] / sizes))
+    return pd.Series(correlations, dtype=np.float64, name="shape_correlation")
+
+
+def _label(value: float, column: Column, steps: Floats) -> str:
     if np.isnan(value):
         return MISSING_LEVEL
     if column.kind == "category":
         return column.levels[int(value)]
-    knot = math.nextafter(value, -math.inf)
-    return f"just above {value_text(knot, column)}" if knot in own_corners else value_text(value, column)
+    # The last digits of a column that was computed are rounding noise.
+    text = value_text(float(f"{value:.12g}"), column)
+    return f"just above {text}" if math.nextafter(value, -math.inf) in steps else text
 
 
-def _widest_contrast(log_odds: Floats, column: Column) -> tuple[int, int]:
+def _widest_contrast(effects: Floats, column: Column, is_preferred: Mask) -> tuple[int, int]:
     """The places of the highest and the lowest value. Among ties, the most common levels or the nearest numbers."""
-    highest = np.flatnonzero(log_odds >= log_odds.max() - _TIE)
-    lowest = np.flatnonzero(log_odds <= log_odds.min() + _TIE)
+    highest, lowest = (
+        np.flatnonzero(is_tied & is_preferred if (is_tied & is_preferred).any() else is_tied)
+        for is_tied in (effects >= effects.max() - _TIE, effects <= effects.min() + _TIE)
+    )
     if column.kind == "category":
         return int(highest[0]), int(lowest[0])
     distances = np.abs(highest[:, None] - lowest)
@@ -94,17 +132,22 @@ def _widest_contrast(log_odds: Floats, column: Column) -> tuple[int, int]:
 
 def _odds_ratio(formula: Formula, at: int, slope: float, spread: Spread | None) -> tuple[str, str, float, float, float]:
     """``slope`` turns the score into log-odds."""
-    column, own_corners = formula.inputs[at], corners(formula, at)
-    values, deviations = own_corners, np.full((1, own_corners.size), np.nan)
-    if spread is not None:
-        is_corner = np.isin(spread.values, own_corners) | np.isnan(spread.values)
-        values, deviations = spread.values[is_corner], spread.deviations[:, 0, is_corner]
+    column, values, common = formula.inputs[at], corners(formula, at), common_values(formula, at)
+    if column.kind != "category":
+        values = np.union1d(values, common)
+    elif spread is not None:
+        values = spread.values
+    # Either side of a step is named by a value that rows have, such as the 1 and the 0 of an indicator.
+    steps = np.array([knot for factor in formula.factors_of(at) if factor.is_condition for knot in factor.knots])
+    is_at_step = np.isin(values, steps) | np.isin(np.nextafter(values, -np.inf), steps)
     log_odds = slope * average_effects(formula, at, values)[:, 0]
-    high, low = _widest_contrast(log_odds, column)
-    contrast = log_odds[high] - log_odds[low]
-    in_folds = contrast + slope * (deviations[:, high] - deviations[:, low])
-    ratio, least, most = np.exp([contrast, in_folds.min(), in_folds.max()]).tolist()
-    return _label(values[high], column, own_corners), _label(values[low], column, own_corners), ratio, least, most
+    high, low = _widest_contrast(log_odds, column, ~is_at_step | np.isin(values, common))
+    contrast, in_fits = log_odds[high] - log_odds[low], np.array([np.nan])
+    if spread is not None:
+        deviations = spread.at(values[[high, low]], column)[:, 0]
+        in_fits = contrast + slope * np.append(deviations[:, 0] - deviations[:, 1], 0.0)
+    ratio, least, most = np.exp([contrast, in_fits.min(), in_fits.max()]).tolist()
+    return _label(values[high], column, steps), _label(values[low], column, steps), ratio, least, most
 
 
 def odds_ratios(formula: Formula, spreads: Mapping[str, Spread]) -> pd.DataFrame:

@@ -10,7 +10,9 @@ from marginwise.plots.formula import (
 from marginwise.plots.pairs import PairDisplay
 from marginwise.plots.quality import CalibrationDisplay, ConfusionDisplay, RiskCoverageDisplay
 from marginwise.plots.ranking import DecisionCurveDisplay, GainsDisplay, PrecisionRecallDisplay, RocDisplay
+from marginwise.plots.rates import LorenzDisplay, ObservedExpectedDisplay
 from marginwise.plots.regression import PredictionDisplay
+from marginwise.plots.survival import KaplanMeierDisplay, ProportionalHazardsDisplay, SurvivalCalibrationDisplay
 
 __all__ = [
     "CalibrationDisplay",
@@ -21,10 +23,15 @@ __all__ = [
     "ErrorCurveDisplay",
     "FrontierDisplay",
     "GainsDisplay",
+    "KaplanMeierDisplay",
+    "LorenzDisplay",
+    "ObservedExpectedDisplay",
     "PairDisplay",
     "PrecisionRecallDisplay",
     "PredictionDisplay",
+    "ProportionalHazardsDisplay",
     "RiskCoverageDisplay",
     "RocDisplay",
     "StabilityDisplay",
+    "SurvivalCalibrationDisplay",
 ]

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.estimators.formula_estimator import FormulaEstimator
-from marginwise.support.arrays import Table
+from marginwise.support.arrays import Floats, Table
 from marginwise.support.text import printable
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 INK = "#1f5fa8"
 ACCENT = "#c2491d"
 MUTED = "#6b7280"
+PALE = "#b9c9de"
 
 
 def literal(text: object, most: int = 34) -> str:
@@ -55,10 +56,24 @@ def as_dates(axis: "Axis", dates: np.ndarray) -> None:
     axis.set_major_formatter(ConciseDateFormatter(axis.get_major_locator()))
 
 
+def draw_calibration(ax: "Axes", points: Floats, *, are_shares: bool = True) -> None:
+    """Each of the ``points`` is a mean prediction, what was observed, and the ends of its interval."""
+    predicted, observed, low, high = points.T
+    most = 1.1 * float(np.max(points, where=np.isfinite(points), initial=0.0)) or 1.0
+    most = min(most, 1.0) if are_shares else most
+    ax.plot([0, most], [0, most], color=MUTED, linewidth=0.8, linestyle="--")
+    reach = np.abs([observed - low, np.minimum(high, most) - observed])
+    ax.errorbar(predicted, observed, reach, fmt="o", color=INK, elinewidth=0.9, clip_on=False)
+    ax.set(xlim=(0, most), ylim=(0, most))
+    if are_shares:
+        as_percent(ax.xaxis)
+        as_percent(ax.yaxis)
+
+
 def checked(estimator: object) -> FormulaEstimator:
     if not isinstance(estimator, FormulaEstimator):
         raise TypeError(
-            "This needs an AdaptiveClassifier, a ScorecardClassifier or an AdaptiveRegressor; got "
+            "This needs an AdaptiveClassifier, a ScorecardClassifier, an AdaptiveRegressor or an AdaptiveSurvival; got "
             f"{type(estimator).__name__}."
         )
     check_is_fitted(estimator)
@@ -73,12 +88,12 @@ def checked_classifier(estimator: object) -> FormulaClassifier:
 
 
 def measured_on(model: FormulaEstimator, X: Table | None, y: ArrayLike | None, **of_rows: Any) -> Any:
-    """What ``evaluate`` gives on the test rows, if there are any. ``of_rows`` go to it."""
+    """What ``evaluate`` gives on the test rows, if there are any. Those ``of_rows`` that are given go to it."""
     if X is None:
         return None
     if y is None:
         raise ValueError("Test rows need their labels: give y as well as X.")
-    return model.evaluate(X, y, **of_rows)
+    return model.evaluate(X, y, **{name: given for name, given in of_rows.items() if given is not None})
 
 
 class Display(ABC):

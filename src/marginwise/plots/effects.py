@@ -6,14 +6,16 @@ import numpy as np
 import pandas as pd
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
-from marginwise.formula import Formula, Log, NumericLink, Points
+from marginwise.formula import Formula, Hazards, Log, NumericLink, Ordinal
 from marginwise.formula.drift import Histogram
 from marginwise.formula.effects import RARE_LEVEL, combination_effects, shown_effects, value_index, values_of
 from marginwise.formula.factors import MISSING_LEVEL
-from marginwise.formula.spreads import Spread
+from marginwise.formula.spreads import Spread, common_values
+from marginwise.formula.sum_text import factor_title
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_dates, as_factors, checked, literal
 from marginwise.support.arrays import Floats
 from marginwise.tables.columns import SECONDS_PER_DAY
+from marginwise.tables.value_text import value_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,11 +42,25 @@ class Band(NamedTuple):
 def effect_caption(formula: Formula) -> str | None:
     """What an effect is, if there is one score."""
     link = formula.link
+    if formula.is_card:
+        return "points"
+    if isinstance(link, Hazards) or formula.exposure:
+        return factor_title(formula)
     if isinstance(link, NumericLink):
         return f"{'factor' if isinstance(link, Log) else 'effect'} on {link.target}"
-    if formula.intercepts.size > 1:
-        return None
-    return "points" if isinstance(link, Points) else f"log-odds of {formula.score_names[0]}"
+    if isinstance(link, Ordinal):
+        return "odds ratio of a higher class"
+    return None if formula.intercepts.size > 1 else f"log-odds of {formula.score_names[0]}"
+
+
+def has_factors(formula: Formula) -> bool:
+    """Whether effects are drawn as the factors that multiply a prediction, a hazard or the odds of a higher class."""
+    return factor_title(formula) is not None and not formula.is_card
+
+
+def strongest_levels(effects: pd.DataFrame) -> pd.DataFrame:
+    """Of a category with many levels, those with the largest effects, in their own order."""
+    return effects.iloc[np.sort(np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_LEVELS])]
 
 
 def _encoded(index: pd.Index) -> Floats:
@@ -59,12 +75,9 @@ def _band(formula: Formula, at: int, spread: Spread, shown: pd.Index) -> Band:
     column, values, deviations = formula.inputs[at], spread.values, spread.deviations
     if column.kind != "category":
         start, end = _encoded(shown)[[0, -1]]
-        is_known = ~np.isnan(values)
-        kept, deviations = values[is_known], deviations[..., is_known]
-        values = np.unique(
-            np.r_[np.linspace(start, end, _BAND_POINTS), _encoded(shown), kept[(start < kept) & (kept < end)]]
-        )
-        deviations = np.apply_along_axis(lambda own: np.interp(values, kept, own), -1, deviations)
+        kept = values[(start < values) & (values < end)]
+        values = np.unique(np.r_[np.linspace(start, end, _BAND_POINTS), _encoded(shown), kept])
+        deviations = spread.at(values, column)
     effects, index = shown_effects(formula, at, values), value_index(column, values)
     low = pd.DataFrame(effects + deviations.min(axis=0).T, index, formula.score_names)
     high = pd.DataFrame(effects + deviations.max(axis=0).T, index, formula.score_names)
@@ -82,6 +95,14 @@ def with_overhang(formula: Formula, at: int, values: Floats) -> Floats:
     if (steps > values[-1] - _OVERHANG * width).any():
         values = np.append(values, values[-1] + _OVERHANG * width)
     return values
+
+
+def _is_indicator(formula: Formula, at: int) -> bool:
+    """Whether a number was just two neighbouring whole numbers in training, so that nothing lies between them."""
+    profile = formula.profiles[at]
+    if formula.inputs[at].kind != "number" or profile.marginal is None or profile.most - profile.least != 1:
+        return False
+    return common_values(formula, at) == [profile.least, profile.most]
 
 
 def _distribution(formula: Formula, at: int, histogram: Histogram) -> pd.Series:
@@ -117,6 +138,8 @@ class EffectsDisplay(Display):
         Of the axis of the shares.
     as_factors : bool, default=False
         Whether the effects are logarithms, to be labelled as the factors that they stand for.
+    is_ordered : bool, default=False
+        Whether levels are drawn in the order of the rows, and not by their effect.
     """
 
     def __init__(
@@ -128,6 +151,7 @@ class EffectsDisplay(Display):
         at_gap: float | None = None,
         caption: str | None = None,
         as_factors: bool = False,
+        is_ordered: bool = False,
     ) -> None:
         self.effects = effects
         self.span = span
@@ -136,22 +160,27 @@ class EffectsDisplay(Display):
         self.at_gap = at_gap
         self.caption = caption
         self.as_factors = as_factors
+        self.is_ordered = is_ordered
 
     @classmethod
     def of(cls, estimator: FormulaEstimator, column: str) -> Self:
         """The display of one of the ``selected_features_``, or of a combination such as "a / b", not yet drawn."""
         model = checked(estimator)
         effects, formula = model.effects(column), model.formula_
-        display = cls(effects, caption=effect_caption(formula), as_factors=isinstance(formula.link, Log))
+        display = cls(effects, caption=effect_caption(formula), as_factors=has_factors(formula))
         if column not in formula.input_names:
             combination = next(own for own in formula.combinations if own.name == column)
             if combination.has_gaps and display._has_one_score:
                 display.at_gap = combination_effects(formula, combination, np.array([np.nan])).item()
             return display
         at = formula.input_names.index(column)
+        if _is_indicator(formula, at):
+            display._show_as_levels(formula, at, model.spreads_.get(column))
+            return display
         values = with_overhang(formula, at, values_of(formula, at))
         index = value_index(formula.inputs[at], values)
         display.effects = pd.DataFrame(shown_effects(formula, at, values), index, formula.score_names)
+        display.is_ordered = list(formula.inputs[at].levels) != sorted(formula.inputs[at].levels)
         if column in model.spreads_:
             display.band = _band(formula, at, model.spreads_[column], display.effects.index)
         if model.baseline_ is not None:
@@ -159,6 +188,18 @@ class EffectsDisplay(Display):
         if formula.inputs[at].has_gaps and display._has_one_score and not display._is_categorical:
             display.at_gap = shown_effects(formula, at, np.array([np.nan])).item()
         return display
+
+    def _show_as_levels(self, formula: Formula, at: int, spread: Spread | None) -> None:
+        column, marginal = formula.inputs[at], formula.profiles[at].marginal
+        assert marginal is not None
+        values = np.array(marginal.values)
+        labels = [MISSING_LEVEL if np.isnan(value) else value_text(value, column) for value in values]
+        index = pd.Index(labels, name=column.name)
+        self.effects = pd.DataFrame(shown_effects(formula, at, values), index, formula.score_names)
+        self.distribution, self.is_ordered = pd.Series(marginal.shares, index), True
+        if spread is not None:
+            deviations = spread.at(values, column)
+            self.band = Band(self.effects + deviations.min(axis=0).T, self.effects + deviations.max(axis=0).T)
 
     def shares(self) -> Floats:
         """All that it draws on the axis of the shares."""
@@ -190,7 +231,7 @@ class EffectsDisplay(Display):
     def _draw(self, ax: "Axes") -> None:
         effects = self.effects
         if self._is_categorical:
-            effects = effects.iloc[np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_LEVELS]]
+            effects = strongest_levels(effects)
         sizes = effects.abs().max()
         n_lines = np.clip((sizes > 0).sum(), 1, _MOST_LINES)
         effects = effects.loc[:, sizes.rank(method="first", ascending=False) <= n_lines]
@@ -198,7 +239,7 @@ class EffectsDisplay(Display):
         if self.caption is not None:
             caption = literal(self.caption, 38)
         if self._is_categorical:
-            marks = self._draw_levels(ax, effects.sort_values(effects.columns[0]))
+            marks = self._draw_levels(ax, effects[::-1] if self.is_ordered else effects.sort_values(effects.columns[0]))
             ax.set_xlabel(caption, fontsize=8)
         else:
             marks = self._draw_lines(ax, effects)

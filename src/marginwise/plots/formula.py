@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
-from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_percent, checked, literal
+from marginwise.formula.spreads import shape_correlations
+from marginwise.plots.base import INK, MUTED, PALE, Display, as_percent, checked, literal
 from marginwise.support.checks import require_choice
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _MOST_BARS = 25
 _MOST_PATHS = 8
-_SHARE_OF_LOSS = "held-out loss, over that of a constant"
+_SHARE_OF_LOSS = "held-out loss / loss of the null model"
 
 Against: TypeAlias = Literal["terms", "columns", "size"]
 #: For each, the frontier's column and the caption of its axis.
@@ -59,7 +59,7 @@ class CoefficientPathDisplay(Display):
         ax.xaxis.set_major_locator(LogLocator(subs=(1.0, 3.0)))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.tick_params(axis="x", which="minor", labelbottom=False)
-        ax.set(xlabel="penalty (alpha), falling", ylabel="coefficient per standard deviation")
+        ax.set(xlabel="penalty (alpha), decreasing", ylabel="coefficient per standard deviation")
         names = [*(literal(term, 30) for term in path.columns), "chosen penalty"]
         ax.legend(
             [*lines, chosen], names, fontsize=7, frameon=False, loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=2
@@ -143,36 +143,50 @@ class ErrorCurveDisplay(Display):
             ax.fill_between(sizes, errors - spread, errors + spread, color=line.get_color(), alpha=0.12, linewidth=0)
         chosen = self.results[self.results["chosen"]]
         ax.plot(chosen["n_features"], chosen[measure], "o", color="black", fillstyle="none", ms=10, label="chosen")
-        ax.set(xlabel="input columns read", ylabel=caption, ylim=(0, None))
+        ax.set(xlabel="number of input columns", ylabel=caption, ylim=(0, None))
         ax.locator_params(axis="x", integer=True)
         as_percent(ax.yaxis)
         ax.legend(fontsize=8, frameon=False)
 
 
 class StabilityDisplay(Display):
-    """For the most important columns, the share of the folds that also chose them.
+    """For the most important columns, the share of the folds that also selected them, and how alike the effects are.
 
     Parameters
     ----------
     shares : Series
         By column, the most important first.
+    correlations : Series, optional
+        By column, the mean correlation between its effect in a fold and in the final formula.
     """
 
-    def __init__(self, shares: pd.Series) -> None:
+    def __init__(self, shares: pd.Series, correlations: pd.Series | None = None) -> None:
         self.shares = shares
+        self.correlations = correlations
+
+    @classmethod
+    def of(cls, estimator: FormulaEstimator) -> Self:
+        """The display of the estimator's ``stability_`` and of its folds' effects, not yet drawn."""
+        model = checked(estimator)
+        return cls(model.stability_, shape_correlations(model.formula_, model.spreads_))
 
     @classmethod
     def from_estimator(cls, estimator: FormulaEstimator, *, ax: "Axes | None" = None) -> Self:
-        """Draw the estimator's ``stability_``."""
-        return cls(checked(estimator).stability_).plot(ax)
+        """Draw the estimator's ``stability_``, and the stability of each effect's shape."""
+        return cls.of(estimator).plot(ax)
 
     @property
     def size(self) -> tuple[float, float]:
-        return 4.8, 1.0 + 0.19 * max(min(self.shares.size, _MOST_BARS), 3)
+        return 4.8, 1.2 + 0.19 * max(min(self.shares.size, _MOST_BARS), 3)
 
     def _draw(self, ax: "Axes") -> None:
         shares = self.shares.iloc[:_MOST_BARS].iloc[::-1]
-        ax.barh(range(shares.size), shares, color=np.where(shares >= 0.5, INK, ACCENT), height=0.65)
-        ax.set_yticks(range(shares.size), [literal(name, 26) for name in shares.index], fontsize=8)
-        ax.set(xlim=(0, 1), ylim=(-0.6, max(shares.size, 1) - 0.4), xlabel="share of folds that chose it")
+        places = range(shares.size)
+        ax.barh(places, shares, color=PALE, height=0.65, label="share of folds that selected it")
+        if self.correlations is not None and self.correlations.size:
+            shapes = self.correlations.reindex(shares.index).clip(lower=0)
+            ax.plot(shapes, places, "o", color=INK, ms=5, clip_on=False, label="correlation of its shape")
+        ax.set_yticks(places, [literal(name, 26) for name in shares.index], fontsize=8)
+        ax.set(xlim=(0, 1), ylim=(-0.6, max(shares.size, 1) - 0.4))
+        ax.legend(fontsize=7, frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1.0, 1.0), borderaxespad=0)
         as_percent(ax.xaxis)

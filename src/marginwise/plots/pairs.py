@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
-from marginwise.formula import Formula, Log, Missing
+from marginwise.formula import Formula, Missing
 from marginwise.formula.effects import product_effects, value_index, values_of
 from marginwise.formula.factors import MISSING_LEVEL
 from marginwise.plots.base import Display, as_dates, as_factors, checked, literal
-from marginwise.plots.effects import effect_caption, with_overhang
+from marginwise.plots.effects import effect_caption, has_factors, strongest_levels, with_overhang
 from marginwise.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -39,10 +39,7 @@ def _is_categorical(index: pd.Index) -> bool:
 
 
 def _strongest_rows(effects: pd.DataFrame) -> pd.DataFrame:
-    """Of a category with many levels, those with the largest effects, in their own order."""
-    if not _is_categorical(effects.index):
-        return effects
-    return effects.iloc[np.sort(np.argsort(-effects.abs().max(axis=1).to_numpy(), kind="stable")[:_MOST_LEVELS])]
+    return strongest_levels(effects) if _is_categorical(effects.index) else effects
 
 
 def _cell_edges(index: pd.Index) -> np.ndarray:
@@ -95,9 +92,7 @@ class PairDisplay(Display):
         effects = product_effects(formula, {down.name: rows, across.name: columns})
         score = int(np.abs(effects).max(axis=(0, 1)).argmax())
         table = pd.DataFrame(effects[..., score], index, header)
-        return cls(
-            table, effect_caption(formula) or f"score of {formula.score_names[score]}", isinstance(formula.link, Log)
-        )
+        return cls(table, effect_caption(formula) or f"score of {formula.score_names[score]}", has_factors(formula))
 
     @classmethod
     def from_estimator(cls, estimator: FormulaEstimator, first: str, second: str, *, ax: "Axes | None" = None) -> Self:
@@ -116,7 +111,7 @@ class PairDisplay(Display):
         mesh = ax.pcolormesh(*edges, effects.to_numpy(), cmap="RdBu_r", vmin=-largest, vmax=largest, rasterized=True)
         _label_axis(ax.xaxis, effects.columns, rotation=90 if len(" ".join(map(str, effects.columns))) > 24 else 0)
         _label_axis(ax.yaxis, effects.index, rotation=0)
-        bar = ax.figure.colorbar(mesh, ax=ax)
+        bar = ax.figure.colorbar(mesh, ax.inset_axes((1.04, 0.0, 0.045, 1.0)))
         bar.set_label(literal(self.caption, 38), fontsize=8)
         bar.ax.tick_params(labelsize=8)
         if self.as_factors:

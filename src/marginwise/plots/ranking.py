@@ -20,7 +20,7 @@ class _CurvesDisplay(PerformanceDisplay):
     @property
     def _curves(self) -> tuple[Curves, ...]:
         """Of many classes, the most common."""
-        curves = self.performance.curves
+        curves = sorted(self.performance.curves, key=lambda own: self.order.index(own.place))
         if not curves:
             raise ValueError(
                 "This picture needs rows of two classes. A model file of format 1 has kept none for it: give test "
@@ -49,7 +49,7 @@ class _CurvesDisplay(PerformanceDisplay):
 
     def _mark_rule(self, ax: "Axes", x: float, y: float, corner: _Corner) -> None:
         if len(self.classes) == 2 and not np.isnan(x + y):
-            ax.plot(x, y, "o", color=ACCENT, clip_on=False, label="this model's rule")
+            ax.plot(x, y, "o", color=ACCENT, clip_on=False, label="this model's threshold")
             ax.legend(fontsize=8, frameon=False, loc=corner)
 
     def _value(self, measure: str) -> float:
@@ -69,7 +69,7 @@ class RocDisplay(_CurvesDisplay):
         self._lines(ax, [(own.roc[:, 0], own.roc[:, 1]) for own in self._curves], "lower right")
         ax.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--")
         self._mark_rule(ax, 1 - self._value("specificity"), self._value("sensitivity"), "lower right")
-        ax.set(xlabel="share of the others flagged (1 - specificity)", ylabel=f"share of {self._event} found")
+        ax.set(xlabel="false positive rate (1 - specificity)", ylabel=f"sensitivity for {self._event}")
 
 
 class PrecisionRecallDisplay(_CurvesDisplay):
@@ -93,11 +93,11 @@ class PrecisionRecallDisplay(_CurvesDisplay):
         if len(self.classes) == 2:
             ax.axhline(self._curves[0].share, color=MUTED, linewidth=0.8, linestyle="--")
         self._mark_rule(ax, self._value("sensitivity"), self._value("ppv"), "best")
-        ax.set(xlabel=f"share of {self._event} found (recall)", ylabel="share of flags that are right (precision)")
+        ax.set(xlabel=f"recall of {self._event}", ylabel="precision")
 
 
 class GainsDisplay(_CurvesDisplay):
-    """The share of a class that is in the likeliest tenth of the rows, in the likeliest two tenths, and so on.
+    """The share of a class that is in the top decile of predicted probability, in the top two, and so on.
 
     Parameters
     ----------
@@ -112,7 +112,7 @@ class GainsDisplay(_CurvesDisplay):
         if len(self.classes) == 2:
             for tenth, gain in zip(tenths[1:6], self._curves[0].gains(), strict=False):
                 ax.annotate(f"{gain:.0%}", (tenth, gain), (3, -11), textcoords="offset points", fontsize=8)
-        ax.set(xlabel="share of rows taken, the likeliest first", ylabel=f"share of {self._event} found")
+        ax.set(xlabel="share of rows, highest probability first", ylabel=f"share of {self._event} captured")
 
 
 class DecisionCurveDisplay(_CurvesDisplay):
@@ -131,10 +131,10 @@ class DecisionCurveDisplay(_CurvesDisplay):
             raise ValueError(f"A decision curve needs two classes, and this model has {len(self.classes)}.")
         (curves,) = self._curves
         share = curves.share
-        ax.plot(THRESHOLDS, curves.net_benefit, color=INK, label="act on this model")
-        ax.plot(THRESHOLDS, share - (1 - share) * THRESHOLDS / (1 - THRESHOLDS), "--", color=MUTED, label="act on all")
-        ax.axhline(0, color="black", linewidth=0.8, label="act on none")
-        ax.set(xlim=(0, 1), ylim=(-0.15 * share, 1.05 * share), ylabel="net benefit per row")
-        ax.set_xlabel(f"probability of {self._event} from which to act")
+        ax.plot(THRESHOLDS, curves.net_benefit, color=INK, label="this model")
+        ax.plot(THRESHOLDS, share - (1 - share) * THRESHOLDS / (1 - THRESHOLDS), "--", color=MUTED, label="treat all")
+        ax.axhline(0, color="black", linewidth=0.8, label="treat none")
+        ax.set(xlim=(0, 1), ylim=(-0.15 * share, 1.05 * share), ylabel="net benefit")
+        ax.set_xlabel(f"threshold probability of {self._event}")
         as_percent(ax.xaxis)
         ax.legend(fontsize=8, frameon=False)

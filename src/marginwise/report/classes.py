@@ -7,36 +7,67 @@ import numpy as np
 
 from marginwise import plots
 from marginwise.estimators.new_rows import positive_place
-from marginwise.formula import Formula, Logit, Points
+from marginwise.formula import Formula, Logit, Ordinal, Points
 from marginwise.metrics.performance import Performance
-from marginwise.plots.base import Display
 from marginwise.plots.quality import PerformanceDisplay
-from marginwise.report.grid import table_text
+from marginwise.report.grid import Table, table_text
 from marginwise.report.headline import Headline, class_hint, headline
-from marginwise.report.measures import class_grid, further_rows, odds_ratio_grid, records, with_interval
-from marginwise.report.summary import Summary, columns_read, size_and_shape
+from marginwise.report.measures import (
+    CALIBRATION_CAPTION,
+    class_grid,
+    estimates_of,
+    further_rows,
+    odds_ratio_grid,
+    records,
+    with_interval,
+)
+from marginwise.report.summary import Picture, Summary, columns_read, size_and_shape
 from marginwise.storage.sources import source_of
 from marginwise.support.measure_names import DECISION_MEASURES
 from marginwise.support.text import percent
 
 _MOST_ODDS_RATIOS = 60
+_ODDS_NOTE = (
+    "The odds of {} at the value of each input where they are highest, against the value where they are lowest. They "
+    "have no confidence intervals, since the data selected these terms."
+)
+#: For each kind of picture, its title and its caption.
+_CAPTIONS: dict[type[PerformanceDisplay], tuple[str, str]] = {
+    plots.RocDisplay: ("ROC curve", "Each point is a threshold. The dashed line is chance."),
+    plots.CalibrationDisplay: ("Calibration", CALIBRATION_CAPTION),
+    plots.PrecisionRecallDisplay: ("Precision and recall", "Each point is a threshold."),
+    plots.GainsDisplay: ("Cumulative gains", "By decile of the predicted probability. The dashed line is chance."),
+    plots.DecisionCurveDisplay: ("Decision curve", "The model is useful where its line is above both others."),
+    plots.ConfusionDisplay: ("Confusion matrix", "Counts of rows. The shade is the share of each true class."),
+    plots.RiskCoverageDisplay: ("Error against coverage", "Rows are decided from the most certain to the least."),
+}
 
 
 class ClassSummary(Summary[Performance]):
-    quality_title = "How it ranks and decides"
+    @property
+    def _formula(self) -> Formula | None:
+        return self.model if isinstance(self.model, Formula) else getattr(self.model, "formula_", None)
 
     @property
     def _positive(self) -> object:
         """None with more than two classes."""
-        formula = self.model if isinstance(self.model, Formula) else getattr(self.model, "formula_", None)
+        formula = self._formula
         classes = self.model.classes_ if formula is None else formula.classes
         return classes.tolist()[positive_place(formula)] if classes.size == 2 else None
+
+    @property
+    def _order(self) -> list[int]:
+        """The classes' places, from the lowest up if they are ordered."""
+        formula = self._formula
+        return list(range(self.model.classes_.size)) if formula is None else formula.class_order
 
     def what_it_is(self) -> str:
         model = self.model
         schema, names = source_of(model), [str(name) for name in model.classes_]
-        classes = f"{names[0]} from {names[1]}" if len(names) == 2 else f"{len(names)} classes apart"
-        task = f"tells {classes}" + (f" in {schema.target}" if schema else "")
+        classes = f"{names[0]} or {names[1]}" if len(names) == 2 else f"one of {len(names)} classes"
+        if getattr(model.formula_.link, "order", None):
+            classes = " < ".join(names[place] for place in self._order)
+        task = f"predicts {schema.target} ({classes})" if schema else f"predicts {classes}"
         if not model.selected_features_:
             label = model.formula_.outcome_of(np.empty((1, 0))).decision.label[0]
             empty = model.classes_.tolist().index(label)
@@ -50,10 +81,11 @@ class ClassSummary(Summary[Performance]):
         if isinstance(link := model.formula_.link, Points):
             more = "more" if link.slope > 0 else "less"
             return (
-                f"This card {task} by the points of {columns}. More points mean {more} risk, which is the "
+                f"This card {task} from the points of {columns}. More points mean {more} risk, which is the "
                 f"probability of {names[link.positive]}."
             )
-        return f"This model {task} with {size_and_shape(model)}"
+        kind = "proportional odds model" if isinstance(link, Ordinal) else "model"
+        return f"This {kind} {task} with {size_and_shape(model)}"
 
     def headline(self, test: Performance | None) -> Headline:
         return headline(self.model, test)
@@ -71,7 +103,7 @@ class ClassSummary(Summary[Performance]):
         return [*names, "reject_rate", "accepted_error"] if may_reject else names
 
     def measure_names(self, performance: Performance) -> list[str]:
-        further = [name for name in performance.estimates() if name not in DECISION_MEASURES]
+        further = [name for name in estimates_of(performance) if name not in DECISION_MEASURES]
         return [*self._decision_measures(performance), *further]
 
     def breakdown_names(self, performance: Performance) -> list[str]:
@@ -83,7 +115,7 @@ class ClassSummary(Summary[Performance]):
 
     def breakdown_legend(self) -> str:
         event = "the predicted class" if self._positive is None else self._positive
-        return f"Stated is the mean probability of {event}, and observed is how often it was so."
+        return f"Predicted is the mean probability of {event}, and observed is its proportion."
 
     def _decision_rows(self, performance: Performance) -> list[tuple[str, str]]:
         """Rows of (what, value)."""
@@ -118,8 +150,6 @@ class ClassSummary(Summary[Performance]):
         if further:
             of_whom = "for the classes on average" if positive is None else f"with {positive} as the positive class"
             parts.append(table_text(f"On the same rows, {of_whom}", further))
-        if grid := class_grid(performance):
-            parts.append(grid.text("Each class against the others"))
         return parts
 
     def promises(self) -> list[str]:
@@ -151,23 +181,20 @@ class ClassSummary(Summary[Performance]):
             lines.append("No error rate is guaranteed: the figures are estimates.")
         return lines
 
-    def displays(self, performance: Performance) -> dict[str, Display]:
-        model = self.model
-        kinds: dict[str, type[PerformanceDisplay]] = {
-            "confusion": plots.ConfusionDisplay,
-            "calibration": plots.CalibrationDisplay,
+    def pictures(self, performance: Performance) -> list[Picture]:
+        classes, has_curves = self.model.classes_, bool(performance.curves)
+        applies: dict[type[PerformanceDisplay], bool] = {
+            plots.RocDisplay: has_curves,
+            plots.PrecisionRecallDisplay: has_curves,
+            plots.GainsDisplay: has_curves,
+            plots.DecisionCurveDisplay: has_curves and classes.size == 2,
+            plots.RiskCoverageDisplay: "reject_rate" in self._decision_measures(performance),
         }
-        if performance.curves:
-            kinds |= {
-                "roc": plots.RocDisplay,
-                "precision_recall": plots.PrecisionRecallDisplay,
-                "gains": plots.GainsDisplay,
-            }
-        if performance.curves and model.classes_.size == 2:
-            kinds["decision_curve"] = plots.DecisionCurveDisplay
-        if not model.formula_.rule.is_operating_point:
-            kinds["risk_coverage"] = plots.RiskCoverageDisplay
-        return {name: kind(performance, model.classes_) for name, kind in kinds.items()}
+        return [
+            Picture(*words, kind(performance, classes, self._order))
+            for kind, words in _CAPTIONS.items()
+            if applies.get(kind, True)
+        ]
 
     def own_data(self) -> dict[str, Any]:
         model, link, threshold = self.model, self.model.formula_.link, None
@@ -176,6 +203,7 @@ class ClassSummary(Summary[Performance]):
         certificate = model.certificate_ and {k: v for k, v in asdict(model.certificate_).items() if k != "threshold"}
         return {
             "classes": model.classes_.tolist(),
+            "class_order": model.classes_[self._order].tolist(),
             "multiclass": model.multiclass_,
             "card": records(getattr(model, "table_", None)),
             "risks": records(getattr(model, "risks_", None)),
@@ -186,15 +214,22 @@ class ClassSummary(Summary[Performance]):
             "certificate": certificate,
         }
 
-    def page_parts(self, performance: Performance) -> dict[str, Any]:
-        model, positive = self.model, self._positive
-        has_odds = isinstance(model.formula_.link, Logit | Points) and model.spreads_
-        subject = f"The positive class is {positive}."
-        if positive is None:
-            subject = "Measures of one class against the others are means over the classes."
-        return {
-            "positive": positive,
-            "odds_ratios": odds_ratio_grid(model.odds_ratios().head(_MOST_ODDS_RATIOS)) if has_odds else None,
-            "subject": subject if performance.auc else "",
-            "per_class": class_grid(performance),
-        }
+    def measure_note(self, performance: Performance) -> str:
+        if performance.auc is None:
+            return ""
+        if self._positive is None:
+            return "Measures of one class against the others are means over the classes."
+        return f"The positive class is {self._positive}."
+
+    def checks(self, performance: Performance) -> list[Table]:
+        grid = class_grid(performance, self._order)
+        return [Table("Each class against the others", grid)] if grid else []
+
+    def effect_tables(self) -> list[Table]:
+        if not isinstance(self.model.formula_.link, Logit | Points):
+            return []
+        grid = odds_ratio_grid(self.model.odds_ratios().head(_MOST_ODDS_RATIOS))
+        return [Table("Odds ratios", grid, _ODDS_NOTE.format(self._positive))]
+
+    def outcome_rows(self) -> list[tuple[str, str]]:
+        return [(str(self.model.classes_[place]), percent(self.model.class_shares_[place])) for place in self._order]

@@ -21,7 +21,7 @@ _MOST_NAMES, _MOST_PICTURES = 8, 12
 _LEGEND = (
     f"The population stability index (PSI) is customarily read as a moderate shift from {_MODERATE}, and as a large "
     f"one from {_LARGE}. An index that chance could give on so few rows is marked as unclear. In the line of the "
-    "score, gaps and unusual values count the rows that have any."
+    "score, missing and unusual values count the rows that have any."
 )
 
 
@@ -104,7 +104,7 @@ class Findings:
             ]
             for name, row in self._table.iterrows()
         ]
-        return Grid(["Column", "PSI", "Shift", "Gaps", "in training", "Unusual", "in training"], lines)
+        return Grid(["Column", "PSI", "Shift", "Missing", "in training", "Unusual", "in training"], lines)
 
     def _measure_grid(self) -> Grid | None:
         if self.comparison is None:

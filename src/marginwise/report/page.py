@@ -10,19 +10,24 @@ from numpy.typing import ArrayLike
 
 from marginwise import plots
 from marginwise.estimators.formula_estimator import FormulaEstimator
-from marginwise.plots.base import Display, checked, measured_on
-from marginwise.report.measures import side_by_side, yardstick_grid
+from marginwise.plots.base import checked, measured_on
+from marginwise.plots.effects import has_factors
+from marginwise.report.cards import card_section
+from marginwise.report.cohort import cohort_table
+from marginwise.report.formula import formula_section
+from marginwise.report.grid import Table
+from marginwise.report.measures import baseline_grid, side_by_side
 from marginwise.report.readings import file_description, grouped_readings
 from marginwise.report.rendering import picture, render
-from marginwise.report.summary import constraints, held_out_rows, how_estimated, optimality
+from marginwise.report.summary import Picture, Summary, constraints, held_out_rows, how_estimated, optimality
 from marginwise.report.text import summary_of
 from marginwise.storage.sources import source_of
-from marginwise.support.arrays import Table
+from marginwise.support import arrays
 from marginwise.support.output import writing
 from marginwise.support.text import counted
 from marginwise.tables.subgroups import By, Values
 
-_MOST_EFFECTS, _MOST_PAIRS = 60, 12
+_MOST_EFFECTS, _MOST_PAIRS = 24, 6
 
 
 def _effects(model: FormulaEstimator) -> dict[str, list[tuple[str, str]]]:
@@ -41,42 +46,49 @@ def _effects(model: FormulaEstimator) -> dict[str, list[tuple[str, str]]]:
     }
 
 
-def _choice_displays(model: FormulaEstimator) -> dict[str, Display]:
-    displays: dict[str, Display] = {"error_curve": plots.ErrorCurveDisplay(model.cv_results_)}
-    if model.selected_features_:
-        displays["path"] = plots.CoefficientPathDisplay(model.coef_path_, model.alpha_)
-        displays["stability"] = plots.StabilityDisplay(model.stability_)
-    frontier = model.frontier_
+def _selection_pictures(model: FormulaEstimator) -> list[Picture]:
+    pictures, frontier = [], model.frontier_
     if frontier is not None and len(frontier) > 1:
-        displays["frontier"] = plots.FrontierDisplay(frontier, "size" if "size" in frontier else "terms")
+        caption = "The best formula that was found of each size, with one standard error. Lower is better."
+        display = plots.FrontierDisplay(frontier, "size" if "size" in frontier else "terms")
+        pictures.append(Picture("Held-out loss by size", caption, display))
         if not frontier["n_terms"].equals(frontier["n_features"]):
-            displays["columns"] = plots.FrontierDisplay(frontier, "columns")
-    return displays
+            caption = "The same formulas. For each number of columns, the one with the most terms."
+            pictures.append(Picture("Held-out loss by columns", caption, plots.FrontierDisplay(frontier, "columns")))
+    if model.selected_features_:
+        caption = (
+            "Each fold repeated the search. A bar is the share of folds that selected the column. A dot is the mean "
+            "correlation of their effects with the final one, which falls where bands or knots move."
+        )
+        pictures.append(Picture("Stability", caption, plots.StabilityDisplay.of(model)))
+        caption = "The l1 fit's strongest terms. The dashed line is the chosen penalty."
+        pictures.append(
+            Picture("Regularization path", caption, plots.CoefficientPathDisplay(model.coef_path_, model.alpha_))
+        )
+    caption = "Every l1 fit, with one standard error. The minimum is optimistic, and the estimates correct for that."
+    return [*pictures, Picture("Cross-validation curve", caption, plots.ErrorCurveDisplay(model.cv_results_))]
 
 
-def _of_quality(model: FormulaEstimator, test: Any) -> dict[str, Any]:
-    """The parts of the page that depend on the kind of target, and all its pictures but the effects."""
-    summary, performance = summary_of(model), test or model.performance_
+def _drawn(pictures: list[Picture]) -> list[tuple[str, str, str]]:
+    return [(title, caption, picture(display)) for title, caption, display in pictures]
+
+
+def _validation_tables(summary: Summary[Any], test: Any) -> list[Table]:
+    model = summary.model
     sides = {"Estimated for new rows": model.performance_}
     breakdowns = summary.breakdowns(model.performance_, held_out_rows(model))
+    checks = summary.checks(test or model.performance_)
     if test:
         sides[f"On {counted(test.n_rows, 'test row')}"] = test
         breakdowns += summary.breakdowns(test, "test rows")
-    displays = summary.displays(performance) | _choice_displays(model)
-    return {
-        **dict.fromkeys(["odds_ratios", "per_class", "subject"], ""),
-        "what_it_is": summary.what_it_is(),
-        "headline": summary.headline(test),
-        "cautions": [*model.notes_, *summary.hints()],
-        "measures": side_by_side(sides, summary.measure_names),
-        "yardstick": yardstick_grid(getattr(model, "yardstick_", None)),
-        "breakdowns": breakdowns,
-        "breakdown_legend": summary.breakdown_legend(),
-        "quality_title": summary.quality_title,
-        "pictures": {name: picture(display) for name, display in displays.items()},
-        "promises": summary.promises(),
-        **summary.page_parts(performance),
-    }
+        checks = [table._replace(title=f"{table.title}, on the test rows") for table in checks]
+    tables = [Table("", side_by_side(sides, summary.measure_names, summary.meanings)), *checks]
+    if grid := baseline_grid(getattr(model, "yardstick_", None)):
+        note = "Ridge logistic regression and scikit-learn's boosted trees, on all input columns and on the same folds."
+        tables.append(Table("Baseline models", grid, note))
+    if breakdowns:
+        breakdowns[0] = breakdowns[0]._replace(note=summary.breakdown_legend())
+    return tables + breakdowns
 
 
 class Report:
@@ -84,11 +96,11 @@ class Report:
 
     Parameters
     ----------
-    model : AdaptiveClassifier, ScorecardClassifier or AdaptiveRegressor
+    model : AdaptiveClassifier, ScorecardClassifier, AdaptiveRegressor or AdaptiveSurvival
     X, y : optional
         Test rows, which must not be training rows. With none, the page measures the model on the rows
         that were held out during ``fit``.
-    sample_weight, groups, time, by : optional
+    sample_weight, groups, time, by, exposure : optional
         Of the test rows, as in ``evaluate``.
     notes : sequence of str, optional
         Remarks to print with the account of the data.
@@ -97,7 +109,7 @@ class Report:
     def __init__(
         self,
         model: FormulaEstimator,
-        X: Table | None = None,
+        X: arrays.Table | None = None,
         y: ArrayLike | None = None,
         *,
         notes: Iterable[str] = (),
@@ -105,28 +117,45 @@ class Report:
         groups: ArrayLike | None = None,
         time: Values | None = None,
         by: By | None = None,
+        exposure: ArrayLike | str | None = None,
     ) -> None:
         self.model = checked(model)
-        if X is None and any(given is not None for given in (sample_weight, groups, time, by)):
-            raise ValueError("sample_weight, groups, time and by describe test rows. Those of training go to fit.")
-        self.test = measured_on(model, X, y, sample_weight=sample_weight, groups=groups, time=time, by=by)
+        of_rows = {"sample_weight": sample_weight, "groups": groups, "time": time, "by": by, "exposure": exposure}
+        if X is None and any(given is not None for given in of_rows.values()):
+            raise ValueError(
+                "sample_weight, groups, time, by and exposure describe test rows. Those of training go to fit."
+            )
+        self.test = measured_on(model, X, y, **of_rows)
         self.notes = [note for note in notes if note not in model.notes_]
 
     def html(self) -> str:
         """The whole page."""
         model, test = self.model, self.test
-        schema = source_of(model)
+        schema, summary, performance = source_of(model), summary_of(model), test or model.performance_
         return render(
             "page.html",
-            **_of_quality(model, test),
             model=model,
             schema=schema,
             is_test=test is not None,
+            what_it_is=summary.what_it_is(),
+            headline=summary.headline(test),
+            cautions=[*model.notes_, *summary.hints()],
+            formula=card_section(model) if model.formula_.is_card else formula_section(model.formula_),
             constraints=constraints(model),
+            promises=summary.promises(),
             **_effects(model),
-            how_estimated=how_estimated(model),
-            on_which=", on the test rows" if test else "",
+            has_factors=has_factors(model.formula_),
+            effect_tables=summary.effect_tables(),
+            measure_notes=[
+                how_estimated(model),
+                "The small figures are 95% intervals.",
+                summary.measure_note(performance),
+            ],
+            validation_tables=_validation_tables(summary, test),
+            quality_pictures=_drawn(summary.pictures(performance)),
+            selection_pictures=_drawn(_selection_pictures(model)),
             optimality=optimality(model),
+            cohort=cohort_table(model, summary.outcome_rows()),
             file_description=schema and file_description(schema),
             readings=grouped_readings(model, 60),
             notes=self.notes,

@@ -5,7 +5,6 @@ from typing import Any
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.readers.schema import Field, Schema
 from marginwise.storage.sources import source_of
-from marginwise.support.text import counted
 from marginwise.tables.columns import SECONDS_PER_UNIT
 
 
@@ -42,9 +41,7 @@ def grouped_readings(model: FormulaEstimator, most: int) -> list[tuple[str, str]
     groups: dict[str, list[str]] = {}
     for column in column_readings(model):
         how = f"left out: {column['left_out']}" if column["left_out"] else column["read_as"]
-        groups.setdefault(how, []).append(
-            column["name"] + (f" ({counted(column['gaps'], 'gap')})" if column["gaps"] else "")
-        )
+        groups.setdefault(how, []).append(column["name"] + (f" ({column['gaps']:,} missing)" if column["gaps"] else ""))
     return [
         (", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else ""), how)
         for how, names in groups.items()

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from marginwise.formula import Formula, Identity, Log, NumericLink, Points
+from marginwise.formula import Formula, Hazards, Identity, Log, NumericLink, Points
 from marginwise.formula.sum_text import factor_text
 from marginwise.formula.terms import term_values
 from marginwise.support.arrays import Floats, Ints, Labels
@@ -51,11 +51,13 @@ def _statement(column: Column, typical: float, value: float) -> str:
 
 
 def _amount(formula: Formula, support: float) -> str:
-    if isinstance(formula.link, Log):
+    if formula.is_card:
+        return f" ({counted(round(support), 'point')})"
+    if isinstance(formula.link, Log | Hazards):
         return f" ({factor_text(support)})"
     if isinstance(formula.link, Identity):
         return f" ({float(f'{support:.3g}'):+g})"
-    return f" ({counted(round(support), 'point')})" if isinstance(formula.link, Points) else f" ({support:+.2f})"
+    return f" ({support:+.2f})"
 
 
 def _in_words(say: Callable[[float], str], values: Floats) -> Labels:
@@ -88,9 +90,11 @@ def _typical_row(formula: Formula, adverse: int | None) -> tuple[list[float], st
 def reference_note(formula: Formula, adverse: int | None) -> str:
     """What the reasons speak for, and what they are measured from."""
     if isinstance(formula.link, NumericLink):
-        factors = " Each multiplies it by the factor in brackets." if isinstance(formula.link, Log) else ""
+        has_factors = isinstance(formula.link, Log | Hazards) and not formula.is_card
+        factors = " Each multiplies it by the factor in brackets." if has_factors else ""
+        what = "hazard" if isinstance(formula.link, Hazards) else "prediction"
         return (
-            "The reasons are the values that most move the prediction from that with a typical value, which is the "
+            f"The reasons are the values that most move the {what} from that with a typical value, which is the "
             f"median or the most common level among the training rows.{factors}"
         )
     what = "probability of the prediction" if adverse is None else f"probability of {formula.classes[adverse]}"
@@ -132,16 +136,17 @@ def main_reasons(formula: Formula, table: Floats, predicted: Ints, adverse: int 
 
 
 def _why_unusual(column: Column, values: Floats, cells: Cells, rows: Ints) -> Labels:
-    is_gap = np.isnan(values)
+    is_missing = np.isnan(values)
     phrases = np.full(rows.size, f"{column.name} is missing, as it never was in training", dtype=object)
     if column.kind == "category":
         what = "a rare or new level" if column.has_rare_levels else "a new level"
-        phrases[~is_gap] = [
-            f"{column.name} = {cells.texts[code][:60]} is {what}" for code in cells.codes[rows[~is_gap]]
+        phrases[~is_missing] = [
+            f"{column.name} = {cells.texts[code][:60]} is {what}" for code in cells.codes[rows[~is_missing]]
         ]
     else:
-        phrases[~is_gap] = _in_words(
-            lambda value: f"{column.name} = {_value(column, value)} is far outside the training range", values[~is_gap]
+        phrases[~is_missing] = _in_words(
+            lambda value: f"{column.name} = {_value(column, value)} is far outside the training range",
+            values[~is_missing],
         )
     return phrases
 

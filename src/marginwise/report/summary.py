@@ -1,21 +1,30 @@
 """What there is to say about a model, as plain data, sentences and tables, whatever its target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
-from marginwise.formula import Formula, Logit, Points
+from marginwise.formula import Formula, Hazards, Logit, Ordinal, Points
+from marginwise.formula.spreads import shape_correlations
 from marginwise.metrics.performance import Performance
 from marginwise.metrics.regression import RegressionPerformance
+from marginwise.metrics.survival import SurvivalPerformance
 from marginwise.plots.base import Display
-from marginwise.report.grid import Grid
+from marginwise.report.cohort import cohort_records
+from marginwise.report.grid import Table, table_text
 from marginwise.report.headline import Headline
-from marginwise.report.measures import measures, records, table_grid
+from marginwise.report.measures import STYLES, measures, records, table_grid, with_interval
 from marginwise.report.readings import column_readings
 from marginwise.support.text import counted, number_text
 
-Measured = TypeVar("Measured", Performance, RegressionPerformance)
+Measured = TypeVar("Measured", Performance, RegressionPerformance, SurvivalPerformance)
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    display: Display
 
 
 class Summary(ABC, Generic[Measured]):
@@ -24,8 +33,8 @@ class Summary(ABC, Generic[Measured]):
     A ``test`` is what the model's ``evaluate`` gave, if anything.
     """
 
-    #: Above the pictures of its quality.
-    quality_title: str
+    #: Of the measures that mean something else for this kind than for a classifier.
+    meanings: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -45,20 +54,33 @@ class Summary(ABC, Generic[Measured]):
         """The columns of a table by subgroup or by period."""
 
     @abstractmethod
-    def results(self, performance: Measured, title: str, *, is_brief: bool) -> list[str]:
-        """The measures, as tables for a terminal."""
-
-    @abstractmethod
-    def displays(self, performance: Measured) -> dict[str, Display]:
-        """The pictures of its quality."""
+    def pictures(self, performance: Measured) -> list[Picture]:
+        """Of its discrimination and calibration."""
 
     @abstractmethod
     def own_data(self) -> dict[str, Any]:
         """The keys of `data` that only this kind has."""
 
-    @abstractmethod
-    def page_parts(self, performance: Measured) -> dict[str, Any]:
-        """The parts of the page that only this kind has."""
+    def results(self, performance: Measured, title: str, *, is_brief: bool) -> list[str]:
+        """The measures, as tables for a terminal."""
+        estimates = performance.estimates()
+        rows = [(STYLES[name].title, with_interval(name, estimates[name])) for name in self.measure_names(performance)]
+        return [table_text(title, rows)]
+
+    def measure_note(self, performance: Measured) -> str:
+        """What the measures refer to."""
+        return ""
+
+    def checks(self, performance: Measured) -> list[Table]:
+        """Further tables of its validation."""
+        return []
+
+    def effect_tables(self) -> list[Table]:
+        return []
+
+    def outcome_rows(self) -> list[tuple[str, str]]:
+        """For the table of the cohort: (what, value) of the target in the training rows."""
+        return []
 
     def promises(self) -> list[str]:
         """What was asked for, and how far it is guaranteed."""
@@ -71,11 +93,11 @@ class Summary(ABC, Generic[Measured]):
     def breakdown_legend(self) -> str:
         return ""
 
-    def breakdowns(self, performance: Measured, rows: str) -> list[tuple[str, Grid]]:
-        """Tables by period and by subgroup, with their titles. ``rows`` says which were measured."""
+    def breakdowns(self, performance: Measured, rows: str) -> list[Table]:
+        """Tables by period and by subgroup. ``rows`` says which were measured."""
         names = ["n_rows", *self.breakdown_names(performance)]
         return [
-            (f"By {kind} of {column}, on {rows}", table_grid(part, str(column), "subgroup", names))
+            Table(f"By {kind} of {column}, on {rows}", table_grid(part, str(column), "subgroup", names))
             for kind, table in (("period", performance.periods), ("subgroup", performance.subgroups))
             if table is not None
             for column, part in table.groupby("column", sort=False)
@@ -91,6 +113,8 @@ class Summary(ABC, Generic[Measured]):
             "duality_gap": model.gap_,
             "selected_features": model.selected_features_,
             "fold_shares": model.stability_.to_dict(),
+            "shape_correlations": shape_correlations(model.formula_, model.spreads_).to_dict(),
+            "cohort": cohort_records(model),
             "terms": model.terms_.to_dict("records"),
             "size": model.formula_.size,
             "formula": model.formula(),
@@ -106,6 +130,8 @@ class Summary(ABC, Generic[Measured]):
 
 
 def _loss(model: FormulaEstimator) -> str:
+    if isinstance(model.formula_.link, Hazards):
+        return "cox"
     return "hinge" if getattr(model, "multiclass_", None) == "multi_hinge" else getattr(model, "loss", "logistic")
 
 
@@ -133,9 +159,9 @@ def size_and_shape(model: FormulaEstimator) -> str:
 
 def optimality(model: FormulaEstimator) -> str:
     """What is proved about the fit itself."""
-    proof = (
-        f"l1-penalized {_loss(model)} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
-    )
+    loss = _loss(model)
+    name = loss.title() if loss in ("cox", "huber", "poisson", "tweedie") else loss
+    proof = f"l1-penalized {name} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
     if model.max_terms is None:
         return f"The formula is not shortened. This {proof}."
     return (
@@ -149,22 +175,25 @@ def held_out_rows(model: FormulaEstimator) -> str:
 
 def how_estimated(model: FormulaEstimator) -> str:
     is_in_time = model.performance_.periods is not None
-    rows = "only on rows later than its own" if is_in_time else "on rows that it was not fitted on"
+    rows = "only on rows later than its own" if is_in_time else "on its held-out rows"
     return (
-        f"For the estimates, the model was fitted again on parts of the training rows, and each fit was judged {rows}. "
-        "They are corrected for the tuning."
+        "For the estimates, the whole search was repeated on parts of the training rows, and each fit was validated "
+        f"{rows}. They are corrected for the optimism of tuning."
     )
 
 
 def constraints(model: FormulaEstimator) -> list[str]:
-    """What the user laid down about the columns."""
-    lines, link, what = [], model.formula_.link, "prediction"
+    """The monotonic constraints, kept columns and knots that the user gave."""
+    lines, link = [], model.formula_.link
+    what = "hazard" if isinstance(link, Hazards) else "prediction"
     if isinstance(link, Logit | Points):
         what = f"probability of {model.formula_.classes[link.positive]}"
+    if isinstance(link, Ordinal):
+        what = "probability of a higher class"
     for direction, verb in ((1, "falls"), (-1, "rises")):
         names = [name for name, own in (model.monotone or {}).items() if own == direction]
         if names:
-            lines.append(f"The {what} never {verb} with an increase in {_names(names, 'or')}.")
+            lines.append(f"Monotonic constraint. The {what} never {verb} with an increase in {_names(names, 'or')}.")
     if model.keep is not None and len(model.keep):
         lines.append(f"Kept in the formula, with no penalty: {_names(model.keep, 'and')}.")
     for name, knots in (model.knots or {}).items():

@@ -7,13 +7,16 @@ from sklearn.base import BaseEstimator
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.estimators.regressor import AdaptiveRegressor
-from marginwise.formula import Formula, Points
+from marginwise.estimators.survival import AdaptiveSurvival
+from marginwise.formula import Formula
 from marginwise.report.classes import ClassSummary
-from marginwise.report.grid import Grid, paragraph
-from marginwise.report.measures import yardstick_grid
+from marginwise.report.grid import Table, paragraph
+from marginwise.report.measures import baseline_grid
+from marginwise.report.rates import RateSummary
 from marginwise.report.readings import file_description, grouped_readings
 from marginwise.report.regression import NumberSummary
 from marginwise.report.summary import Measured, Summary, constraints, held_out_rows
+from marginwise.report.survival import SurvivalSummary
 from marginwise.storage.sources import source_of
 from marginwise.support.text import counted
 
@@ -24,7 +27,9 @@ _MOST_COLUMNS = 200
 
 
 def summary_of(model: object) -> Summary[Any]:
-    return NumberSummary(model) if isinstance(model, AdaptiveRegressor) else ClassSummary(model)
+    if isinstance(model, AdaptiveRegressor):
+        return RateSummary(model) if model.variance_power else NumberSummary(model)
+    return SurvivalSummary(model) if isinstance(model, AdaptiveSurvival) else ClassSummary(model)
 
 
 def performance_text(
@@ -32,16 +37,18 @@ def performance_text(
 ) -> str:
     """``rows`` says which were measured."""
     parts = summary.results(performance, title, is_brief=is_brief)
-    breakdowns: list[tuple[str, Grid]] = summary.breakdowns(performance, rows)
-    if breakdowns and not is_brief:
-        parts += [*(grid.text(title) for title, grid in breakdowns), paragraph(summary.breakdown_legend())]
+    if not is_brief:
+        parts += [table.text() for table in summary.checks(performance)]
+        breakdowns: list[Table] = summary.breakdowns(performance, rows)
+        if breakdowns:
+            parts += [*(table.text() for table in breakdowns), paragraph(summary.breakdown_legend())]
     return "\n\n".join(filter(None, parts))
 
 
 def _formula(model: FormulaEstimator, is_whole: bool) -> str:
     formula = model.formula()
     terms = model.terms_
-    if isinstance(model.formula_.link, Points):
+    if model.formula_.is_card:
         return "The card:\n" + textwrap.indent(formula, "  ")
     if is_whole or formula.count("\n") < _SHORT_FORMULA:
         return "The formula:\n" + textwrap.indent(formula, "  ")
@@ -79,20 +86,20 @@ def _description(model: FormulaEstimator, what_it_is: str, is_whole: bool) -> li
         chosen = ", ".join(f"{name}\xa0({share:.0%})" for name, share in shares.items())
         if shares.size < model.stability_.size:
             chosen += ", ..."
-        title = "Chosen columns, strongest first, with the share of folds that also chose each:"
+        title = "Selected columns, strongest first, with the share of folds that selected each:"
         parts.append(f"{title}\n" + textwrap.indent(paragraph(chosen), "  ").replace("\xa0", " "))
-    return [*parts, _formula(model, is_whole), *_listed("What was laid down", constraints(model))]
+    return [*parts, _formula(model, is_whole), *_listed("Constraints", constraints(model))]
 
 
 def model_text(model: FormulaEstimator, test: Any = None, *, is_whole: bool = False, is_brief: bool = False) -> str:
     """``test`` is what the model's ``evaluate`` gave, if anything."""
     summary, rows = summary_of(model), held_out_rows(model)
     parts = _description(model, summary.what_it_is(), is_whole)
-    parts += _listed("What is promised", summary.promises())
+    parts += _listed("Decision rule", summary.promises())
     title = f"Estimated for new rows, from {rows} and corrected for the tuning"
     parts.append(performance_text(summary, model.performance_, title, rows, is_brief=is_brief))
-    if grid := yardstick_grid(getattr(model, "yardstick_", None)):
-        parts.append(grid.text("Beside two familiar models on all columns, on the same folds"))
+    if grid := baseline_grid(getattr(model, "yardstick_", None)):
+        parts.append(grid.text("Baseline models on all columns, on the same folds"))
     if test:
         title = f"Measured on {counted(test.n_rows, 'test row')}"
         parts.append(performance_text(summary, test, title, "test rows", is_brief=is_brief))
