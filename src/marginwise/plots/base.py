@@ -40,7 +40,7 @@ def as_factors(axis: "Axis") -> None:
     low, high = np.exp(axis.get_view_interval())
     decades = np.log10(high / low)
     in_a_decade = (1.0, 1.5, 2.0, 3.0, 5.0) if decades < 1.3 else (1.0, 3.0) if decades < 3 else (1.0,)
-    locator = MaxNLocator(5) if decades < 0.6 else LogLocator(subs=in_a_decade)
+    locator = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]) if decades < 0.6 else LogLocator(subs=in_a_decade)
     factors = [factor for factor in locator.tick_values(low, high) if low <= factor <= high]
     axis.set_ticks(np.log(factors), [f"\u00d7{factor:g}" for factor in factors])
 

@@ -193,7 +193,8 @@ def constraints(model: FormulaEstimator) -> list[str]:
     for direction, verb in ((1, "falls"), (-1, "rises")):
         names = [name for name, own in (model.monotone or {}).items() if own == direction]
         if names:
-            lines.append(f"Monotonic constraint. The {what} never {verb} with an increase in {_names(names, 'or')}.")
+            rule = f"The {what} never {verb} with an increase in {_names(names, 'or')}."
+            lines.append(f"{rule} This is a monotonic constraint.")
     if model.keep is not None and len(model.keep):
         lines.append(f"Kept in the formula, with no penalty: {_names(model.keep, 'and')}.")
     for name, knots in (model.knots or {}).items():
