@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+from scipy.stats import ks_2samp
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
-from marginwise import AdaptiveClassifier, metrics, plots
+from marginwise import AdaptiveClassifier, ScorecardClassifier, metrics, plots
 from marginwise.report import Report
 from marginwise.report.headline import headline
 from marginwise.theory import GaussianClasses
@@ -62,6 +63,16 @@ def test_an_operating_point_gets_both_of_its_rates_and_is_marked_on_the_curves()
     with pytest.raises(ValueError, match="needs rows of two classes"):
         plots.GainsDisplay.from_estimator(model, X[y == 1], y[y == 1])
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_a_card_leads_with_gini_ks_and_the_bad_rate_at_its_cutoff(positive):
+    card = ScorecardClassifier(pos_label=positive).fit(*logistic_table(500, intercept=-1.0))
+    X, y = logistic_table(1000, 1, intercept=-1.0)
+    p, is_good = card.predict_proba(X)[:, 1], card.predict(X) != card.formula_.adverse
+    gini, ks, bad_rate, approved = (tile.value for tile in headline(card, card.evaluate(X, y)).tiles[:4])
+    assert (gini, ks) == (f"{2 * roc_auc_score(y, p) - 1:.3f}", f"{ks_2samp(p[y == 1], p[y == 0]).statistic:.3f}")
+    assert (bad_rate, approved) == (f"{np.mean(y[is_good] == card.formula_.adverse):.1%}", f"{is_good.mean():.1%}")
 
 
 def test_several_classes_get_a_curve_each():

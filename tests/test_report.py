@@ -7,11 +7,12 @@ import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
-from marginwise import AdaptiveClassifier, metrics, plots
+from marginwise import AdaptiveClassifier, ScorecardClassifier, metrics, plots
 from marginwise.report import Report
 from marginwise.theory import CorrelatedGaussians
 from tests.conftest import loan_table
@@ -40,22 +41,31 @@ def test_users_text_is_text_in_the_page_and_its_pictures(fitted):
 
 
 @pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium")
-@pytest.mark.parametrize("width", [360, 1280])
-def test_the_page_fits_its_window_and_every_picture_loads(fitted, width, tmp_path):
+@pytest.mark.parametrize(("width", "kind"), [(360, "card"), (360, "classes"), (1280, "formula")])
+def test_the_page_and_its_formula_fit_the_window_and_every_picture_loads(fitted, width, kind, tmp_path):
+    model, X, y = fitted
+    if kind == "card":
+        model = ScorecardClassifier().fit(X, y)
+    elif kind == "classes":
+        y = pd.qcut(X[NAMES["rate"]].rank(method="first"), 6, labels=False).map("class number {}".format)
+        model = AdaptiveClassifier("linear").fit(X, y)
     probe = """<script>onload = () => {
         const page = frames[0].document, pictures = [...page.images];
         const loaded = pictures.filter(picture => picture.naturalWidth);
-        document.title = [page.documentElement.scrollWidth, loaded.length, pictures.length];
+        const hidden = [...page.querySelectorAll(".whole .figures")].map(
+            box => box.scrollWidth - box.clientWidth + box.scrollHeight - box.clientHeight);
+        document.title = [page.documentElement.scrollWidth, loaded.length, pictures.length, Math.max(...hidden)];
     }</script>"""
-    frame = f'<iframe style="width:{width}px;border:0" srcdoc="{html.escape(Report(*fitted).html())}"></iframe>'
+    frame = f'<iframe style="width:{width}px;border:0" srcdoc="{html.escape(Report(model, X, y).html())}"></iframe>'
     (tmp_path / "frame.html").write_text(f"<meta charset=utf-8><title></title>{frame}{probe}", encoding="utf-8")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [BROWSER, *flags, "--dump-dom", (tmp_path / "frame.html").as_uri()]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    scroll_width, loaded, pictures = map(int, re.search(r"<title>(.*?)</title>", dom)[1].split(","))
+    scroll_width, loaded, pictures, hidden = map(int, re.search(r"<title>(.*?)</title>", dom)[1].split(","))
     assert scroll_width <= width
+    assert hidden == 0
     assert loaded == pictures >= 9
 
 

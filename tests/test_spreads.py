@@ -7,6 +7,7 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 from marginwise import AdaptiveClassifier, ScorecardClassifier, plots
+from marginwise.formula.spreads import Spread, shape_correlations
 from marginwise.theory import GaussianClasses
 from tests.conftest import logistic_table
 
@@ -33,7 +34,30 @@ def test_odds_ratios_are_those_of_the_predictions_and_near_the_truth(model):
     assert_allclose(np.log(ratios[["least", "odds_ratio", "most"]]), [[2.0] * 3, [1.5] * 3], atol=0.3)
 
 
-def test_a_gap_can_be_the_riskiest_value_of_a_card():
+def test_an_indicator_is_one_against_zero_and_no_label_has_rounding_noise():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"treated": rng.integers(2, size=2000), "dose": rng.integers(6, size=2000) * 0.1 + 441})
+    X["dose"] += 3e-13
+    model = AdaptiveClassifier("additive").fit(X, X["treated"] + 4 * (X["dose"] - 441) + rng.logistic(size=2000) > 1.5)
+    ratios = model.odds_ratios()
+    assert ratios.loc["treated", ["at", "against"]].tolist() == ["1", "0"]
+    assert ratios.loc["dose", ["at", "against"]].str.len().max() <= 6
+    assert ratios["odds_ratio"].between(ratios["least"], ratios["most"]).all()
+    assert plots.EffectsDisplay.of(model, "treated").effects.index.tolist() == ["0", "1"]
+
+
+def test_the_correlation_of_shapes_is_that_over_the_rows():
+    X, y = table(3000)
+    formula = AdaptiveClassifier("additive", max_terms=2, pos_label="bad").fit(X, y).formula_
+    debts = np.arange(9.0)
+    final = formula.scores(pd.DataFrame({"job": "cook", "debt": debts})).to_numpy()[:, 0]
+    folds = np.array([final, 2.0 * (debts > 2), 0 * debts])  # the same, with its cut moved, and without the column
+    moved = np.corrcoef(X["debt"] > 4, X["debt"] > 2)[0, 1]
+    correlations = shape_correlations(formula, {"debt": Spread(debts, (folds - final)[:, None])})
+    assert correlations["debt"] == pytest.approx((1 + moved + 0) / 3, abs=1e-3)
+
+
+def test_a_missing_value_can_be_the_riskiest_value_of_a_card():
     X, y = table(1500)
     X["debt"] = X["debt"].mask((y == "bad") & (X.index % 3 == 0))
     assert ScorecardClassifier(pos_label="bad").fit(X, y).odds_ratios().loc["debt", "at"] == "(missing)"
@@ -48,7 +72,7 @@ def test_a_fold_that_lacks_a_column_gives_it_an_odds_ratio_of_one():
     assert (least[~is_unstable] > 1.1).all()
 
 
-def test_an_effect_is_drawn_with_its_band_its_gap_and_its_rows():
+def test_an_effect_is_drawn_with_its_band_its_missing_value_and_its_rows():
     X, y = logistic_table(1000)
     X.loc[::10, "x0"] = np.nan
     model = AdaptiveClassifier("linear").fit(X, y)

@@ -6,9 +6,9 @@ Each of those stands for the like rows that were censored, by the inverse of its
 
 import numpy as np
 
-from marginwise.metrics.estimates import UNDEFINED, Estimate
+from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.ranking import Ranking
-from marginwise.metrics.statistics import NOT_DEFINED, Statistic, as_share, mean_of
+from marginwise.metrics.statistics import NOT_DEFINED, Statistic, as_ratio, mean_of
 from marginwise.metrics.survival.kaplan_meier import KaplanMeier
 from marginwise.metrics.survival.rows import SurvivalRows
 from marginwise.support.arrays import Floats, trial_count
@@ -51,9 +51,5 @@ class AtHorizon:
         return self._with_censoring(area.value, influence, influence)._replace(trials=area.trials)
 
     def observed_over_expected(self) -> Estimate:
-        """Kaplan-Meier's risk over the mean predicted risk. Its interval is a share's, so it holds for few events."""
-        observed, expected = self.observed, self.expected
-        if not expected.value:
-            return UNDEFINED
-        influence = observed.influence - observed.value / expected.value * expected.influence
-        return as_share(observed._replace(influence=influence), self._rows.units).scaled(1 / expected.value)
+        """Kaplan-Meier's risk over the mean predicted risk."""
+        return as_ratio(self.observed, self.expected, self._rows.units)
