@@ -94,7 +94,7 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         options = self._class_options(given, target, policy, positive)
         warn_of_lone_classes(classes, *given.rows)
 
-        assessor = ClassAssessor(policy, positive, self.pos_label is not None, given.subgroups, yardstick)
+        assessor = ClassAssessor(policy, positive, self.pos_label is not None, yardstick)
         result = fit(given.examples(header), target, options, assessor)
         self._adopt(given, result)
         findings = result.findings

@@ -74,7 +74,7 @@ class FormulaEstimator(BaseEstimator, ABC):
             constraints=constraints,
             allow=require_columns("allow", self.allow, frame.columns),
             selection=self.selection,
-            cv=cv if given.times is None else ForwardSplits.of(given.times, self.selection, cv),
+            cv=cv if given.time is None else ForwardSplits.n_periods(self.selection, cv),
             n_jobs=self.n_jobs,
             random_state=self.random_state,
         )

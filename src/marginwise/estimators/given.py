@@ -11,7 +11,7 @@ from marginwise.support.arrays import Labels
 from marginwise.support.checks import sample_weights
 from marginwise.tables.counts import Observations, WeightKind
 from marginwise.tables.headers import Header
-from marginwise.tables.subgroups import By, Subgroups, Times, Values, read_subgroups
+from marginwise.tables.subgroups import By, Subgroups, Values, by_values, read_subgroups, time_values
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Given:
     frame: pd.DataFrame
     rows: Rows
     groups: ArrayLike | None
-    times: Times | None
+    time: pd.DataFrame | None
     time_column: str | None
-    subgroups: list[Subgroups]
+    by: pd.DataFrame | None
     observations: Observations
 
     @classmethod
@@ -44,11 +44,15 @@ class Given:
             frame=frame,
             rows=Rows(repeat(y), weights),
             groups=repeat(groups),
-            times=None if time is None else Times.read(repeat(time), frame),
+            time=time_values(repeat(time), frame),
             time_column=time if isinstance(time, str) else None,
-            subgroups=read_subgroups(repeat(by), frame, weights),
+            by=by_values(repeat(by), frame),
             observations=observations,
         )
 
+    @property
+    def subgroups(self) -> list[Subgroups]:
+        return read_subgroups(self.by, self.rows.weights)
+
     def examples(self, header: Header) -> Examples:
-        return Examples(self.frame, header, self.rows, self.groups, self.time_column)
+        return Examples(self.frame, header, self.rows, self.groups, self.time_column, self.time, self.by)

@@ -19,7 +19,7 @@ from marginwise.support.arrays import Floats, Ints, Labels, Table
 from marginwise.support.warning import warn_caller
 from marginwise.tables.counts import WeightKind
 from marginwise.tables.labels import label_array
-from marginwise.tables.subgroups import By, Subgroups, Values
+from marginwise.tables.subgroups import By, Subgroups, Times, Values
 
 #: New rows are cut into this many periods.
 _PERIODS = 5
@@ -70,7 +70,7 @@ def given_rows(
 
 
 def periods_of(given: Given) -> Subgroups | None:
-    return None if given.times is None else given.times.periods(np.arange(1, _PERIODS) / _PERIODS)
+    return None if given.time is None else Times.of(given.time).periods(np.arange(1, _PERIODS) / _PERIODS)
 
 
 def measure(

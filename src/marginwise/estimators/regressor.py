@@ -188,7 +188,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         self._require_learnable(targets, given.rows, name)
         options = replace(self._options(given), dictionary=self.dictionary)
         target = self._target(name, None if exposure is None else _name_of(exposure, "exposure"))
-        result = fit(given.examples(header), target, options, self._assessor(given))
+        result = fit(given.examples(header), target, options, self._assessor())
         self._adopt(given, result)
         self.performance_: RegressionPerformance = result.findings
         return self
@@ -220,12 +220,12 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
             return HuberTarget(name, self.link)
         return QuantileTarget(name, self.link, quantile=self.quantile if self.loss == "quantile" else None)
 
-    def _assessor(self, given: Given) -> "Assessor[RegressionPerformance]":
+    def _assessor(self) -> "Assessor[RegressionPerformance]":
         from marginwise.learning.assess.numbers import NumberAssessor, RateAssessor
 
         if power := self.variance_power:
-            return RateAssessor(power, given.subgroups)
-        return NumberAssessor(self.quantile, given.subgroups)
+            return RateAssessor(power)
+        return NumberAssessor(self.quantile)
 
     @property
     def link_(self) -> str:

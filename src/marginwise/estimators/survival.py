@@ -163,7 +163,7 @@ class AdaptiveSurvival(FormulaEstimator):
         _refuse_target_as_input(frame, event, duration)
         self._require_learnable(given.rows, str(event.name))
         target = SurvivalTarget(str(event.name), str(duration.name), self.horizon and float(self.horizon))
-        result = fit(given.examples(header), target, self._options(given), SurvivalAssessor(given.subgroups))
+        result = fit(given.examples(header), target, self._options(given), SurvivalAssessor())
         self._adopt(given, result)
         self._observe(result.findings.table, result.findings.rows)
         self.performance_: SurvivalPerformance = result.findings.performance

@@ -6,7 +6,7 @@ import numpy as np
 
 from marginwise.support.arrays import Floats, Ints, sum_by
 from marginwise.tables.columns import UNKNOWN, Column
-from marginwise.tables.disclosure import round_quantiles, round_range
+from marginwise.tables.disclosure import round_quantiles, round_range, unweighted_levels
 
 #: Of the quantiles `typical`, `low` and `high`.
 PROFILE_LEVELS = np.array([0.5, 0.01, 0.99])
@@ -50,6 +50,22 @@ class Profile(NamedTuple):
     marginal: Marginal | None = None
 
 
+class _Sorted(NamedTuple):
+    """A number's known values."""
+
+    values: Floats
+    weights: Floats
+    is_date: bool
+
+    @classmethod
+    def of(cls, column: Column, x: Floats, weights: Floats) -> "_Sorted":
+        order = np.argsort(x)[: np.count_nonzero(~np.isnan(x))]
+        return cls(x[order], weights[order], column.kind == "date")
+
+    def quantiles(self, levels: Floats) -> Floats:
+        return round_quantiles(self.values, unweighted_levels(levels, self.weights), is_date=self.is_date)
+
+
 def typical_value(column: Column, x: Floats, weights: Floats) -> float:
     """The median, or the most common level."""
     is_known = x >= 0 if column.kind == "category" else ~np.isnan(x)
@@ -57,7 +73,7 @@ def typical_value(column: Column, x: Floats, weights: Floats) -> float:
         return np.nan
     if column.kind == "category":
         return float(sum_by(x[is_known].astype(np.int64), weights[is_known]).argmax())
-    return round_quantiles(np.sort(x[is_known]), np.array([0.5]), is_date=column.kind == "date").item()
+    return _Sorted.of(column, x, weights).quantiles(np.array([0.5])).item()
 
 
 def _marginal(values: Floats, places: Ints, weights: Floats) -> Marginal:
@@ -72,11 +88,11 @@ def _marginal_of_levels(column: Column, x: Floats, weights: Floats) -> Marginal:
     return _marginal(np.append(np.arange(n_levels), [np.nan, UNKNOWN]), places, weights)
 
 
-def _marginal_of_numbers(ordered: Floats, x: Floats, weights: Floats, *, is_date: bool) -> Marginal:
+def _marginal_of_numbers(ordered: _Sorted, x: Floats, weights: Floats) -> Marginal:
     """Each row counts for the nearest of some round quantiles, which are denser in the tails."""
-    n_values = min(max(ordered.size // _ROWS_A_VALUE, 2), _MOST_VALUES)
+    n_values = min(max(ordered.values.size // _ROWS_A_VALUE, 2), _MOST_VALUES)
     levels = (1 - np.cos(np.pi * (np.arange(n_values) + 0.5) / n_values)) / 2
-    values = np.unique(round_quantiles(ordered, levels, is_date=is_date))
+    values = np.unique(ordered.quantiles(levels))
     nearest = ((values[:-1] + values[1:]) / 2).searchsorted(x)
     return _marginal(np.append(values, np.nan), np.where(np.isnan(x), values.size, nearest), weights)
 
@@ -86,11 +102,9 @@ def profile_of(column: Column, x: Floats, weights: Floats, importance: float) ->
     if column.kind == "category":
         marginal = _marginal_of_levels(column, x, weights)
         return Profile(typical_value(column, x, weights), 0.0, 0.0, 0.0, 0.0, importance, marginal)
-    ordered, is_date = np.sort(x[~np.isnan(x)]), column.kind == "date"
-    if not ordered.size:
+    ordered = _Sorted.of(column, x, weights)
+    if not ordered.values.size:
         return Profile(np.nan, 0.0, 0.0, np.nan, np.nan, importance)
-    typical, low, high = round_quantiles(ordered, PROFILE_LEVELS, is_date=is_date).tolist()
-    least, most = round_range(ordered, is_date=is_date).tolist()
-    return Profile(
-        typical, low, high, least, most, importance, _marginal_of_numbers(ordered, x, weights, is_date=is_date)
-    )
+    typical, low, high = ordered.quantiles(PROFILE_LEVELS).tolist()
+    least, most = round_range(ordered.values, is_date=ordered.is_date).tolist()
+    return Profile(typical, low, high, least, most, importance, _marginal_of_numbers(ordered, x, weights))

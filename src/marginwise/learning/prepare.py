@@ -8,7 +8,7 @@ import numpy as np
 from marginwise.learning import tuning
 from marginwise.learning.data.options import DICTIONARIES, DictionaryName, Options
 from marginwise.learning.data.rows import Examples
-from marginwise.learning.data.training import Training, make_training, sampled_if_tall
+from marginwise.learning.data.training import Training, make_training
 from marginwise.learning.targets.base import Target
 from marginwise.learning.terms.combinations import Proposal
 from marginwise.learning.terms.dictionary import Dictionary
@@ -46,7 +46,7 @@ class Problem:
 
     def _dictionary(self, form: Form) -> Dictionary:
         constraints, weights = self.training.constraints, self.training.rows.weights
-        dictionary = Dictionary.of(self.table, weights, form, constraints, least_rows=tuning.least_rows(self.n_rows))
+        dictionary = Dictionary.of(self.table, weights, form, constraints, least_rows=self.training.least_rows)
         for column in np.setdiff1d(constraints.kept, dictionary.sources[dictionary.is_anchor]):
             raise ValueError(
                 f"{self.table.columns[column].name!r} cannot be kept: nearly all rows have the same value in it, or "
@@ -71,7 +71,7 @@ class Problem:
         """The additive dictionary, whose factors keep their numbers, and then the factors of these combinations."""
         if not proposals:
             return self.additive
-        training, least_rows = self.training, tuning.least_rows(self.n_rows)
+        training, least_rows = self.training, self.training.least_rows
         values = np.column_stack([proposal.values(training.table) for proposal in proposals])
         # A ratio with a denominator of 0 is beyond every knot, but has no say in where they lie.
         values = np.minimum(values, np.max(values, axis=0, where=np.isfinite(values), initial=-np.inf))
@@ -94,12 +94,8 @@ def _dictionaries(options: Options, n_columns: int, n_rows: float) -> list[Dicti
 
 
 def prepare(examples: Examples, target: Target, options: Options) -> Problem:
-    strata = target.strata(examples.rows.y)
-    training = make_training(examples, strata, options)
+    training = make_training(examples, target.strata(examples.rows.y), options)
     target = target.fitted_to(training.rows, options)
-    # Neither an l1 fit as it is nor margins that were trained to reject can be refitted on other rows.
-    if options.is_shortened and target.trained_to_reject() is None:
-        training = sampled_if_tall(training, strata)
     n_rows = training.rows.n_rows
     dictionaries = _dictionaries(options, len(training.columns), n_rows)
     table = bin_table(
@@ -108,7 +104,7 @@ def prepare(examples: Examples, target: Target, options: Options) -> Problem:
         training.rows.weights,
         n_knots=2 if dictionaries == ["linear"] else tuning.n_knots(n_rows),
         n_bins=tuning.n_bins(n_rows),
-        least_rows=tuning.least_rows(n_rows),
+        least_rows=training.least_rows,
         knots=training.constraints.knots,
         with_tails=len(training.columns) <= tuning.WIDE,
     )

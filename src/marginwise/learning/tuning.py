@@ -5,6 +5,7 @@ They were chosen together on some thirty public tables and on known laws, never 
 
 import numpy as np
 
+from marginwise.support.arrays import Floats
 from marginwise.tables.disclosure import LEAST_ROWS
 
 # The table
@@ -13,13 +14,6 @@ from marginwise.tables.disclosure import LEAST_ROWS
 MOST_LEVELS = 60_000
 #: With more columns than this, there is too little to choose knots on, and too much to choose from.
 WIDE = 1000
-#: A tall table is searched on a sample, in which each class has at least this many rows, or all of its own.
-CLASS_ROWS = 4000
-
-
-def search_rows(most_levels: int) -> int:
-    """The size of that sample. More rows would refine the terms by less than brevity gives up."""
-    return max(40_000, 100 * most_levels)
 
 
 def least_rows(n_rows: float) -> float:
@@ -146,6 +140,14 @@ def share_at_stake(unexplained: float) -> float:
     return float(np.sqrt(unexplained * min(unexplained, 1 - unexplained)))
 
 
+def brevity_share(explained: float, n_rows: float) -> float:
+    """Of that price of brevity, what is charged on so many rows if all terms explain this share of the loss.
+
+    Where that is little, no term could pay in full. Only a tall table shows such weak terms surely enough to want them.
+    """
+    return float(min(max(explained / 0.2, 20_000 / n_rows), 1.0))
+
+
 def mixed_share(crowding: float) -> float:
     """Of a mixed row's cells, those from other rows. The more crowded, the more formulas agree on the real rows."""
     return 0.2 * (1 + crowding)
@@ -168,6 +170,33 @@ LEAST_NOISE = 1e-3
 OWN_NATS = 0.5
 #: As a share of a mention's price, what rounding a knot may lose.
 ROUNDING_LOSS = 0.1
+
+# Tall tables
+
+#: The search gets a sample of so many rows, drawn for information. More would refine the terms by less than brevity
+#: gives up, and all rows are asked afterwards for what it has missed.
+SEARCH_ROWS = 40_000
+#: So much of each row's chance is the same whatever its target, which bounds the weight that undoes the draw.
+EVEN_SHARE = 0.25
+#: Each rare value adds so many of its rows, which fix its effect to a tenth of the noise or so.
+RARE_ROWS = 200
+#: A term of few rows is also worth its place if it lowers their own loss by this share,
+RARE_GAIN = 0.1
+#: ... and such terms may take the size so far beyond its limit.
+RARE_SIZE = 10
+#: A fold's formula gets a term that all rows have found if its own rows speak for it by two standard errors.
+FOLD_NATS = 2.0
+
+
+def most_rare_rows(n_columns: int) -> float:
+    """That all rare values together may add to the sample."""
+    return min(10 * SEARCH_ROWS, 4e7 / max(n_columns, 1))
+
+
+def chance_nats(description_lengths: Floats) -> Floats:
+    """What a term must gain on all rows. On noise, the best of all terms then passes about once in a hundred fits."""
+    return description_lengths + 5.0
+
 
 # Losses
 

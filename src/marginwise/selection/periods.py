@@ -24,14 +24,19 @@ class ForwardSplits:
 
     periods: Subgroups
 
-    @classmethod
-    def of(cls, times: Times, selection: Method, cv: Folds) -> Self:
+    @staticmethod
+    def n_periods(selection: Method, cv: Folds) -> int:
+        """That are held out. It refuses the options that would make other splits."""
         if not isinstance(cv, Integral):
             raise ValueError("time cannot be combined with a cv other than a number of periods: it makes the splits.")
         if selection != "cv":
             raise ValueError(f"time cannot be combined with selection={selection!r}: it makes the splits.")
         require_count("cv", cv, 2)
-        periods = times.periods(np.linspace(_FIRST_SHARE, 1, int(cv), endpoint=False))
+        return int(cv)
+
+    @classmethod
+    def of(cls, times: Times, selection: Method, cv: Folds) -> Self:
+        periods = times.periods(np.linspace(_FIRST_SHARE, 1, cls.n_periods(selection, cv), endpoint=False))
         if len(periods.names) < 2:
             raise ValueError(f"The time column {periods.column!r} cannot be ordered: every row has the same time.")
         return cls(periods)

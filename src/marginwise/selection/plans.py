@@ -51,17 +51,6 @@ class Plan:
         """For NumPy work on the rows. On small arrays, threads would only fight over the interpreter."""
         return n_jobs if self.weights.size >= _ROWS_FOR_THREADS else 1
 
-    def on(self, rows: Ints, weights: Floats) -> "Plan":
-        """The same draws among some of the rows, which are sorted and get new weights."""
-        is_kept = np.zeros(self.weights.size, dtype=np.bool_)
-        is_kept[rows] = True
-
-        def among_them(side: Ints) -> Ints:
-            return rows.searchsorted(side[is_kept[side]])
-
-        draws = [Draw(among_them(draw.train), among_them(draw.test), draw.factor) for draw in self.draws]
-        return Plan(self.method, [one for one in draws if one.train.size and one.test.size], weights, self.blocks[rows])
-
     @cached_property
     def held_out(self) -> Ints:
         """The rows that one draw after another holds out."""
@@ -140,6 +129,17 @@ def make_plan(
     if method == "vfold":
         draws = _as_vfold(draws, weights)
     return Plan(method, draws[:1] if method == "holdout" else draws, weights, blocks)
+
+
+def splits_among(places: Ints, cv: Folds, X: Table, y: Labels, groups: ArrayLike | None) -> Folds:
+    """The splits that ``cv`` makes of all of X, for just its rows at these sorted places."""
+    rows = np.arange(y.size)
+
+    def among_them(side: ArrayLike) -> Ints:
+        return np.repeat(np.arange(places.size), np.bincount(rows[np.asarray(side)], minlength=y.size)[places])
+
+    splits = [(among_them(train), among_them(test)) for train, test in check_cv(cv).split(X, y, groups)]
+    return check_cv(splits) if hasattr(cv, "split") else splits  # A splitter's splits yield to copied rows.
 
 
 def unit_numbers(groups: ArrayLike | None, n_rows: int) -> Ints:

@@ -11,7 +11,7 @@ from marginwise.support.arrays import Floats, Matrix
 from marginwise.support.parallel import one_blas_thread
 
 #: Weights that average more than this are taken for amounts, such as money, and not for counts of rows.
-_MOST_REPEATS = 10
+MOST_REPEATS = 10
 
 
 def require_finite(X: Matrix, names: Sequence[object] | None = None) -> None:
@@ -61,7 +61,7 @@ def sample_weights(sample_weight: ArrayLike | None, size: int) -> Floats:
 def effective_count(weights: Floats) -> float:
     """How many rows the weights stand for: their sum if they look like counts, and else about their number."""
     rows = np.count_nonzero(weights)
-    return float(min(max(weights.sum(), rows), _MOST_REPEATS * rows))
+    return float(min(max(weights.sum(), rows), MOST_REPEATS * rows))
 
 
 def require_choice(name: str, value: object, choices: tuple[str, ...], *, optional: bool = False) -> None:

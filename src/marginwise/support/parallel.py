@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -77,11 +77,18 @@ def _thread_pools() -> ThreadpoolController:
 one_blas_thread = _OneBlasThread()
 
 
+def cluster_client() -> Any:
+    """That of the Dask cluster which is joblib's backend, if one is."""
+    from joblib.parallel import get_active_backend
+
+    return getattr(get_active_backend()[0], "client", None)
+
+
 def sharing(data: object) -> AbstractContextManager[object]:
     """On a Dask cluster, send ``data`` to each worker once for all the tasks in the block that take it."""
-    from joblib.parallel import get_active_backend, parallel_config
+    from joblib import parallel_config
 
-    client = getattr(get_active_backend()[0], "client", None)
+    client = cluster_client()
     return nullcontext() if client is None else parallel_config("dask", client=client, scatter=[data])
 
 

@@ -90,7 +90,7 @@ class Readings(NamedTuple):
 
 
 class Cells:
-    """A column's ``values``. Those of a ``file`` have the ``lines`` that they stand on.
+    """A column's ``values``. Those of a ``file`` have the ``lines`` that they stand on, and a sample's their rows.
 
     ``is_coded`` says that they were declared to be categories, and ``missing`` holds more words for a missing value.
     """
@@ -120,7 +120,8 @@ class Cells:
         return f"Column {self.name!r}" + (f" of {self.file}" if self.file else "")
 
     def place(self, row: int) -> str:
-        return f"in row {row}" if self._lines is None else f"on line {self._lines[row]}"
+        number = row if self._lines is None else self._lines[row]
+        return f"on line {number}" if self.file and self._lines is not None else f"in row {number}"
 
     def where(self, at: int) -> str:
         """One of the distinct values, and where it first stands."""

@@ -22,6 +22,13 @@ def _unless_shared(ordered: Floats, values: Floats, low: Floats, high: Floats, *
     return np.where(n_sharing >= LEAST_ROWS, values, roundest(low, high, (low + high) / 2, is_date=is_date))
 
 
+def unweighted_levels(levels: Floats, weights: Floats) -> Floats:
+    """The levels at which some sorted values have the quantiles that they have at these under their ``weights``."""
+    if not np.ptp(weights):
+        return levels
+    return np.interp(levels, (weights.cumsum() - weights / 2) / weights.sum(), np.linspace(0, 1, weights.size))
+
+
 def round_quantiles(ordered: Floats, levels: Floats, *, is_date: bool = False) -> Floats:
     """Of values that are sorted along the last axis, with none missing. Each lies somewhere among five rows or more.
 

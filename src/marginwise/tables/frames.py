@@ -18,6 +18,7 @@ from marginwise.tables.cells import Cells
 from marginwise.tables.columns import MAX_COLUMNS, Column, DateOrder, Decimal, LetterCase, Notation
 from marginwise.tables.conventions import Conventions
 from marginwise.tables.kinds import why_no_input
+from marginwise.tables.parts import is_part, row_places
 from marginwise.tables.reading import Typed, encoded_column, learn_columns
 from marginwise.tables.sentinels import Sentinels, find_sentinels, keep_sentinels_of, kept_columns, sentinel_note
 
@@ -83,7 +84,8 @@ def typed_frame(columns: Sequence[Column], values: Sequence[Typed], n_rows: int)
 
 def _cells(frame: pd.DataFrame, name: str, missing: tuple[str, ...] = (), *, is_coded: bool = False) -> Cells:
     values = plain_values(frame[name])
-    return Cells(name, values, missing, is_coded=is_coded or isinstance(values, pd.Categorical))
+    is_coded = is_coded or isinstance(values, pd.Categorical)
+    return Cells(name, values, missing, is_coded=is_coded, lines=row_places(frame) if is_part(frame) else None)
 
 
 def read_columns(
@@ -189,7 +191,7 @@ def describe(frame: pd.DataFrame) -> list[Column]:
                 sentinels[column.name] = find_sentinels(np.asarray(values)[:, None]).get(0, {})
     kept = set(kept_columns(frame))
     if found := {name: sentinels[name] for name in frame.columns if sentinels.get(name) and name not in kept}:
-        warn_caller(sentinel_note(found))
+        warn_caller(sentinel_note(found, are_counted=not is_part(frame)))
         columns |= {name: _with_sentinels(columns[name], own) for name, own in found.items()}
     return [columns[name] for name in frame.columns]
 
@@ -225,7 +227,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Floats:
         table = double_matrix(frame)
         if np.isinf(table).any():
             row, at = np.argwhere(np.isinf(table))[0]
-            raise ValueError(f"Column {names[at]!r} has an infinite value (inf) in row {row}.")
+            raise ValueError(f"Column {names[at]!r} has an infinite value (inf) in row {row_places(frame)[row]}.")
         return table
     table, notations = np.empty(frame.shape, order="F"), _notations(frame)
     for at, column in enumerate(columns):

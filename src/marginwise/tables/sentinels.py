@@ -133,12 +133,14 @@ def keep_sentinels_of(data: pd.DataFrame | pd.Series, names: Iterable[str]) -> N
     data.attrs[_KEPT] = json.dumps(list(dict.fromkeys([*kept_columns(data), *names])))
 
 
-def _described(sentinels: Sentinels) -> str:
-    return f"{' or '.join(map(number_text, sentinels))} in {counted(sum(sentinels.values()), 'row')}"
+def _described(sentinels: Sentinels, are_counted: bool = True) -> str:
+    """Those of a sample are not counted, since the whole table has more."""
+    values = " or ".join(map(number_text, sentinels))
+    return f"{values} in {counted(sum(sentinels.values()), 'row')}" if are_counted else values
 
 
-def sentinel_note(found: Mapping[str, Sentinels], most: int = 10) -> str:
-    listed = [f"{name!r} has {_described(sentinels)}" for name, sentinels in found.items()]
+def sentinel_note(found: Mapping[str, Sentinels], most: int = 10, *, are_counted: bool = True) -> str:
+    listed = [f"{name!r} has {_described(sentinels, are_counted)}" for name, sentinels in found.items()]
     more = f", and {len(listed) - most:,} more columns" if len(listed) > most else ""
     return (
         f"Repeated values far from all others are read as missing values: {', '.join(listed[:most])}{more}. If they "

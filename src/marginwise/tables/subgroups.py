@@ -85,12 +85,29 @@ def _subgroups(column: Column, x: Floats, counts: Mask) -> Subgroups:
     return _named(column.name, names, np.where(is_known, cuts.searchsorted(x), np.nan), counts)
 
 
-def read_subgroups(by: By | None, X: pd.DataFrame, weights: Floats) -> list[Subgroups]:
-    """One partition of the rows for each column of ``by``."""
-    if by is None:
-        return []
-    frame = _as_frame("by", by, X)
-    if frame.columns.empty:
+def by_values(by: By | None, X: pd.DataFrame) -> pd.DataFrame | None:
+    return None if by is None else _as_frame("by", by, X)
+
+
+def time_values(time: Values | None, X: pd.DataFrame) -> pd.DataFrame | None:
+    if time is None:
+        return None
+    frame = _as_frame("time", time, X)
+    if _are_names(time, X) or frame.shape[1] != 1:
+        raise ValueError("time must be the name of one column, or have one value for each row.")
+    _require_all_times(frame, frame.isna().to_numpy().ravel())
+    return frame
+
+
+def _require_all_times(frame: pd.DataFrame, is_missing: Mask) -> None:
+    if is_missing.any():
+        name, row = frame.columns[0], is_missing.argmax()
+        raise ValueError(f"The time column {name!r} cannot be ordered: it has a missing value in row {row}.")
+
+
+def read_subgroups(frame: pd.DataFrame | None, weights: Floats) -> list[Subgroups]:
+    """One partition of the rows for each column of `by_values`."""
+    if frame is None or frame.columns.empty:
         return []
     columns = describe(frame)
     return [_subgroups(column, x, weights > 0) for column, x in zip(columns, encode(frame, columns).T, strict=True)]
@@ -104,10 +121,8 @@ class Times:
     values: Floats
 
     @classmethod
-    def read(cls, time: Values, X: pd.DataFrame) -> Self:
-        frame = _as_frame("time", time, X)
-        if _are_names(time, X) or frame.shape[1] != 1:
-            raise ValueError("time must be the name of one column, or have one value for each row.")
+    def of(cls, frame: pd.DataFrame) -> Self:
+        """From `time_values`."""
         name, given = frame.columns[0], frame.iloc[:, 0]
         if isinstance(given.dtype, pd.PeriodDtype):
             frame = given.dt.start_time.to_frame()
@@ -117,9 +132,7 @@ class Times:
                 f"The time column {name!r} cannot be ordered: it holds categories or text. Give dates or numbers."
             )
         values = encode(frame, [column])[:, 0]
-        if np.isnan(values).any():
-            row = np.isnan(values).argmax()
-            raise ValueError(f"The time column {name!r} cannot be ordered: it has a missing value in row {row}.")
+        _require_all_times(frame, np.isnan(values))
         return cls(column, values)
 
     def periods(self, borders: Floats) -> Subgroups:

@@ -1,6 +1,5 @@
 """A classifier's decision rule and measures, and those of baseline models on the same folds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -23,7 +22,6 @@ from marginwise.metrics.predictions import Predictions
 from marginwise.support.arrays import Floats, sum_by, trial_count
 from marginwise.support.measure_names import YARDSTICK_MEASURES
 from marginwise.tables.frames import encode
-from marginwise.tables.subgroups import Subgroups
 
 _IMPROVING = ("auc", "ks", "average_precision", "log_loss", "brier")
 
@@ -70,7 +68,6 @@ class ClassAssessor:
     policy: Policy
     positive: int
     is_positive_named: bool  # otherwise reasons speak of the rarer class
-    by: Sequence[Subgroups]
     has_yardstick: bool
 
     def verdict(self, validation: Validation) -> Verdict[ClassFindings]:
@@ -109,7 +106,7 @@ class ClassAssessor:
     def _performance(self, validation: Validation, rule: Rule, measurer: Measurer) -> Performance:
         held_out, formula = validation.held_out, validation.finished.formula
         rows = _predictions(held_out, rule, np.exp(held_out.predictions.T))
-        by = [validation.of_held_out(subgroups) for subgroups in self.by]
+        by = validation.subgroups
         seen = replace(measurer, optimism=self._optimism(validation)).performance(rows, by, validation.periods)
         fitted = formula.proba_of(validation.training.inputs_of(formula, held_out.places))
         seen = _with_room_to_improve(seen, validation, measurer.estimates(_predictions(held_out, rule, fitted)))

@@ -13,10 +13,9 @@ from marginwise.learning.reference.candidates import Candidates
 from marginwise.learning.targets.base import Predicted
 from marginwise.selection.cv_scores import CvScores
 from marginwise.selection.estimates import Rechoices
-from marginwise.selection.periods import ForwardSplits
 from marginwise.support.arrays import Floats, Ints, Mask
 from marginwise.support.sampling import at_most
-from marginwise.tables.subgroups import Subgroups
+from marginwise.tables.subgroups import Subgroups, read_subgroups
 
 #: Curves and tables of held-out rows use a sample of about this many.
 _SAMPLE_ROWS = 100_000
@@ -45,9 +44,11 @@ class Validation:
     optimism: float  # the share of the held-out gain in loss that is the luck of the tuning
     periods: Subgroups | None  # of the held-out rows, if they are held out in time
 
-    def of_held_out(self, subgroups: Subgroups) -> Subgroups:
-        """For subgroups of all the rows that were given."""
-        return subgroups.take(self.training.places[self.held_out.places])
+    @property
+    def subgroups(self) -> list[Subgroups]:
+        """Of the held-out rows, by each column of ``by``."""
+        examples = self.training.examples
+        return [own.take(self.held_out.places) for own in read_subgroups(examples.by, examples.rows.weights)]
 
 
 def fold_numbers(training: Training) -> Ints:
@@ -102,7 +103,7 @@ def _optimism(candidates: Candidates, rechoices: Rechoices, finished: CvScores) 
 
 
 def validate(candidates: Candidates, finished: Finished) -> Validation:
-    training, target, cv = candidates.problem.training, finished.frontier.path.target, candidates.problem.options.cv
+    training, target = candidates.problem.training, finished.frontier.path.target
     plan = training.plan
 
     def predictions(formulas: list[Formula]) -> Predicted:
@@ -112,9 +113,9 @@ def validate(candidates: Candidates, finished: Finished) -> Validation:
     predicted = predictions(finished.by_draw)
     scores = CvScores.of(plan, target.row_losses(predicted, training.rows.y[plan.held_out]))
     # The folds' class shares differ by chance, but the empty model ranks no row above another.
-    if not candidates.choice and not isinstance(cv, ForwardSplits):
+    if not finished.formula.terms and training.periods is None:
         predicted = predictions([finished.formula] * len(plan.draws))
     held_out, rechoices = _held_out(training, predicted), _rechoices(candidates, scores)
-    periods = cv.periods.take(training.places[held_out.places]) if isinstance(cv, ForwardSplits) else None
+    periods = None if training.periods is None else training.periods.take(held_out.places)
     optimism = _optimism(candidates, rechoices, scores)
     return Validation(training, finished, held_out, scores, rechoices, optimism, periods)

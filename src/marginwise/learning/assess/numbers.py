@@ -1,6 +1,5 @@
 """A regressor's prediction intervals and measures."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from marginwise.formula import Log, NumericLink
@@ -9,13 +8,11 @@ from marginwise.learning.assess.held_out import Validation
 from marginwise.learning.assess.results import Verdict
 from marginwise.metrics.rates import Rated, rate_performance
 from marginwise.metrics.regression import COVERAGE, Predicted, RegressionPerformance, regression_performance
-from marginwise.tables.subgroups import Subgroups
 
 
 @dataclass(frozen=True)
 class NumberAssessor:
     quantile: float  # of the pinball loss
-    by: Sequence[Subgroups]
 
     def verdict(self, validation: Validation) -> Verdict[RegressionPerformance]:
         formula, held_out = validation.finished.formula, validation.held_out
@@ -26,7 +23,7 @@ class NumberAssessor:
         link = replace(formula.link, intervals=intervals)
         units = held_out.places if held_out.units is None else held_out.units
         rows = Predicted(y, predictions, link.around(predictions, COVERAGE), weights, units)
-        by = [validation.of_held_out(subgroups) for subgroups in self.by]
+        by = validation.subgroups
         performance = regression_performance(rows, self.quantile, by, validation.periods, validation.optimism)
         return Verdict(replace(formula, link=link), performance)
 
@@ -34,7 +31,6 @@ class NumberAssessor:
 @dataclass(frozen=True)
 class RateAssessor:
     power: float
-    by: Sequence[Subgroups]
 
     def verdict(self, validation: Validation) -> Verdict[RegressionPerformance]:
         """The intervals are for a row's total, around its rate times its exposure."""
@@ -46,7 +42,7 @@ class RateAssessor:
         of_rows = (own[exposures > 0] for own in (exposures * rates, exposures * fitted, totals, weights))
         link = replace(formula.link, intervals=Intervals.of(*of_rows, are_relative=True))
         rows = Rated(totals, exposures, rates, weights, held_out.places if held_out.units is None else held_out.units)
-        by = [validation.of_held_out(subgroups) for subgroups in self.by]
+        by = validation.subgroups
         intervals = link.around(exposures * rates, COVERAGE)
         performance = rate_performance(rows, intervals, self.power, by, validation.periods, validation.optimism)
         return Verdict(replace(formula, link=link), performance)

@@ -25,7 +25,6 @@ class SurvivalFindings:
 
 @dataclass(frozen=True)
 class SurvivalAssessor:
-    by: Sequence[Subgroups]
 
     def verdict(self, validation: Validation) -> Verdict[SurvivalFindings]:
         """Whether hazards are proportional is a question about the final formula, and is asked of its columns."""
@@ -44,6 +43,6 @@ class SurvivalAssessor:
         rows = replace(
             rows, score=scores, risk=risks, folds=held_out.folds, contributions=contributions_of(formula, table)
         )
-        by = [validation.of_held_out(subgroups) for subgroups in self.by]
+        by = validation.subgroups
         performance = survival_performance(rows, horizon, by, validation.periods, validation.optimism)
         return Verdict(formula, SurvivalFindings(performance, finished.table, training.examples.rows))

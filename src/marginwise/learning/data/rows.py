@@ -1,14 +1,17 @@
 """Labelled rows, as the user gave them and as a loss sees them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.checks import effective_count
 from marginwise.tables.headers import Header
+from marginwise.tables.parts import row_places, stacked, with_row_places
 
 
 class Rows(NamedTuple):
@@ -36,16 +39,63 @@ class Rows(NamedTuple):
         return Rows(self.y[places], self.weights[places])
 
 
+class Origin(NamedTuple):
+    """What a sample knows of the tall table that it was drawn from."""
+
+    n_rows: int
+    whole: "Examples | None"  # if that is in memory
+    aside: "Examples | None"  # the rows that were set aside for a certificate before the draw
+
+
 @dataclass(frozen=True)
 class Examples:
-    """A frame with its rows' targets and weights."""
+    """A frame with its rows' targets and weights, and whatever else the user gave for each row."""
 
     frame: pd.DataFrame
     header: Header
     rows: Rows
     groups: ArrayLike | None = None  # rows that share a value are held out together
     time_column: str | None = None  # it orders the rows, and is no input
+    time: pd.DataFrame | None = None  # the values of that column, or those that were given
+    by: pd.DataFrame | None = None  # the values that divide the rows into subgroups
+    origin: Origin | None = None
 
-    def take(self, places: Ints) -> "Examples":
-        """For rows that have no groups."""
-        return replace(self, frame=self.frame.iloc[places], rows=self.rows.take(places))
+    @property
+    def places(self) -> Ints:
+        """Of its rows among all that were given."""
+        return row_places(self.frame)
+
+    @property
+    def n_all_rows(self) -> float:
+        """How many rows they stand for, which for a sample is those of the whole table."""
+        return self.rows.n_rows if self.origin is None else self.origin.n_rows
+
+    def numbered(self, places: Ints) -> "Examples":
+        return replace(self, frame=with_row_places(self.frame, places))
+
+    def take(self, places: Ints | slice) -> "Examples":
+        return replace(
+            self,
+            frame=self.frame.iloc[places],
+            rows=self.rows.take(places),
+            groups=None if self.groups is None else np.asarray(self.groups)[places],
+            time=None if self.time is None else self.time.iloc[places],
+            by=None if self.by is None else self.by.iloc[places],
+        )
+
+    def with_weight(self) -> "Examples":
+        """Just the rows of positive weight."""
+        return self if self.rows.weights.all() else self.take(np.flatnonzero(self.rows.weights))
+
+    @classmethod
+    def concat(cls, parts: Sequence["Examples"]) -> "Examples":
+        """For parts of one table."""
+        first = parts[0]
+        return replace(
+            first,
+            frame=stacked([part.frame for part in parts]),
+            rows=Rows(*map(np.concatenate, zip(*(part.rows for part in parts), strict=True))),
+            groups=None if first.groups is None else np.concatenate([np.asarray(part.groups) for part in parts]),
+            time=None if first.time is None else stacked([part.time for part in parts if part.time is not None]),
+            by=None if first.by is None else stacked([part.by for part in parts if part.by is not None]),
+        )

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from marginwise.formula import Term
 from marginwise.formula.factors import LARGEST
 from marginwise.formula.terms import term_values
+from marginwise.learning.data.rows import Rows
 from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints
 from marginwise.tables.columns import Column
@@ -18,6 +20,23 @@ ROWS_AT_ONCE = 1 << 14
 
 def _pieces(table: Floats) -> list[Floats]:
     return np.split(table, range(ROWS_AT_ONCE, len(table), ROWS_AT_ONCE))
+
+
+class Sample(NamedTuple):
+    """Some labelled rows of the encoded table of a draft's inputs."""
+
+    table: Floats
+    rows: Rows
+
+    def take(self, places: slice) -> "Sample":
+        return Sample(self.table[places], self.rows.take(places))
+
+
+def sides_of(values: Floats) -> Ints:
+    """(2, terms): of some terms' values, how many are not 0, and how many are not 1."""
+    return (
+        np.array([[np.count_nonzero(own > 0), np.count_nonzero(own < 1)] for own in values], np.int64).reshape(-1, 2).T
+    )
 
 
 @dataclass(frozen=True)
@@ -36,14 +55,6 @@ class Draft:
     def scores(self, table: Floats) -> Floats:
         """(outputs, rows)."""
         return np.hstack([self.coefs.T @ self.features(piece) for piece in _pieces(table)])
-
-    def rows_of_terms(self, table: Floats) -> Ints:
-        """For each term, the rows on its smaller side."""
-        sides = np.zeros((2, len(self.terms)), dtype=np.int64)
-        for piece in _pieces(table):
-            values = term_values(self.terms, self.inputs, piece)
-            sides += [np.count_nonzero(values > 0, axis=1), np.count_nonzero(values < 1, axis=1)]
-        return np.asarray(sides.min(axis=0))
 
     def signs(self, monotone: Mapping[str, int]) -> Signs:
         """Of the coefficients that obey these constraints. A factor's slope shows at the two ends of its column."""

@@ -1,29 +1,47 @@
 """From the chosen model on the binned table to a `Formula` with round coefficients, on all rows and on each draw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
 from marginwise.formula import Formula, Log, Term
-from marginwise.learning.finish.all_rows import Partition, refitted_on_all_rows
 from marginwise.learning.finish.card_terms import card_sum
-from marginwise.learning.finish.drafts import Draft
+from marginwise.learning.finish.drafts import Draft, Sample, sides_of
 from marginwise.learning.finish.profiles import with_profiles
 from marginwise.learning.finish.refining import has_rows_to_spare, refined
 from marginwise.learning.finish.tidying import tidied, with_whole_effects_of_missing
 from marginwise.learning.prepare import Problem
+from marginwise.learning.reference.model import Model
 from marginwise.learning.shorten.frontier import Frontier
 from marginwise.learning.targets.base import Linked, Target
 from marginwise.learning.terms.conversion import factors_of
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.parallel import run_all
 from marginwise.support.sampling import at_most
-from marginwise.tables.frames import encode
+from marginwise.tables.columns import Column
 
-#: A formula is finished on a sample of about this many of its training rows.
+#: A fold's formula is finished on a sample of about this many of its training rows.
 _SAMPLE_ROWS = 50_000
+
+
+class AllRows(NamedTuple):
+    """What a tall table adds to its sample."""
+
+    intercept_shifts: Floats  # from the intercepts that suit the sample to those that suit all rows
+    rows_of_terms: Callable[[Draft], Ints]
+    #: One more pass: the sum of a function of the blocks of some columns.
+    sum: Callable[[list[Column], Callable[[Sample], Any]], Any]
+
+
+@dataclass(frozen=True)
+class Drafted:
+    frontier: Frontier
+    drafts: list[Draft]  # of the chosen model, on all rows and then on each draw
+    all_rows: AllRows | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +52,7 @@ class Finished:
     formula: Formula
     table: Floats  # the encoded one of its inputs, for all the examples
     by_draw: list[Formula]  # the counterparts, which have no profiles
+    all_rows: AllRows | None = None
 
 
 def _from_the_middle(coefs: Floats) -> Floats:
@@ -41,15 +60,20 @@ def _from_the_middle(coefs: Floats) -> Floats:
     return np.asarray(coefs - np.quantile(coefs, 0.5, axis=-1, keepdims=True, method="lower"))
 
 
-def _rounded(draft: Draft, linked: Linked, target: Target, own: Partition, decimals: int) -> Draft:
-    """On the formula's scale. The intercepts come last, and are the best for the rounded coefficients on these rows."""
+def _rounded(
+    draft: Draft, linked: Linked, target: Target, own: Sample, decimals: int, shifts: Floats | float = 0.0
+) -> Draft:
+    """On the formula's scale. The intercepts come last, and are the best for the rounded coefficients on these rows.
+
+    If those are a sample, the ``shifts`` lead from there to the best on all rows.
+    """
     coefs = linked.unit * draft.coefs
     if linked.is_relative:
         coefs = _from_the_middle(coefs)
     coefs[1:] = coefs[1:].round(decimals)
     if linked.is_refittable:
         scores = replace(draft, coefs=coefs / linked.unit).scores(own.table)
-        coefs[0] += linked.unit * target.best_intercepts(scores, own.rows)
+        coefs[0] += linked.unit * (target.best_intercepts(scores, own.rows) + shifts)
     else:
         coefs[0] += (linked.unit * draft.coefs[1:] - coefs[1:]).T @ (draft.features(own.table)[1:] @ own.rows.shares)
     intercepts = linked.origin + (_from_the_middle(coefs[0]) if linked.is_relative else coefs[0])
@@ -69,16 +93,13 @@ def _remaining(draft: Draft, must_stay: list[str]) -> Ints:
     return np.flatnonzero(remains)
 
 
-def _formula(
-    problem: Problem, target: Target, draft: Draft, linked: Linked, sample: Partition, own: Partition
-) -> Formula:
-    """For a draft that is on the formula's scale. The ``sample`` is of its ``own`` rows."""
-    values = draft.features(sample.table)[1:]
-    means = values @ sample.rows.shares
-    deviations = np.sqrt((values - means[:, None]) ** 2 @ sample.rows.shares)
+def _formula(problem: Problem, target: Target, draft: Draft, linked: Linked, own: Sample, all_rows: AllRows | None) -> Formula:
+    """For a draft that is on the formula's scale, and its ``own`` rows."""
+    values = draft.features(own.table)[1:]
+    means = values @ own.rows.shares
+    deviations = np.sqrt((values - means[:, None]) ** 2 @ own.rows.shares)
     kept = _remaining(draft, problem.options.constraints.kept)
-    is_used = own.rows.weights > 0
-    n_rows = draft.rows_of_terms(own.table if is_used.all() else own.table[is_used]).tolist()
+    n_rows = (sides_of(values).min(axis=0) if all_rows is None else all_rows.rows_of_terms(draft)).tolist()
     terms = tuple(Term(draft.terms[at].factors, float(means[at]), float(deviations[at]), n_rows[at]) for at in kept)
     names = {name for term in terms for name in term.columns}
     return Formula(
@@ -95,45 +116,66 @@ def _formula(
     )
 
 
-def _finished(frontier: Frontier, draw: int | None) -> Formula:
-    problem, task = frontier.path.problem, 0 if draw is None else draw + 1
-    training, options, model = (
-        problem.training,
-        problem.options,
-        [frontier.models, *frontier.by_draw][task][frontier.chosen],
-    )
-    (fit,), rows = model.fits, training.rows_of(draw)
-    dictionary = frontier.dictionary.for_terms_of(fit.groupings)
-    read, places = model.columns(dictionary), at_most(np.flatnonzero(rows.weights > 0), _SAMPLE_ROWS)
-    inputs, factors = [training.columns[at] for at in read], factors_of(dictionary, fit.terms)
-    sample = own = Partition(np.asfortranarray(training.table[np.ix_(places, read)]), rows.take(places))
-    if draw is None and places.size < np.count_nonzero(training.examples.rows.weights):
-        own = Partition(encode(training.examples.frame, inputs), training.examples.rows)
-    linked = model.target.link(fit.coefs, fit.intercepts, model.calibration)
-    if options.scale is not None:  # Whole points are coarser than what more rows could add.
-        total, points = card_sum(fit, factors, options.constraints.kept, options.scale, positive=int(linked.unit > 0))
-        return _formula(problem, model.target, total.draft(inputs), linked._replace(link=points), sample, own)
+def _chosen(frontier: Frontier, draw: int | None) -> Model:
+    return (frontier.models if draw is None else frontier.by_draw[draw])[frontier.chosen]
 
-    draft = Draft(inputs, list(map(Term, factors)), np.vstack([linked.intercepts, linked.coefs]))
+
+def _sample(problem: Problem, draw: int | None, inputs: list[Column]) -> tuple[Sample, Ints]:
+    """A draw's training rows, and their places. The rare rows of a tall table's sample all stay."""
+    training, rows = problem.training, problem.training.rows_of(draw)
+    places = np.flatnonzero(rows.weights > 0)
+    if draw is not None and training.examples.origin is None:
+        places = at_most(places, _SAMPLE_ROWS)
+    return Sample(training.table_of(inputs, places), rows.take(places)), places
+
+
+def _draft(frontier: Frontier, draw: int | None) -> Draft:
+    """A card's conditions stay as they are."""
+    problem, model = frontier.path.problem, _chosen(frontier, draw)
+    (fit,), options = model.fits, problem.options
+    dictionary = frontier.dictionary.for_terms_of(fit.groupings)
+    inputs = [problem.training.columns[at] for at in model.columns(dictionary)]
+    linked = model.target.link(fit.coefs, fit.intercepts, model.calibration)
+    draft = Draft(
+        inputs, list(map(Term, factors_of(dictionary, fit.terms))), np.vstack([linked.intercepts, linked.coefs])
+    )
+    if options.scale is not None:
+        return draft
+    sample, places = _sample(problem, draw, inputs)
     draft = tidied(draft, sample.table, sample.rows.shares, options.constraints.monotone)
     if frontier.references is not None and linked.is_refittable and has_rows_to_spare(draft, sample.table):
-        draft = refined(frontier, frontier.references[task], draft, sample, places)
-    scores = draft.scores(sample.table)
-    if draw is None and training.is_sample:
-        target, signs = model.target.near(scores, sample.rows), draft.signs(options.constraints.monotone)
-        draft = refitted_on_all_rows(draft, target, signs, sample, own)
+        draft = refined(frontier, frontier.references[0 if draw is None else draw + 1], draft, sample, places)
+    return with_whole_effects_of_missing(draft)
+
+
+def _finished(frontier: Frontier, draw: int | None, draft: Draft, all_rows: AllRows | None) -> Formula:
+    problem, model = frontier.path.problem, _chosen(frontier, draw)
+    (fit,), options, (own, _) = model.fits, problem.options, _sample(problem, draw, draft.inputs)
+    linked = model.target.link(fit.coefs, fit.intercepts, model.calibration)
+    if options.scale is not None:
+        factors = [term.factors for term in draft.terms]
+        total, points = card_sum(fit, factors, options.constraints.kept, options.scale, positive=int(linked.unit > 0))
+        return _formula(problem, model.target, total.draft(draft.inputs), linked._replace(link=points), own, all_rows)
     # An l1 fit has many small coefficients.
-    decimals = model.target.decimals(scores, sample.rows) + (0 if options.is_shortened else 2)
-    draft = _rounded(with_whole_effects_of_missing(draft), linked, model.target, own, decimals)
-    return _formula(problem, model.target, draft, linked, sample, own)
+    decimals = model.target.decimals(draft.scores(own.table), own.rows) + (0 if options.is_shortened else 2)
+    shifts = 0.0 if all_rows is None else all_rows.intercept_shifts
+    return _formula(problem, model.target, _rounded(draft, linked, model.target, own, decimals, shifts), linked, own, all_rows)
 
 
 def count_inputs(frontier: Frontier) -> int:
-    return len(_finished(frontier, None).inputs)
+    return len(_finished(frontier, None, _draft(frontier, None), None).inputs)
 
 
-def finish(frontier: Frontier) -> Finished:
-    problem, training = frontier.path.problem, frontier.path.problem.training
-    formula, *by_draw = run_all(_finished, [(frontier, draw) for draw in training.draws], problem.n_jobs, local=True)
-    table = training.all_inputs_of(formula)
-    return Finished(frontier, with_profiles(formula, table, training.examples.rows), table, by_draw)
+def draft_all(frontier: Frontier) -> Drafted:
+    problem = frontier.path.problem
+    tasks = [(frontier, draw) for draw in problem.training.draws]
+    return Drafted(frontier, run_all(_draft, tasks, problem.n_jobs, "Moving the knots", local=True))
+
+
+def finish(drafted: Drafted) -> Finished:
+    frontier, (draft, *of_draws) = drafted.frontier, drafted.drafts
+    training = frontier.path.problem.training
+    formula = _finished(frontier, None, draft, drafted.all_rows)
+    by_draw = [_finished(frontier, draw, own, None) for draw, own in enumerate(of_draws)]
+    table = training.table_of(formula.inputs)
+    return Finished(frontier, with_profiles(formula, table, training.rows), table, by_draw, drafted.all_rows)

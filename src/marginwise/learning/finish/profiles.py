@@ -9,6 +9,7 @@ from marginwise.formula.profiles import profile_of, typical_value
 from marginwise.learning.data.rows import Rows
 from marginwise.support.arrays import Floats
 from marginwise.support.sampling import at_most
+from marginwise.tables.disclosure import unweighted_levels
 
 #: All but the columns' ranges are taken from a sample of about this many rows.
 _SAMPLE_ROWS = 50_000
@@ -16,7 +17,8 @@ _SAMPLE_ROWS = 50_000
 
 def _typical_rows(formula: Formula, table: Floats, weights: Floats) -> tuple[tuple[float, ...], ...]:
     proba = formula.proba_of(table)[:, 1]
-    halves = proba <= np.median(proba), proba >= np.median(proba)
+    median = np.quantile(proba, unweighted_levels(np.array([0.5]), weights[proba.argsort()])).item()
+    halves = proba <= median, proba >= median
     return tuple(
         tuple(typical_value(column, x[half], weights[half]) for column, x in zip(formula.inputs, table.T, strict=True))
         for half in halves

@@ -3,9 +3,8 @@
 import numpy as np
 
 from marginwise.learning import tuning
-from marginwise.learning.finish.all_rows import Partition
 from marginwise.learning.finish.blend import blend
-from marginwise.learning.finish.drafts import Draft
+from marginwise.learning.finish.drafts import Draft, Sample
 from marginwise.learning.finish.knots import Range
 from marginwise.learning.finish.polishing import Polisher
 from marginwise.learning.finish.simplifying import simplified
@@ -46,7 +45,7 @@ def has_rows_to_spare(draft: Draft, table: Floats) -> bool:
     return not n_knots or distinct.size > len(draft.terms) + n_knots
 
 
-def refined(frontier: Frontier, reference: Model, draft: Draft, sample: Partition, places: Ints) -> Draft:
+def refined(frontier: Frontier, reference: Model, draft: Draft, sample: Sample, places: Ints) -> Draft:
     """The ``sample`` has the rows at these ``places`` of the training table."""
     dictionary, options, (table, rows) = frontier.dictionary, frontier.path.problem.options, sample
     weights = rows.shares * reference.target.exposures(rows)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
@@ -73,6 +74,18 @@ def _smoothings(draft: Draft, rises: dict[int, Ramp | Interval], span: Range) ->
             )
 
 
+def _drawn_out(pieces: dict[int, Ramp | Interval], span: Range) -> Iterator[Replacement]:
+    """A ramp that ends at an outer knot may go on to the column's bound, as far as its lines do."""
+    for at, ramp in pieces.items():
+        lines = [line for line in span.lines if isinstance(line, Ramp) and type(line) is type(ramp)]
+        if isinstance(ramp, Ramp) and lines:
+            low, high = min(line.start for line in lines), max(line.end for line in lines)
+            if ramp.start == span.low > low:
+                yield Replacement((at,), replace(ramp, start=low))
+            if ramp.end == span.high < high:
+                yield Replacement((at,), replace(ramp, end=high))
+
+
 def _sharpened(at: int, ramp: Ramp, span: Range, x: Floats, pulls: Floats, weights: Floats) -> Iterator[Replacement]:
     """The best step within a ramp. ``pulls`` (outputs, rows) are the weighted residuals without that ramp."""
     cuts = span.cuts[(ramp.start <= span.cuts) & (span.cuts < ramp.end)]
@@ -104,6 +117,7 @@ def replacements(
         pieces = {at: own for at, own in factors.items() if isinstance(own, Ramp | Interval)}
         if pieces and name in ranges:
             yield from (Replacement(tuple(pieces), line) for line in ranges[name].lines)
+            yield from _drawn_out(pieces, ranges[name])
             if all(isinstance(own, Ramp) or own.high == np.inf for own in pieces.values()):
                 yield from _smoothings(draft, pieces, ranges[name])
 

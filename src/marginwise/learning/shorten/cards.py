@@ -27,6 +27,23 @@ def _points(short: ShortFit) -> Floats:
     return (short.fit.coefs[:, 0] / short.fit.unit).round()
 
 
+def _on_bins(dictionary: Dictionary, columns: Ints) -> Dictionary:
+    """With a row for each bin of any of these columns."""
+    last_bins = np.diff(dictionary.table.starts) - 1
+    n_bins = 1 + last_bins[columns].max(initial=0)
+    return dictionary.on(np.minimum(np.arange(n_bins), last_bins[:, None]).astype(np.uint16))
+
+
+def conditions_of(dictionary: Dictionary, terms: Terms, scale: PointScale) -> Conditions:
+    columns = dictionary.sources[terms.first]
+    return Conditions(
+        columns=columns,
+        by_bin=_on_bins(dictionary, columns).values(terms).astype(np.float64),
+        signs=dictionary.signs_of(terms) or Signs.free(len(terms)),
+        max_points=float(scale.max_points or np.inf),
+    )
+
+
 class CardShortening(Shortening):
     """Each size is found with real coefficients, and then rounded. The chosen one's conditions then move again."""
 
@@ -41,17 +58,6 @@ class CardShortening(Shortening):
     ) -> None:
         super().__init__(dictionary, reference, limits, effort, offered)
         self._scale = scale
-        last_bins = np.diff(offered.table.starts) - 1
-        n_bins = 1 + last_bins[self._pool.columns].max(initial=0)
-        self._on_bins = self.dictionary.on(np.minimum(np.arange(n_bins), last_bins[:, None]).astype(np.uint16))
-
-    def _conditions(self, terms: Terms) -> Conditions:
-        return Conditions(
-            columns=self.dictionary.sources[terms.first],
-            by_bin=self._on_bins.values(terms).astype(np.float64),
-            signs=self.dictionary.signs_of(terms) or Signs.free(len(terms)),
-            max_points=float(self._scale.max_points or np.inf),
-        )
 
     def _card(self, terms: Terms, points: Floats, unit: float, mean_score: float, shares: Floats) -> ShortFit:
         """A clinical score also gets its best unit. ``mean_score`` is the log-odds to start from, under ``shares``."""
@@ -76,7 +82,7 @@ class CardShortening(Shortening):
         curvature = (iterate.expansion.curvature[0] + self._ideal.curvature[0]) / 2
         shares = curvature / curvature.sum()
         hessian = gram(values[1:] - (values[1:] @ shares)[:, None], shares)
-        conditions, unit = self._conditions(terms), self._scale.unit
+        conditions, unit = conditions_of(self.dictionary, terms, self._scale), self._scale.unit
         if self._scale.max_points is None:
             roundings = [(points_at_unit(hessian, coefs, conditions, unit), unit)]
         else:
@@ -118,7 +124,7 @@ class CardShortening(Shortening):
             places, points = chosen.copy(), _points(card)
             places[at], points[at] = place, new_points[at, place]
             new_terms = pool.terms[places]
-            if changes[at, place] < 0 and are_allowed(self._conditions(new_terms), points):
+            if changes[at, place] < 0 and are_allowed(conditions_of(self.dictionary, new_terms, self._scale), points):
                 trial = self._card(new_terms, points, card.fit.unit, iterate.scores[0] @ shares, shares)
                 if trial.criterion < card.criterion - 1e-3 * self._limits.price:
                     return trial

@@ -84,10 +84,18 @@ def _shorten(
     return _Shortened([reference.model.shortened_to(short.fit, reference.temperature) for short in frontier], chosen)
 
 
-def _limits(path: CvPath, at: int) -> Limits:
+def _price(candidates: Candidates) -> float:
+    """Of a mention. Without end to the rows, only that of brevity would be left."""
+    problem, (path, at) = candidates.problem, candidates.locate(candidates.choice)
+    loss, is_capped = path.points[at].loss, isinstance(problem.options.max_terms, int)
+    whole, of_brevity = (path.target.price_of_a_mention(loss, n, is_capped=is_capped) for n in (problem.n_rows, np.inf))
+    explained = 1 - loss / max(candidates.scores.criterion[0], 1e-300)
+    return whole - (1 - tuning.brevity_share(explained, problem.training.examples.n_all_rows)) * of_brevity
+
+
+def _limits(path: CvPath, price: float) -> Limits:
     """All but that on the columns."""
     problem, max_terms = path.problem, path.problem.options.max_terms
-    price = path.target.price_of_a_mention(path.points[at].loss, problem.n_rows, is_capped=isinstance(max_terms, int))
     if isinstance(max_terms, int):
         return Limits(price, max_terms)
     return Limits(price, max_size=problem.training.constraints.kept.size + tuning.MOST_SIZE * path.target.n_scores)
@@ -98,13 +106,13 @@ def most_columns(problem: Problem) -> int:
     return len(problem.table.columns) if max_features is None else problem.training.constraints.kept.size + max_features
 
 
-def _shortened(path: CvPath, at: int, count_inputs: CountInputs | None = None) -> Frontier:
+def _shortened(path: CvPath, at: int, price: float, count_inputs: CountInputs | None = None) -> Frontier:
     path = path.certified(at, on_draws=False)
     problem, point, dictionary = path.problem, path.points[at], path.dictionary
     offered, card = dictionary, None
     if problem.options.scale is not None:
         offered, card = problem.conditions, _Card(without_rows(problem.conditions), problem.options.scale)
-    limits, temperature = _limits(path, at), 1.0
+    limits, temperature = _limits(path, price), 1.0
     # A formula that the user holds short is far from the reference, and only true probabilities calibrate it.
     if problem.options.max_terms == "auto" and card is None:
         temperature = path.target.temperature(problem.crowding)
@@ -115,11 +123,11 @@ def _shortened(path: CvPath, at: int, count_inputs: CountInputs | None = None) -
     # The mean of the fits on all rows and on the draws varies less than any one of them.
     reference = Reference(Model(point.fits, path.target, point.calibration), problem.training.rows, temperature)
     short = _shorten(dictionary, reference, limits, card, None, 0)
-    price, most = _limits(path, at).price, most_columns(problem)
+    most = most_columns(problem)
     unlimited = Frontier(offered, short.models, [], short.chosen, path, at, [reference.model], price)
     # Only a limit that binds changes anything, and finishing may yet drop a column.
     if short.models[short.chosen].columns(offered).size > most and (not count_inputs or count_inputs(unlimited) > most):
-        limits, reference = _limits(path, at)._replace(max_columns=most), reference._replace(temperature=1.0)
+        limits, reference = _limits(path, price)._replace(max_columns=most), reference._replace(temperature=1.0)
         short = _shorten(dictionary, reference, limits, card, None, 0)
 
     references = [reference.model, *path.models_of_draws(at)]
@@ -155,9 +163,9 @@ def _as_fitted(path: CvPath, at: int) -> Frontier:
     return Frontier(path.dictionary, models, by_draw, places.index(at), path, at)
 
 
-def _on_best_columns(path: CvPath, at: int) -> Frontier:
+def _on_best_columns(path: CvPath, at: int, price: float) -> Frontier:
     """The l1 fit again, on just the columns that shortening finds. Each draw finds its own."""
-    short = _shortened(path, at)
+    short = _shortened(path, at, price)
     panels = [models[short.chosen].columns(short.dictionary) for models in (short.models, *short.by_draw)]
     (path,) = early_stop([started(path.on_panels(panels))])
     return _as_fitted(path, int(np.argmin(path.losses)))
@@ -175,7 +183,7 @@ def shorten(candidates: Candidates, count_inputs: CountInputs) -> Frontier:
         return _empty(candidates)
     path, at = candidates.locate(candidates.choice)
     if options.is_shortened:
-        return _shortened(path, at, count_inputs)
+        return _shortened(path, at, _price(candidates), count_inputs)
     frontier = _as_fitted(path, at)
     is_within_limit = frontier.models[frontier.chosen].columns(path.dictionary).size <= most_columns(path.problem)
-    return frontier if is_within_limit else _on_best_columns(path, at)
+    return frontier if is_within_limit else _on_best_columns(path, at, _price(candidates))

@@ -1,0 +1,83 @@
+"""A draft's coefficients on all rows: Newton's steps, with the slopes of all rows and the Hessian of the sample."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from marginwise.learning.data.tall import TallTable
+from marginwise.learning.finish.drafts import Draft, Sample
+from marginwise.learning.tall.passes import Sums, over_all_rows, sums_of
+from marginwise.learning.targets.base import Target
+from marginwise.solvers.newton.losses import Expansion
+from marginwise.solvers.newton.ridge import newton_step
+from marginwise.solvers.newton.signs import within
+from marginwise.support.arrays import Floats, Mask
+from marginwise.support.newton import Quadratic, newton
+
+#: The sample's Hessian is so near that of all rows that a step leaves about this share of its gain for the next.
+_LEFT_BY_A_STEP = 0.01
+
+
+class Refitted(NamedTuple):
+    draft: Draft
+    sums: Sums  # of the last pass
+
+
+@dataclass(frozen=True)
+class Refitter:
+    table: TallTable
+    target: Target  # whose smooth loss adds up over the rows
+    sample: Sample  # of the drafts' inputs
+    monotone: dict[str, int]
+
+    def expansion(self, draft: Draft) -> Expansion:
+        """Of the sample's mean loss."""
+        return self.target.smooth_loss(self.sample.rows).expand(draft.scores(self.sample.table))
+
+    def stepped(self, draft: Draft, sums: Sums) -> tuple[Draft, bool]:
+        """After one step, and whether what is left to gain is less than the error of the coefficients themselves."""
+        shape, features, curved = draft.coefs.shape, draft.features(self.sample.table), self.expansion(draft)
+        slopes = sums.slopes / sums.weight
+        # One row's worth of curvature damps the step of a term that separates the classes.
+        ridge = np.full(len(features), curved.own_curvature.sum() / shape[1] / self.table.n_rows)
+
+        def step(is_free: Mask) -> Floats:
+            free, moves = is_free.reshape(shape).all(axis=1), np.zeros(shape)
+            moves[free] = newton_step(features[free], ridge[free], curved, slopes[free])
+            return moves.ravel()
+
+        signs = draft.signs(self.monotone)
+        low, high = (bounds.repeat(shape[1]) for bounds in signs)
+        start = within(signs, draft.coefs).ravel()
+        coefs = newton(lambda _: Quadratic(0.0, slopes.ravel(), step), start, np.inf, low, high).reshape(shape)
+        gain = np.vdot(slopes, draft.coefs - coefs) / 2
+        own_error = coefs.size * self.target.dispersion(curved, self.sample.rows) / (2 * self.table.n_rows)
+        return replace(draft, coefs=coefs), bool(_LEFT_BY_A_STEP * gain < own_error)
+
+    def one_pass(self, draft: Draft) -> Sums:
+        target = self.target
+        return over_all_rows(
+            self.table, draft.inputs, lambda block: sums_of(draft, target, block)[0], "Refitting on all rows"
+        )
+
+    def refitted(self, draft: Draft, most_passes: int, sums: Sums | None = None) -> Refitted:
+        """With the ``sums`` of a pass that has been made at the draft already, if any."""
+        if sums is None:
+            sums, most_passes = self.one_pass(draft), most_passes - 1
+        trial, is_settled = self.stepped(draft, sums)
+        for _ in range(most_passes):
+            if is_settled:
+                break
+            at_trial = self.one_pass(trial)
+            if at_trial.loss <= sums.loss:
+                draft, sums = trial, at_trial
+                trial, is_settled = self.stepped(draft, sums)
+            else:
+                trial = replace(draft, coefs=(draft.coefs + trial.coefs) / 2)
+        return Refitted(trial, sums)
+
+    def intercept_shifts(self, draft: Draft) -> Floats:
+        """How far a refitted draft's intercepts lie from those that would suit the sample."""
+        curved, ones = self.expansion(draft), np.ones((1, len(self.sample.table)))
+        return np.asarray(-newton_step(ones, np.zeros(1), curved, ones @ curved.gradient.T)[0])
