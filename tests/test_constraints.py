@@ -81,8 +81,8 @@ def test_the_sweep_finds_the_violations_of_a_free_model_and_products_survive_dir
 
 
 def test_directions_hold_after_the_refit_of_a_tall_table(monkeypatch):
-    monkeypatch.setattr(tuning, "search_rows", lambda levels: 400)
-    monkeypatch.setattr(tuning, "CLASS_ROWS", 100)
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 400)
+    monkeypatch.setattr(tuning, "RARE_ROWS", 10)
     X, y = wavy_table(1, 12_000)
     directions = {"wave": 1, "debt": -1, "opened": 1, "grade": 1}
     # These columns are kept, so they get terms by chance, whose signs all the rows would turn.

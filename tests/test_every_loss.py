@@ -31,8 +31,8 @@ def n_rows(request, monkeypatch):
     """A tall table is one that every step takes a sample of."""
     if request.param == "small":
         return 600
-    monkeypatch.setattr(tuning, "search_rows", lambda most_levels: 1000)
-    monkeypatch.setattr(tuning, "CLASS_ROWS", 100)
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(tuning, "RARE_ROWS", 10)
     for module, name in (formulas, "_SAMPLE_ROWS"), (cv_path, "_CALIBRATION_ROWS"), (binning, "_SAMPLE_ROWS"):
         monkeypatch.setattr(module, name, 1500)
     return 6000

@@ -16,6 +16,7 @@ LAYERS = [
     ["learning.fit", "learning.revise"],
     ["learning.assess"],
     ["learning.effects"],
+    ["learning.tall"],
     ["learning.finish"],
     ["learning.shorten"],
     ["learning.reference"],

@@ -176,8 +176,8 @@ def test_validation_in_time_sees_a_drift_that_folds_hide():
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
 def test_a_tall_table_gets_the_coefficients_of_all_its_rows(loss, monkeypatch):
-    monkeypatch.setattr(tuning, "search_rows", lambda most_levels: 1000)
-    monkeypatch.setattr(tuning, "CLASS_ROWS", 100)
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 1000)
+    monkeypatch.setattr(tuning, "RARE_ROWS", 10)
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (200_000, 2))
     model = AdaptiveRegressor(loss).fit(X, X @ [30, -20] + 500 + 20 * rng.standard_normal(200_000))

@@ -23,7 +23,7 @@ def test_each_fit_is_judged_on_later_rows_of_other_groups():
     days = rng.integers(40, size=500)
     groups = days // 3 * 10 + rng.integers(10, size=500)
     frame = pd.DataFrame({"day": days})
-    splits = list(ForwardSplits.of(Times.read("day", frame), "cv", 4).split(frame, None, groups))
+    splits = list(ForwardSplits.of(Times.of(frame), "cv", 4).split(frame, None, groups))
     assert len(splits) == 4
     for train, test in splits:
         assert days[train].max() < days[test].min()
@@ -102,8 +102,8 @@ def test_a_subgroup_is_measured_as_its_rows_alone_are():
 def test_held_out_rows_keep_their_subgroups(case, monkeypatch):
     """By the label itself, each subgroup has one class."""
     if case == "a tall table":
-        monkeypatch.setattr(tuning, "search_rows", lambda most_levels: 400)
-        monkeypatch.setattr(tuning, "CLASS_ROWS", 100)
+        monkeypatch.setattr(tuning, "SEARCH_ROWS", 400)
+        monkeypatch.setattr(tuning, "RARE_ROWS", 10)
     X, y = logistic_table(1200)
     model = linear(max_error=0.3 if case == "a certificate" else None).fit(X, y, by=pd.Series(y, name="ill"))
     table = model.performance_.subgroups

@@ -196,6 +196,7 @@ def _performance(saved: _SavedModel, model: object, rows: Labelled, options: dic
     from marginwise.cli.target_checks import refuse_bad_rows
     from marginwise.decisions.costs import Costs
     from marginwise.estimators import new_rows
+    from marginwise.estimators.arguments import Arguments
     from marginwise.metrics.measuring import Measurer
     from marginwise.metrics.predictions import Predictions
 
@@ -218,7 +219,8 @@ def _performance(saved: _SavedModel, model: object, rows: Labelled, options: dic
         proba = np.eye(classes.size)[labels]
     doubt, weights = 1 - proba[np.arange(labels.size), labels], sample_weights(facts.sample_weight, truth.size)
     predictions = Predictions(truth, proba, labels, decision.rejected, doubt, weights)
-    return new_rows.measure(measurer, predictions, rows.X, facts.groups, facts.time, facts.by, facts.weight_kind)
+    arguments = Arguments(rows.X, truth, weights, facts.groups, facts.time, facts.by)
+    return new_rows.measure(measurer, predictions, arguments, facts.weight_kind)
 
 
 def _measured(saved: _SavedModel, model: object, rows: Labelled, options: dict[str, float], *, as_json: bool) -> str:

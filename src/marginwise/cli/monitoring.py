@@ -44,6 +44,7 @@ class _LabelledSample:
     def comparison(self, file: ModelFile, kind: WeightKind) -> Comparison | None:
         if not self._pieces:
             return None
+        from marginwise.estimators.arguments import Arguments
         from marginwise.estimators.new_rows import measure, measurer_of
         from marginwise.metrics.predictions import Predictions
         from marginwise.report.classes import ClassSummary
@@ -55,9 +56,8 @@ class _LabelledSample:
         if self.limit < 1:
             warnings.warn(f"The measures are those of a random sample of {truth.size:,} labelled rows.", stacklevel=1)
         rows = Predictions.under(model.formula_.rule, truth, proba, weights, rejected=rejected)
-        found = measure(
-            measurer_of(model.formula_), rows, pd.DataFrame(index=range(truth.size)), None, None, None, kind
-        )
+        arguments = Arguments(pd.DataFrame(index=range(truth.size)), truth, weights)
+        found = measure(measurer_of(model.formula_), rows, arguments, kind)
         return Comparison(model.performance_, found, ClassSummary(model).measure_names)
 
 

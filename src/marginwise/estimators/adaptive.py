@@ -169,6 +169,11 @@ class AdaptiveClassifier(FormulaClassifier):
             raise ValueError("multiclass='ordinal' is the proportional odds model, which has the logistic loss.")
         super()._check_options()
 
+    def _needs_all_rows(self) -> str | None:
+        if self.reject_cost is not None and (self.loss == "hinge" or self.multiclass == "multi_hinge"):
+            return "the hinge loss and a reject_cost, since margins that are trained to reject need all rows at once"
+        return super()._needs_all_rows()
+
     def _options(self, given: Given) -> "Options":
         return replace(super()._options(given), dictionary=self.dictionary)
 

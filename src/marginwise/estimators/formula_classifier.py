@@ -13,25 +13,29 @@ from marginwise.decisions.costs import Costs
 from marginwise.decisions.policy import Policy
 from marginwise.decisions.rules import Decision
 from marginwise.estimators import new_rows
-from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.estimators.arguments import Arguments
+from marginwise.estimators.formula_estimator import FormulaEstimator, Task
 from marginwise.estimators.given import Given
+from marginwise.estimators.outputs import outputs_of
 from marginwise.formula import spreads
-from marginwise.formula.drift import Monitor
 from marginwise.learning.data.constraints import positive_class
 from marginwise.learning.data.rows import Rows
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.performance import Performance
+from marginwise.metrics.predictions import Predictions
 from marginwise.selection.plans import warn_of_lone_classes
 from marginwise.support.arrays import CostMatrix, Floats, Labels, RejectCost, Table
-from marginwise.support.checks import sample_weights
-from marginwise.tables.alignment import require_aligned
+from marginwise.support.warning import warn_caller
 from marginwise.tables.counts import WeightKind
+from marginwise.tables.dask_frames import lazy_on_dask
 from marginwise.tables.headers import Header
 from marginwise.tables.labels import class_order, encode_labels
 from marginwise.tables.subgroups import By, Values
 
 if TYPE_CHECKING:
+    from marginwise.learning.assess.classes import ClassFindings
+    from marginwise.learning.assess.results import Result
     from marginwise.learning.data.options import Options
     from marginwise.learning.targets.base import Target
 
@@ -77,34 +81,46 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
             With frequency weights a row counts as so many rows, and with sampling weights as one. "auto" takes whole
             numbers for frequencies if the rows are the cells of a cross-tabulation, and says what it took.
         """
-        from marginwise.learning.assess.classes import ClassAssessor
-        from marginwise.learning.fit import fit
+        findings = self._fit(Arguments(X, y, sample_weight, groups, time, by), weight_kind, has_yardstick=yardstick)
+        self._adopt_findings(findings)
+        return self
 
-        self._check_options()
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
-        header, frame = Header.of(X)
-        classes, labels = encode_labels(y, len(frame))
+    def _task(self, arguments: Arguments, weight_kind: WeightKind) -> Task:
+        from marginwise.learning.assess.classes import ClassAssessor
+
+        header, frame = Header.of(arguments.X)
+        classes, labels = encode_labels(arguments.y, len(frame))
         self._check_classes(classes)
-        given = Given.of(frame, labels, sample_weight, weight_kind, groups, time, by)
-        policy = Policy.of(self, classes, given.rows.weights, groups)
-        if time is not None and self.max_error is not None:
+        given = Given.of(frame, labels, arguments, weight_kind)
+        policy = Policy.of(self, classes, given.rows.weights, arguments.groups)
+        if arguments.time is not None and self.max_error is not None:
             raise ValueError("max_error cannot be combined with time: the promise needs rows that are all drawn alike.")
         positive = positive_class(self.pos_label, classes)
-        target = self._target(classes, policy.costs, positive, class_order(y, classes))
+        target = self._target(classes, policy.costs, positive, class_order(arguments.y, classes))
         options = self._class_options(given, target, policy, positive)
         warn_of_lone_classes(classes, *given.rows)
+        assessor = ClassAssessor(policy, positive, self.pos_label is not None, has_yardstick=False)
 
-        assessor = ClassAssessor(policy, positive, self.pos_label is not None, yardstick)
-        result = fit(given.examples(header), target, options, assessor)
-        self._adopt(given, result)
-        findings = result.findings
-        self.classes_, self.class_shares_ = classes, findings.class_shares
+        def read_targets(block: Arguments) -> Labels:
+            return encode_labels(block.y, len(block.y), classes)[1]
+
+        return Task(given, given.examples(header), target, options, assessor, read_targets)
+
+    def _needs_all_rows(self) -> str | None:
+        if self.max_error is not None:
+            return "max_error, since the certificate must know every copy of the rows that it sets aside"
+        return super()._needs_all_rows()
+
+    def _adopt(self, given: Given, result: "Result[object]") -> None:
+        super()._adopt(given, result)
         self.multiclass_, self.route_ = result.variant["multiclass"], result.variant["route"]
+
+    def _adopt_findings(self, findings: "ClassFindings") -> None:
+        self.classes_, self.class_shares_ = self.formula_.classes, findings.class_shares
         self.certificate_, self.yardstick_ = findings.certificate, findings.yardstick
         self._observe(findings.table, findings.rows)
         self.performance_: Performance = findings.performance
-        self._warn_of_common_positive(policy)
-        return self
+        self._warn_of_common_positive()
 
     def _check_classes(self, classes: Labels) -> None:
         """Refuse a target that this kind of model cannot serve."""
@@ -129,14 +145,13 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         constraints = options.constraints if positive else options.constraints.reversed()
         return replace(options, constraints=constraints, policy=policy)
 
-    def _warn_of_common_positive(self, policy: Policy) -> None:
-        point = policy.operating_point
+    def _warn_of_common_positive(self) -> None:
+        point = "min_sensitivity" if self.min_sensitivity else "min_specificity" if self.min_specificity else None
         if point and self.pos_label is None and self.formula_.adverse == 0:
             rare, common = self.classes_.tolist()
-            warnings.warn(
-                f"min_{point.measure} takes {common!r}, the more common class, to be the positive one. If it is "
-                f"{rare!r} that must be found, name it with pos_label (--positive).",
-                stacklevel=3,
+            warn_caller(
+                f"{point} takes {common!r}, the more common class, to be the positive one. If it is "
+                f"{rare!r} that must be found, name it with pos_label (--positive)."
             )
 
     def _measurer(self) -> Measurer:
@@ -170,6 +185,7 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         """The logarithms of `predict_proba`, which stay finite where a probability underflows."""
         return self._fitted_formula().predict_log_proba(X)
 
+    @lazy_on_dask
     def decision_function(self, X: Table) -> Floats:
         """The log-odds of the second class, whatever ``pos_label`` is; with more classes, log probabilities."""
         log_proba = self.predict_log_proba(X)
@@ -203,14 +219,16 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         ``groups`` widen the intervals, and ``time`` and ``by`` break the measures down. They are as in `fit`.
         """
         formula = self._fitted_formula()
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
-        table = formula.read(X)
-        truth = new_rows.class_places(y, self.classes_, len(table))
-        frame = new_rows.frame_of(formula, X, truth.size, sample_weight, time, by)
-        rows = new_rows.predictions_of(
-            formula, formula.outcome_of(table), truth, sample_weights(sample_weight, len(table))
-        )
-        return new_rows.measure(self._measurer(), rows, frame, groups, time, by, weight_kind)
+
+        def outcome_of(table: Floats) -> Floats:
+            proba, decision = formula.outcome_of(table)
+            assert proba is not None
+            return np.column_stack([proba, decision.rejected])
+
+        outcome, arguments = outputs_of(formula, Arguments(X, y, sample_weight, groups, time, by), outcome_of)
+        truth = new_rows.class_places(arguments.y, self.classes_, len(outcome))
+        rows = Predictions.under(formula.rule, truth, outcome[:, :-1], np.ones(truth.size), rejected=outcome[:, -1] > 0)
+        return new_rows.measure(self._measurer(), rows, arguments, weight_kind)
 
     def monitor(
         self,
@@ -230,16 +248,9 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
             shares of the rows, each beside its ``_expected`` value. With ``y``, the row of the score has each
             measure and its ``_expected`` value too.
         """
-        formula = self._fitted_formula()
-        monitor = Monitor(formula, self.baseline_)
-        require_aligned(X, y=y, sample_weight=sample_weight)
-        table = formula.read(X)
-        truth = np.zeros(len(table)) if y is None else new_rows.class_places(y, self.classes_, len(table))
-        given = new_rows.given_rows(
-            new_rows.frame_of(formula, X, len(table), sample_weight), truth, sample_weight, weight_kind
-        )
-        outcome = monitor.add(given.observations.repeat(table), given.rows.weights)
+        drift = new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, y, sample_weight), weight_kind)
         if y is None:
-            return monitor.table()
-        rows = new_rows.predictions_of(formula, outcome, *given.rows)
-        return new_rows.with_measures(monitor.table(), self._measurer().performance(rows), self.performance_)
+            return drift
+        with warnings.catch_warnings(action="ignore"):  # They have just been given.
+            found = self.evaluate(X, y, sample_weight, weight_kind=weight_kind)
+        return new_rows.with_measures(drift, found, self.performance_)

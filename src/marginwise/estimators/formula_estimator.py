@@ -1,10 +1,10 @@
 """What every estimator that learns a short formula from a raw table shares, whatever its target."""
 
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -13,23 +13,43 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from marginwise.estimators.arguments import Arguments
 from marginwise.estimators.given import Given
 from marginwise.estimators.importances import formula_importances
+from marginwise.estimators.partitioned import FirstLook, in_partitions, is_partitioned, naming_rows_by
 from marginwise.formula import Formula
 from marginwise.formula.drift import Baseline
 from marginwise.learning.data.constraints import Name, NamedConstraints
+from marginwise.learning.data.rows import Examples
 from marginwise.selection.periods import ForwardSplits
 from marginwise.selection.plans import Method
-from marginwise.support.arrays import Floats, Folds, Seed, Table
+from marginwise.support.arrays import Floats, Folds, Labels, Seed, Table
 from marginwise.support.checks import require_columns, require_count
-from marginwise.tables.headers import record_header
+from marginwise.support.warning import warn_caller
+from marginwise.tables.backends import is_dask
+from marginwise.tables.counts import WeightKind
+from marginwise.tables.headers import Header, record_header
 
 if TYPE_CHECKING:
-    from marginwise.learning.assess.results import Result
+    from marginwise.learning.assess.results import Assessor, Result
     from marginwise.learning.data.options import Options
+    from marginwise.learning.data.tall import TallTable
+    from marginwise.learning.targets.base import Target
     from marginwise.metrics.performance import Performance
     from marginwise.metrics.regression import RegressionPerformance
     from marginwise.metrics.survival import SurvivalPerformance
+
+
+class Task(NamedTuple):
+    """What an estimator makes of its arguments and its parameters, for the fit."""
+
+    given: Given
+    examples: Examples
+    target: "Target"
+    options: "Options"
+    assessor: "Assessor[Any]"
+    #: From the arguments for other rows of the same table, their targets in the form that the ``examples`` have.
+    read_targets: Callable[[Arguments], Labels]
 
 
 class FormulaEstimator(BaseEstimator, ABC):
@@ -79,12 +99,57 @@ class FormulaEstimator(BaseEstimator, ABC):
             random_state=self.random_state,
         )
 
+    def _needs_all_rows(self) -> str | None:
+        """A parameter that cannot work on partitions, and why."""
+        if self.max_terms is None:
+            return "max_terms=None, since the l1 fit as it is has all rows in one problem"
+        if not isinstance(self.cv, Integral):
+            return "a cv other than a number of folds, since its splits list all rows"
+        return None
+
+    @abstractmethod
+    def _task(self, arguments: Arguments, weight_kind: WeightKind) -> Task:
+        """For arguments in memory. It refuses what cannot be learned from."""
+
+    def _task_in_partitions(self, arguments: Arguments, weight_kind: WeightKind) -> tuple[Task, "Examples | TallTable"]:
+        reason = self._needs_all_rows()
+        if weight_kind == "frequency":
+            reason = "weight_kind='frequency', since the counts are expanded into rows"
+        if reason:
+            raise ValueError(f"A table in partitions cannot be fitted with {reason}. Pass it whole, or a sample.")
+        if arguments.time is not None:
+            ForwardSplits.n_periods(self.selection, self.cv)
+        if is_dask(arguments.X):  # A wrong name should not cost a pass.
+            names = Header.of(cast(Any, arguments.X)._meta_nonempty)[1]
+            NamedConstraints.of(names, self.monotone, self.keep, None)
+            require_columns("allow", self.allow, names.columns)
+        look = FirstLook.at(in_partitions(arguments, self.n_jobs))
+        with naming_rows_by(look.places):
+            task = self._task(look.arguments, weight_kind)
+        return task, task.examples if look.table is None else look.table_like(task.examples, task.read_targets)
+
+    def _fit(self, arguments: Arguments, weight_kind: WeightKind, **extras: bool) -> Any:
+        """It adopts what all formula estimators have, and returns the assessor's findings. ``extras`` go to that."""
+        from marginwise.learning.fit import fit
+
+        self._check_options()
+        if is_partitioned(arguments.X):
+            task, data = self._task_in_partitions(arguments, weight_kind)
+        else:
+            arguments.require_aligned()
+            task = self._task(arguments, weight_kind)
+            data = task.examples
+        result = fit(data, task.target, task.options, replace(cast(Any, task.assessor), **extras))
+        self._adopt(task.given, result)
+        return result.findings
+
     def _adopt(self, given: Given, result: "Result[object]") -> None:
         record_header(self, result.formula.header)
+        self.n_samples_: int | None = result.n_rows
         self.formula_, self.baseline_, self.spreads_ = result.formula, result.baseline, result.spreads
         self.left_out_, self.notes_ = result.left_out, given.observations.notes + result.notes
         for note in self.notes_:
-            warnings.warn(note, stacklevel=3)
+            warn_caller(note)
         self.dictionary_, self.alpha_, self.gap_ = result.dictionary, result.alpha, result.gap
         self.frontier_: pd.DataFrame | None = result.frontier
         self.cv_results_, self.coef_path_, self.stability_ = result.candidates, result.path, result.stability

@@ -6,12 +6,13 @@ from typing import Self
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from marginwise.estimators.arguments import Arguments
 from marginwise.learning.data.rows import Examples, Rows
 from marginwise.support.arrays import Labels
 from marginwise.support.checks import sample_weights
 from marginwise.tables.counts import Observations, WeightKind
 from marginwise.tables.headers import Header
-from marginwise.tables.subgroups import By, Subgroups, Values, by_values, read_subgroups, time_values
+from marginwise.tables.subgroups import Subgroups, by_values, read_subgroups, time_values
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,9 @@ class Given:
     observations: Observations
 
     @classmethod
-    def of(
-        cls,
-        frame: pd.DataFrame,
-        y: Labels,
-        sample_weight: ArrayLike | None,
-        weight_kind: WeightKind,
-        groups: ArrayLike | None = None,
-        time: Values | None = None,
-        by: By | None = None,
-    ) -> Self:
+    def of(cls, frame: pd.DataFrame, y: Labels, arguments: Arguments, weight_kind: WeightKind) -> Self:
+        """``frame`` and ``y`` are those of the ``arguments``, once they have been read."""
+        _, _, sample_weight, groups, time, by, _ = arguments
         observations = Observations.of(frame, y, sample_weights(sample_weight, len(frame)), weight_kind)
         repeat, weights = observations.repeat, observations.weights
         frame = repeat(frame)

@@ -1,25 +1,30 @@
 """A fitted formula on new rows: measuring it, and watching for drift."""
 
+from collections import Counter
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from marginwise.estimators.arguments import Arguments
 from marginwise.estimators.given import Given
+from marginwise.estimators.outputs import outputs_of
+from marginwise.estimators.partitioned import as_examples, in_partitions, is_partitioned, naming_the_partition
 from marginwise.formula import Formula, Logit, Points
 from marginwise.formula.drift import SCORE, Baseline, Monitor
-from marginwise.formula.encoded import Outcome
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.performance import Performance
 from marginwise.metrics.predictions import Predictions
 from marginwise.selection.plans import unit_numbers
-from marginwise.support.arrays import Floats, Ints, Labels, Table
+from marginwise.support.arrays import Ints, Labels
 from marginwise.support.warning import warn_caller
 from marginwise.tables.counts import WeightKind
+from marginwise.tables.frames import encode
 from marginwise.tables.labels import label_array
-from marginwise.tables.subgroups import By, Subgroups, Times, Values
+from marginwise.tables.subgroups import Subgroups, Times
+from marginwise.tables.surprises import surprise_note, surprises
 
 #: New rows are cut into this many periods.
 _PERIODS = 5
@@ -42,28 +47,9 @@ def class_places(y: ArrayLike, classes: Labels, n_rows: int) -> Ints:
     return truth
 
 
-def predictions_of(formula: Formula, outcome: Outcome, truth: Ints, weights: Floats) -> Predictions:
-    assert outcome.proba is not None
-    return Predictions.under(formula.rule, truth, outcome.proba, weights, rejected=outcome.decision.rejected)
-
-
-def frame_of(formula: Formula, X: Table, n_rows: int, *uses: object) -> pd.DataFrame:
-    """The columns that ``time`` and ``by`` may name, and that show what weights are. With no such use, none is read."""
-    is_used = any(use is not None for use in uses)
-    return formula.header.match(X, formula.input_names) if is_used else pd.DataFrame(index=range(n_rows))
-
-
-def given_rows(
-    frame: pd.DataFrame,
-    y: Labels,
-    sample_weight: ArrayLike | None,
-    weight_kind: WeightKind,
-    groups: ArrayLike | None = None,
-    time: Values | None = None,
-    by: By | None = None,
-) -> Given:
-    """With a warning if the weights are taken as counts unasked."""
-    given = Given.of(frame, y, sample_weight, weight_kind, groups, time, by)
+def given_rows(arguments: Arguments, y: Labels, weight_kind: WeightKind) -> Given:
+    """For the arguments of `Outputs`. It warns if the weights are taken as counts unasked."""
+    given = Given.of(cast(pd.DataFrame, arguments.X), y, arguments, weight_kind)
     for note in given.observations.notes if given.observations.rows is not None else []:
         warn_caller(note)
     return given
@@ -73,17 +59,9 @@ def periods_of(given: Given) -> Subgroups | None:
     return None if given.time is None else Times.of(given.time).periods(np.arange(1, _PERIODS) / _PERIODS)
 
 
-def measure(
-    measurer: Measurer,
-    rows: Predictions,
-    frame: pd.DataFrame,
-    groups: ArrayLike | None,
-    time: Values | None,
-    by: By | None,
-    weight_kind: WeightKind = "auto",
-) -> Performance:
-    """``frame`` is that of `frame_of`."""
-    given = given_rows(frame, rows.truth, rows.weights, weight_kind, groups, time, by)
+def measure(measurer: Measurer, rows: Predictions, arguments: Arguments, weight_kind: WeightKind) -> Performance:
+    """The ``arguments`` have the rows' weights."""
+    given = given_rows(arguments, rows.truth, weight_kind)
     repeated = {name: given.observations.repeat(part) for name, part in vars(rows).items()}
     rows = replace(Predictions(**repeated), weights=given.rows.weights)
     if given.groups is not None:
@@ -91,13 +69,33 @@ def measure(
     return measurer.performance(rows, given.subgroups, periods_of(given))
 
 
+class _Watched(NamedTuple):
+    monitor: Monitor
+    unseen: Counter[str]
+
+
 def drift_of(
-    formula: Formula, baseline: Baseline | None, X: Table, sample_weight: ArrayLike | None, weight_kind: WeightKind
+    formula: Formula, baseline: Baseline | None, arguments: Arguments, weight_kind: WeightKind
 ) -> pd.DataFrame:
-    """The table of a `Monitor`, for rows with no target."""
-    monitor, table = Monitor(formula, baseline), formula.read(X)
-    given = Given.of(pd.DataFrame(index=range(len(table))), np.zeros(len(table)), sample_weight, weight_kind)
-    monitor.add(given.observations.repeat(table), given.rows.weights)
+    """The table of a `Monitor`. Any y holds classes, and only helps to tell what kind the weights are."""
+    monitor = Monitor(formula, baseline)
+    if not is_partitioned(arguments.X):
+        table, arguments = outputs_of(formula, arguments, lambda table: table)
+        y = np.zeros(len(table)) if arguments.y is None else class_places(arguments.y, formula.classes, len(table))
+        given = given_rows(arguments, y, weight_kind)
+        monitor.add(given.observations.repeat(table), given.rows.weights)
+        return monitor.table()
+
+    def watched(block: Arguments) -> _Watched:
+        own, table = Monitor(formula, baseline), encode(formula.header.match(block.X, names), formula.inputs)
+        own.add(table, as_examples(block._replace(y=None)).rows.weights, are_counts=weight_kind == "frequency")
+        return _Watched(own, surprises(table, formula.inputs))
+
+    names, blocks = formula.input_names, in_partitions(arguments, -1)
+    each = blocks.through(lambda at, own: naming_the_partition(at, own, watched))
+    monitor, unseen = each.sum(lambda own: own, "Counting the rows")
+    if unseen:
+        warn_caller(surprise_note(unseen))
     return monitor.table()
 
 

@@ -5,14 +5,17 @@ from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from marginwise.estimators import new_rows
-from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.estimators.arguments import Arguments
+from marginwise.estimators.formula_estimator import FormulaEstimator, Task
 from marginwise.estimators.given import Given
+from marginwise.estimators.outputs import outputs_of
 from marginwise.formula import Log
 from marginwise.learning.data.constraints import Name
 from marginwise.learning.data.rows import Rows
@@ -32,6 +35,7 @@ from marginwise.tables.counts import WeightKind
 from marginwise.tables.exposures import rate_target, read_exposures
 from marginwise.tables.headers import Header
 from marginwise.tables.labels import numeric_target, require_variation
+from marginwise.tables.precision import as_doubles
 from marginwise.tables.subgroups import By, Values
 
 if TYPE_CHECKING:
@@ -175,23 +179,30 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         With an ``exposure``, such as the years for which each policy ran, ``y`` is the total over it and the formula
         gives the rate per unit. It may be the name of a column, which is then no input.
         """
-        from marginwise.learning.fit import fit
+        self._adopt_findings(self._fit(Arguments(X, y, sample_weight, groups, time, by, exposure), weight_kind))
+        return self
 
-        self._check_options()
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by, exposure=exposure)
-        header, frame = Header.of(X)
+    def _task(self, arguments: Arguments, weight_kind: WeightKind) -> Task:
+        (header, frame), y, exposure = Header.of(arguments.X), arguments.y, arguments.exposure
         targets = self._checked_y(frame, y, exposure, len(frame))
         if isinstance(exposure, str):
             frame = frame.drop(columns=exposure)
-        given = Given.of(frame, targets, sample_weight, weight_kind, groups, time, by)
-        name = _name_of(y, "y")
+        given, name = Given.of(frame, targets, arguments, weight_kind), _name_of(y, "y")
         self._require_learnable(targets, given.rows, name)
         options = replace(self._options(given), dictionary=self.dictionary)
         target = self._target(name, None if exposure is None else _name_of(exposure, "exposure"))
-        result = fit(given.examples(header), target, options, self._assessor())
-        self._adopt(given, result)
-        self.performance_: RegressionPerformance = result.findings
-        return self
+        power = self.variance_power
+
+        def read_targets(block: Arguments) -> Labels:
+            numbers = np.ravel(as_doubles(np.asarray(block.y))).astype(np.float64)
+            return (
+                rate_target(numbers, read_exposures(block.exposure, block.X, numbers.size), power) if power else numbers
+            )
+
+        return Task(given, given.examples(header), target, options, self._assessor(), read_targets)
+
+    def _adopt_findings(self, findings: RegressionPerformance) -> None:
+        self.performance_: RegressionPerformance = findings
 
     def _require_learnable(self, targets: Labels, rows: Rows, name: str) -> None:
         used = rows.y[rows.weights > 0]
@@ -265,12 +276,13 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
     ) -> RegressionPerformance:
         """Measure the model on new rows. ``groups`` widen the intervals, and ``time`` and ``by`` break it down."""
         formula, exposure = self._fitted_formula(), self._exposure_to_measure(X, exposure)
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by, exposure=exposure)
-        predictions = formula.predict(X)
-        frame = new_rows.frame_of(formula, X, predictions.size, sample_weight, time, by)
-        targets = self._checked_y(X, y, exposure, len(frame))
-        given = new_rows.given_rows(frame, targets, sample_weight, weight_kind, groups, time, by)
-        predictions, (targets, weights) = given.observations.repeat(predictions), given.rows
+        arguments = Arguments(X, y, sample_weight, groups, time, by, exposure)
+        outputs, arguments = outputs_of(
+            formula, arguments, lambda table: formula.outcome_of(table).decision.label[:, None]
+        )
+        targets = self._checked_y(arguments.X, arguments.y, arguments.exposure, len(outputs))
+        given = new_rows.given_rows(arguments, targets, weight_kind)
+        predictions, (targets, weights) = given.observations.repeat(outputs[:, 0]), given.rows
         units, periods = unit_numbers(given.groups, targets.size), new_rows.periods_of(given)
         if power := self.variance_power:
             rated = Rated(targets["total"], targets["exposure"], predictions, weights, units)
@@ -297,7 +309,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         self, X: Table, sample_weight: ArrayLike | None = None, *, weight_kind: WeightKind = "auto"
     ) -> pd.DataFrame:
         """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
-        return new_rows.drift_of(self._fitted_formula(), self.baseline_, X, sample_weight, weight_kind)
+        return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

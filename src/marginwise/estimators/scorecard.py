@@ -17,6 +17,7 @@ from marginwise.learning.data.rows import Rows
 from marginwise.selection.plans import Method
 from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
 from marginwise.support.checks import require_count, require_number
+from marginwise.tables.dask_frames import lazy_on_dask
 
 if TYPE_CHECKING:
     from marginwise.learning.data.options import Options
@@ -145,6 +146,7 @@ class ScorecardClassifier(FormulaClassifier):
         card = Card(self.formula_)
         self.table_, self.risks_ = card.tables_with(*card.observe(table, *rows))
 
+    @lazy_on_dask
     def points(self, X: Table) -> Ints:
         """Each row's total."""
         return self.scores(X).to_numpy()[:, 0].astype(np.int64)

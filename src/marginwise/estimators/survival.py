@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from marginwise.estimators import new_rows
-from marginwise.estimators.formula_estimator import FormulaEstimator
+from marginwise.estimators.arguments import Arguments
+from marginwise.estimators.formula_estimator import FormulaEstimator, Task
 from marginwise.estimators.given import Given
+from marginwise.estimators.outputs import outputs_of
 from marginwise.formula import Hazards
 from marginwise.formula.card_text import card_text
 from marginwise.formula.cards import MOST_POINTS, Card
@@ -27,10 +29,12 @@ from marginwise.support.checks import require_choice, require_count, require_num
 from marginwise.tables.alignment import require_aligned
 from marginwise.tables.censored import require_events, require_followed_up, survival_target, two_parts
 from marginwise.tables.counts import WeightKind
+from marginwise.tables.dask_frames import lazy_on_dask
 from marginwise.tables.headers import Header
 from marginwise.tables.subgroups import By, Values
 
 if TYPE_CHECKING:
+    from marginwise.learning.assess.survival import SurvivalFindings
     from marginwise.learning.data.options import Options
 
 
@@ -151,23 +155,31 @@ class AdaptiveSurvival(FormulaEstimator):
         weight_kind: WeightKind = "auto",
     ) -> Self:
         """Fit on a data frame or an array. See `AdaptiveClassifier.fit`: ``time`` is when each follow-up began."""
+        self._adopt_findings(self._fit(Arguments(X, y, sample_weight, groups, time, by), weight_kind))
+        return self
+
+    def _task(self, arguments: Arguments, weight_kind: WeightKind) -> Task:
         from marginwise.learning.assess.survival import SurvivalAssessor
-        from marginwise.learning.fit import fit
         from marginwise.learning.targets.survival import SurvivalTarget
 
-        self._check_options()
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
-        header, frame = Header.of(X)
-        given = Given.of(frame, self._checked_y(y, len(frame)), sample_weight, weight_kind, groups, time, by)
-        event, duration = two_parts(y)
+        header, frame = Header.of(arguments.X)
+        given = Given.of(frame, self._checked_y(arguments.y, len(frame)), arguments, weight_kind)
+        event, duration = two_parts(arguments.y)
         _refuse_target_as_input(frame, event, duration)
         self._require_learnable(given.rows, str(event.name))
         target = SurvivalTarget(str(event.name), str(duration.name), self.horizon and float(self.horizon))
-        result = fit(given.examples(header), target, self._options(given), SurvivalAssessor())
-        self._adopt(given, result)
-        self._observe(result.findings.table, result.findings.rows)
-        self.performance_: SurvivalPerformance = result.findings.performance
-        return self
+        marks_an_event = 1 if self.pos_label is None else self.pos_label
+
+        def read_targets(block: Arguments) -> Labels:
+            """A block may have no event."""
+            event, duration = two_parts(block.y)
+            return survival_target(pd.concat([event == marks_an_event, duration], axis=1), len(event))
+
+        return Task(given, given.examples(header), target, self._options(given), SurvivalAssessor(), read_targets)
+
+    def _adopt_findings(self, findings: "SurvivalFindings") -> None:
+        self._observe(findings.table, findings.rows)
+        self.performance_: SurvivalPerformance = findings.performance
 
     def _require_learnable(self, rows: Rows, name: str) -> None:
         y = rows.y[rows.weights > 0]
@@ -212,6 +224,7 @@ class AdaptiveSurvival(FormulaEstimator):
         """(n_samples, n_times): the probability of the event by each of the ``times``, or else by the horizon."""
         return self._fitted_formula().predict_risk(X, times)
 
+    @lazy_on_dask
     def points(self, X: Table) -> Ints:
         """Each row's total on a card."""
         if not self._fitted_formula().is_card:
@@ -239,10 +252,9 @@ class AdaptiveSurvival(FormulaEstimator):
         """Measure the model on new rows, at its own horizon or another. The rest is as in `fit`."""
         formula = self._fitted_formula()
         require_number("horizon", horizon, positive=True, optional=True)
-        require_aligned(X, y=y, sample_weight=sample_weight, groups=groups, time=time, by=by)
-        table = formula.read(X)
-        frame = new_rows.frame_of(formula, X, len(table), sample_weight, time, by)
-        given = new_rows.given_rows(frame, self._checked_y(y, len(table)), sample_weight, weight_kind, groups, time, by)
+        # The check of proportional hazards is made for each input, so those are the outputs here.
+        table, arguments = outputs_of(formula, Arguments(X, y, sample_weight, groups, time, by), lambda table: table)
+        given = new_rows.given_rows(arguments, self._checked_y(arguments.y, len(table)), weight_kind)
         table, horizon = given.observations.repeat(table), float(horizon or self.horizon_)
         counted = given.rows.y[given.rows.weights > 0]
         if not counted["event"].any():
@@ -264,7 +276,7 @@ class AdaptiveSurvival(FormulaEstimator):
         self, X: Table, sample_weight: ArrayLike | None = None, *, weight_kind: WeightKind = "auto"
     ) -> pd.DataFrame:
         """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
-        return new_rows.drift_of(self._fitted_formula(), self.baseline_, X, sample_weight, weight_kind)
+        return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """Whether new rows are like the training rows: coarse counts of both, and the population stability index."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
@@ -166,6 +167,14 @@ class Monitor:
         self._squared_weight += float(weights.sum() if are_counts else weights @ weights)
         self.n_rows += int(weights.sum()) if are_counts else len(table)
         return outcome
+
+    def __add__(self, other: "Monitor") -> "Monitor":
+        """With the rows of both."""
+        total = copy(self)
+        total._counts = [own + others for own, others in zip(self._counts, other._counts, strict=True)]
+        for name in ("n_rows", "_unusual", "_weight", "_squared_weight", "_with_gaps", "_rejected"):
+            setattr(total, name, getattr(self, name) + getattr(other, name))
+        return total
 
     def _index(self, at: int) -> tuple[float, float]:
         """A histogram's index, and the level that chance alone seldom exceeds."""

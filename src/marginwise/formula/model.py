@@ -16,6 +16,7 @@ from marginwise.formula.text import formula_text
 from marginwise.support.arrays import Floats, Labels, Table
 from marginwise.support.checks import require_count
 from marginwise.tables.columns import Column
+from marginwise.tables.dask_frames import lazy_on_dask
 from marginwise.tables.exposures import read_exposures
 from marginwise.tables.frames import encode
 from marginwise.tables.single_row import encode_row
@@ -86,22 +87,27 @@ class Formula(EncodedFormula):
         }
         return pd.DataFrame(table).sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
+    @lazy_on_dask
     def scores(self, X: Rows) -> pd.DataFrame:
         """The sums of the terms, one column for each score."""
         return pd.DataFrame(self.scores_of(self.read(X)).T, _row_index(X), self.score_names)
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Rows) -> Floats:
         """The logarithms of `predict_proba`."""
         return self.link.log_proba(self.scores_of(self.read(X))).T
 
+    @lazy_on_dask
     def predict_proba(self, X: Rows) -> Floats:
         """Class probabilities, (n_samples, n_classes)."""
         return np.exp(self.predict_log_proba(X))
 
+    @lazy_on_dask
     def decide(self, X: Rows) -> Decision:
         """For each row: the ``label``, whether it is ``rejected`` or ``unusual``, and the label's ``expected_cost``."""
         return self.outcome_of(self.read(X)).decision
 
+    @lazy_on_dask
     def predict(self, X: Rows, *, exposure: ArrayLike | str | None = None) -> Labels:
         """The number, or the class of least expected cost. It never abstains.
 
@@ -115,6 +121,7 @@ class Formula(EncodedFormula):
             X = pd.DataFrame([X])
         return np.asarray(predictions * read_exposures(exposure, X, predictions.size))
 
+    @lazy_on_dask
     def predict_risk(self, X: Rows, times: ArrayLike | None = None) -> Floats:
         """(n_samples, n_times): the probability of the event by each of the ``times``, or else by the horizon."""
         self.check_request(times=())
@@ -130,6 +137,7 @@ class Formula(EncodedFormula):
         if times is not None and not isinstance(self.link, Hazards):
             raise ValueError("Only the formula of an AdaptiveSurvival gives the risk by a time.")
 
+    @lazy_on_dask
     def predict_interval(self, X: Rows, coverage: float = 0.9, *, exposure: ArrayLike | str | None = None) -> Floats:
         """(n_samples, 2): the ends of an interval that holds the numeric target in this share of new rows.
 
@@ -144,6 +152,7 @@ class Formula(EncodedFormula):
         assert isinstance(self.link, NumericLink)
         return self.link.around(predictions, coverage)
 
+    @lazy_on_dask
     def explain(self, X: Rows, *, centered: bool = False) -> pd.DataFrame:
         """Each input's share of each row's score, and last the ``(intercept)``.
 

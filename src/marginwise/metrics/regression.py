@@ -12,7 +12,7 @@ from marginwise.metrics.estimates import TAILS, Estimate, proportion
 from marginwise.metrics.performance import as_cells
 from marginwise.support.arrays import Floats, Ints, Mask, sum_by, trial_count
 from marginwise.support.measure_names import REGRESSION_MEASURES
-from marginwise.tables.disclosure import round_quantiles
+from marginwise.tables.disclosure import round_quantiles, unweighted_levels
 from marginwise.tables.subgroups import Subgroups
 
 NumericLoss = Literal["squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"]
@@ -130,7 +130,9 @@ def _calibration(rows: Predicted) -> Floats:
     lines = []
     for band in map(rows.take, np.array_split(order, int(np.clip(order.size // _BAND_ROWS, 1, _MOST_BANDS)))):
         means = np.average([band.predictions, band.targets], axis=1, weights=band.weights)
-        lines.append([*means, *round_quantiles(np.sort(band.targets), np.array([0.05, 0.95]))])
+        by_target = band.take(band.targets.argsort())
+        levels = unweighted_levels(np.array([0.05, 0.95]), by_target.weights)
+        lines.append([*means, *round_quantiles(by_target.targets, levels)])
     return np.array(lines)
 
 

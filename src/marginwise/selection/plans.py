@@ -149,10 +149,14 @@ def unit_numbers(groups: ArrayLike | None, n_rows: int) -> Ints:
     groups = np.asarray(groups)
     if groups.shape != (n_rows,):
         raise ValueError(f"groups must have one entry for each of the {n_rows} rows; got shape {groups.shape}.")
-    units = pd.factorize(groups, sort=True)[0].astype(np.int64)
-    if units.min() < 0:
-        raise ValueError(f"groups has a gap in row {units.argmin()}.")
-    return units
+    require_all_groups(groups)
+    return pd.factorize(groups, sort=True)[0].astype(np.int64)
+
+
+def require_all_groups(groups: ArrayLike) -> None:
+    is_missing = pd.isna(np.asarray(groups))
+    if is_missing.any():
+        raise ValueError(f"groups has a missing value in row {is_missing.argmax()}.")
 
 
 def _kept_together(draws: list[Draw], units: Ints) -> list[Draw]:

@@ -9,7 +9,7 @@ from msgspec import field
 
 from marginwise.decisions.schemes import SchemeKind
 from marginwise.formula.cards import Card
-from marginwise.storage.entries import Finite, Number, Share, require_places, require_size
+from marginwise.storage.entries import Count, Finite, Number, Share, require_places, require_size
 from marginwise.storage.formula_entry import FormulaEntry
 from marginwise.storage.input_entries import BaselineEntry, SpreadEntry
 from marginwise.storage.link_entries import HazardsEntry, MarginsEntry, NumericLinkEntry, PointsEntry
@@ -83,6 +83,7 @@ class FitState(State):
     reference: ReferenceEntry
     baseline: BaselineEntry | None
     spreads: list[SpreadEntry]
+    n_samples: Count | None
 
     @classmethod
     def of(cls, source: Any, **given: Any) -> Self:

@@ -88,6 +88,12 @@ def _add_class_order(content: Json) -> None:
 
 
 #: Each changes the content in place.
+def _add_n_samples(content: Json) -> None:
+    for entry in _entries(content):
+        if "fold_shares" in entry:
+            entry["n_samples"] = None
+
+
 _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_encoding_and_sheet,
     _add_score_origin,
@@ -98,6 +104,7 @@ _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_score_bound,
     _add_rates,
     _add_class_order,
+    _add_n_samples,
 )
 
 

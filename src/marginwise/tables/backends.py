@@ -43,10 +43,16 @@ def _from_polars(series: "polars.Series") -> Labels | ExtensionArray:
     return series.to_numpy()
 
 
+def is_dask(values: object) -> bool:
+    return hasattr(values, "__dask_graph__")
+
+
 def as_pandas(X: object) -> pd.DataFrame | None:
     """None if X is no data frame of any library."""
     if isinstance(X, pd.DataFrame):
         return X
+    if is_dask(X):
+        raise TypeError("This takes no Dask frame, since it would have to gather it. Pass X.compute(), or a sample.")
     library = type(X).__module__.partition(".")[0]
     if library == "polars" and hasattr(X, "collect"):
         raise TypeError("X is a lazy frame. Pass X.collect().")

@@ -45,6 +45,8 @@ def stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     differing = [name for name, own in dtypes.items() if any(dtype != own.iloc[0] for dtype in own)]
     whole = pd.concat([frame.drop(columns=differing) for frame in frames])
     for name in differing:
-        whole.insert(first.columns.tolist().index(name), name, _stacked_column([frame[name] for frame in frames]).array)
+        whole.insert(
+            first.columns.tolist().index(str(name)), name, _stacked_column([frame[name] for frame in frames]).array
+        )
     whole.attrs = first.attrs
     return whole

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from marginwise.formula import Formula
@@ -34,6 +35,7 @@ class Assessor(Protocol[Findings]):
 class Result(Generic[Findings]):
     formula: Formula
     findings: Findings
+    n_rows: int  # of positive weight, that it was fitted on
     baseline: Baseline
     spreads: dict[str, Spread]
     stability: pd.Series
@@ -53,10 +55,12 @@ def assess(candidates: Candidates, finished: Finished, assessor: Assessor[Findin
     validation = validate(candidates, finished)
     formula, findings, reject_rate = assessor.verdict(validation)
     training, frontier = validation.training, finished.frontier
+    origin = training.examples.origin
     point = None if frontier.at is None else frontier.path.points[frontier.at]
     return Result(
         formula=formula,
         findings=findings,
+        n_rows=int(np.count_nonzero(training.rows.weights)) if origin is None else origin.n_rows,
         baseline=Baseline.of(formula, finished.table, training.examples.rows.weights, reject_rate),
         spreads=effect_spreads(finished),
         stability=tables.stability(finished),

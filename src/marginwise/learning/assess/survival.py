@@ -1,6 +1,5 @@
 """A survival model's measures."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +11,6 @@ from marginwise.learning.data.rows import Rows
 from marginwise.learning.data.survival_rows import contributions_of, survival_rows
 from marginwise.metrics.survival import SurvivalPerformance, survival_performance
 from marginwise.support.arrays import Floats
-from marginwise.tables.subgroups import Subgroups
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,6 @@ class SurvivalFindings:
 
 @dataclass(frozen=True)
 class SurvivalAssessor:
-
     def verdict(self, validation: Validation) -> Verdict[SurvivalFindings]:
         """Whether hazards are proportional is a question about the final formula, and is asked of its columns."""
         training, finished, held_out = validation.training, validation.finished, validation.held_out

@@ -1,7 +1,7 @@
 """The first pass over a tall table: how often each value comes, from which follows which rows are rare."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from marginwise.learning import tuning
 from marginwise.learning.data.rows import Examples
-from marginwise.support.arrays import Floats, Labels
+from marginwise.support.arrays import Floats
 from marginwise.tables.disclosure import LEAST_ROWS
 
 #: A column with up to so many values is discrete. Of one with more numbers, only the extremes are counted.
@@ -94,8 +94,9 @@ class Tallies(dict[str, Tally]):
         return peers
 
 
-def _fields(y: Labels) -> pd.DataFrame:
-    return pd.DataFrame(y if y.dtype.names else {"y": y})
+def _fields(examples: Examples) -> pd.DataFrame:
+    y = examples.rows.y
+    return pd.DataFrame(y if y.dtype.names else {"y": y}) if examples.given_y is None else examples.given_y
 
 
 class Census(NamedTuple):
@@ -108,16 +109,10 @@ class Census(NamedTuple):
     @classmethod
     def of(cls, examples: Examples) -> "Census":
         inputs = examples.frame.drop(columns=[examples.time_column] if examples.time_column else [])
-        return cls(len(inputs), Tallies.of(inputs), Tallies.of(_fields(examples.rows.y)))
+        return cls(len(inputs), Tallies.of(inputs), Tallies.of(_fields(examples)))
 
     def without(self, names: Collection[str]) -> "Census":
         return self._replace(inputs=Tallies({name: own for name, own in self.inputs.items() if name not in names}))
-
-    def with_targets(self, change: Callable[[Labels], Labels]) -> "Census":
-        """For a target of one field, whose values get other names."""
-        tally = self.targets["y"]
-        counts = tally.counts.set_axis(pd.Index(change(tally.counts.index.to_numpy())))
-        return self._replace(targets=Tallies(y=replace(tally, counts=counts)))
 
     def rarity(self) -> "Rarity":
         """With the largest quota whose rows are not too many."""
@@ -140,5 +135,5 @@ class Rarity(NamedTuple):
         """Each row's chance to be drawn for that, or 0 where an even sample would have enough."""
         most = self.quota * self.census.n_rows / tuning.SEARCH_ROWS
         of_inputs = self.census.inputs.least_peers(examples.frame, most)
-        of_targets = self.census.targets.least_peers(_fields(examples.rows.y), most)
+        of_targets = self.census.targets.least_peers(_fields(examples), most)
         return np.minimum(self.quota / np.minimum(of_inputs, of_targets), 1.0)

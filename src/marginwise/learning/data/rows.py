@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,9 @@ class Examples:
     time: pd.DataFrame | None = None  # the values of that column, or those that were given
     by: pd.DataFrame | None = None  # the values that divide the rows into subgroups
     origin: Origin | None = None
+    # In partitions, rows are counted and drawn before their targets are read:
+    given_y: pd.DataFrame | None = None
+    form: Any = None  # the arguments as they were given, without their rows
 
     @property
     def places(self) -> Ints:
@@ -81,6 +84,7 @@ class Examples:
             groups=None if self.groups is None else np.asarray(self.groups)[places],
             time=None if self.time is None else self.time.iloc[places],
             by=None if self.by is None else self.by.iloc[places],
+            given_y=None if self.given_y is None else self.given_y.iloc[places],
         )
 
     def with_weight(self) -> "Examples":
@@ -91,11 +95,13 @@ class Examples:
     def concat(cls, parts: Sequence["Examples"]) -> "Examples":
         """For parts of one table."""
         first = parts[0]
+
+        def joined(name: str) -> Any:
+            return None if getattr(first, name) is None else stacked([getattr(part, name) for part in parts])
+
         return replace(
             first,
-            frame=stacked([part.frame for part in parts]),
             rows=Rows(*map(np.concatenate, zip(*(part.rows for part in parts), strict=True))),
             groups=None if first.groups is None else np.concatenate([np.asarray(part.groups) for part in parts]),
-            time=None if first.time is None else stacked([part.time for part in parts if part.time is not None]),
-            by=None if first.by is None else stacked([part.by for part in parts if part.by is not None]),
+            **{name: joined(name) for name in ("frame", "time", "by", "given_y")},
         )

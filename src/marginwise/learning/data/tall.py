@@ -1,6 +1,6 @@
 """A table with too many rows to search, wherever they are: its census, and a first sample by which to know it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from marginwise.learning.data.census import Census
 from marginwise.learning.data.options import Options
 from marginwise.learning.data.rows import Examples
 from marginwise.learning.data.training import screened_quietly
-from marginwise.support.arrays import Floats, Labels, sum_by
+from marginwise.support.arrays import Floats, sum_by
 from marginwise.support.partitions import Partitions
 from marginwise.support.sampling import lots
 
@@ -101,16 +101,6 @@ class TallTable:
     @property
     def n_rows(self) -> int:
         return self.census.n_rows
-
-    def with_targets(self, change: Callable[[Labels], Labels]) -> "TallTable":
-        """With other names for the target's values, such as their places among the classes."""
-
-        def changed(examples: Examples) -> Examples:
-            return replace(examples, rows=examples.rows._replace(y=change(examples.rows.y)))
-
-        return TallTable(
-            self.blocks.map(changed), self.census.with_targets(change), changed(self.pilot), self.pilot_chances
-        )
 
 
 def tall_table_of(data: Examples | TallTable, options: Options, *, may_sample: bool) -> TallTable | None:

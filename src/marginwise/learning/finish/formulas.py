@@ -93,7 +93,9 @@ def _remaining(draft: Draft, must_stay: list[str]) -> Ints:
     return np.flatnonzero(remains)
 
 
-def _formula(problem: Problem, target: Target, draft: Draft, linked: Linked, own: Sample, all_rows: AllRows | None) -> Formula:
+def _formula(
+    problem: Problem, target: Target, draft: Draft, linked: Linked, own: Sample, all_rows: AllRows | None
+) -> Formula:
     """For a draft that is on the formula's scale, and its ``own`` rows."""
     values = draft.features(own.table)[1:]
     means = values @ own.rows.shares
@@ -159,7 +161,9 @@ def _finished(frontier: Frontier, draw: int | None, draft: Draft, all_rows: AllR
     # An l1 fit has many small coefficients.
     decimals = model.target.decimals(draft.scores(own.table), own.rows) + (0 if options.is_shortened else 2)
     shifts = 0.0 if all_rows is None else all_rows.intercept_shifts
-    return _formula(problem, model.target, _rounded(draft, linked, model.target, own, decimals, shifts), linked, own, all_rows)
+    return _formula(
+        problem, model.target, _rounded(draft, linked, model.target, own, decimals, shifts), linked, own, all_rows
+    )
 
 
 def count_inputs(frontier: Frontier) -> int:

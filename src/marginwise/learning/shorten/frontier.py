@@ -80,6 +80,8 @@ def _shorten(
         own = shortening.frontier([like[chosen], like[-1]])
         places = np.searchsorted([len(short.fit.terms) for short in own], like).clip(max=len(own) - 1)
         frontier = [own[place] for place in places]
+        # Its quicker search may need a term more for the same effects, which finishing will merge.
+        frontier[chosen] = own[places[chosen] + best_place(own[places[chosen] :])]
     frontier[chosen] = shortening.polish(frontier[chosen])
     return _Shortened([reference.model.shortened_to(short.fit, reference.temperature) for short in frontier], chosen)
 

@@ -108,12 +108,17 @@ def _of_tails(dictionary: Dictionary, column: int, histogram: Floats, totals: Fl
     table, bins = dictionary.table, dictionary.table.bins_of(column)
     knots, bounds = (table.cuts[bins][is_kind[bins]] for is_kind in (table.is_knot, table.is_bound))
     if knots.size > 2 and bounds.size and not dictionary.constraints.has_knots[column]:
-        ends = [(knots[0], bounds[0])] * bool(bounds[0] < knots[0]) + [(knots[-1], bounds[-1])] * bool(bounds[-1] > knots[-1])
+        ends = [(knots[0], bounds[0])] * bool(bounds[0] < knots[0]) + [(knots[-1], bounds[-1])] * bool(
+            bounds[-1] > knots[-1]
+        )
         ramps = [Ramp(table.columns[column], float(start), float(end), 0.0) for start, end in ends]
         centres = np.append(table.centres[bins][:-1], np.nan)
         values, ones = np.reshape([ramp.values(centres) for ramp in ramps], (-1, centres.size)).T, np.ones(len(ramps))
         nats = np.log(2 * len(table.own_codes)) * ones
-        yield Evidence.of(histogram.T @ values, histogram.T @ values**2, totals, nats, ones), lambda at: Term((ramps[at],))
+        yield (
+            Evidence.of(histogram.T @ values, histogram.T @ values**2, totals, nats, ones),
+            lambda at: Term((ramps[at],)),
+        )
 
 
 class _Side(NamedTuple):
