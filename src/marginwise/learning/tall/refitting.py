@@ -9,14 +9,16 @@ from marginwise.learning.data.tall import TallTable
 from marginwise.learning.finish.drafts import Draft, Sample
 from marginwise.learning.tall.passes import Sums, over_all_rows, sums_of
 from marginwise.learning.targets.base import Target
+from marginwise.solvers.newton.elastic_net import Iterate
 from marginwise.solvers.newton.losses import Expansion
-from marginwise.solvers.newton.ridge import newton_step
+from marginwise.solvers.newton.ridge import minimise_with_ridge, newton_step
 from marginwise.solvers.newton.signs import within
 from marginwise.support.arrays import Floats, Mask
 from marginwise.support.newton import Quadratic, newton
 
 #: The sample's Hessian is so near that of all rows that a step leaves about this share of its gain for the next.
 _LEFT_BY_A_STEP = 0.01
+_MOST_HALVINGS = 12
 
 
 class Refitted(NamedTuple):
@@ -52,8 +54,18 @@ class Refitter:
         start = within(signs, draft.coefs).ravel()
         coefs = newton(lambda _: Quadratic(0.0, slopes.ravel(), step), start, np.inf, low, high).reshape(shape)
         gain = np.vdot(slopes, draft.coefs - coefs) / 2
+        moves, length = coefs - draft.coefs, 1.0
+        # The sample's loss, tilted to have the slopes of all rows, shows whether the step goes too far.
+        loss, tilt = self.target.smooth_loss(self.sample.rows), np.vdot(slopes - features @ curved.gradient.T, moves)
+        for _ in range(_MOST_HALVINGS):
+            change = loss.expand((draft.coefs + length * moves).T @ features).value - curved.value + length * tilt
+            if change <= -length * gain / 2 + 1e-14:
+                break
+            length /= 2
         own_error = coefs.size * self.target.dispersion(curved, self.sample.rows) / (2 * self.table.n_rows)
-        return replace(draft, coefs=coefs), bool(_LEFT_BY_A_STEP * gain < own_error)
+        return replace(draft, coefs=draft.coefs + length * moves), bool(
+            length == 1 and _LEFT_BY_A_STEP * gain < own_error
+        )
 
     def one_pass(self, draft: Draft) -> Sums:
         target = self.target
@@ -79,5 +91,7 @@ class Refitter:
 
     def intercept_shifts(self, draft: Draft) -> Floats:
         """How far a refitted draft's intercepts lie from those that would suit the sample."""
-        curved, ones = self.expansion(draft), np.ones((1, len(self.sample.table)))
-        return np.asarray(-newton_step(ones, np.zeros(1), curved, ones @ curved.gradient.T)[0])
+        scores, loss = draft.scores(self.sample.table), self.target.smooth_loss(self.sample.rows)
+        ones, ridge = np.ones((1, scores.shape[1])), np.full(1, 1e-12)
+        start = Iterate(np.zeros((1, len(scores))), scores, loss.expand(scores))
+        return np.asarray(-minimise_with_ridge(loss, ones, ridge, start, 1e-12).coefs[0])
