@@ -31,7 +31,8 @@ _SAMPLE_ROWS = 50_000
 class AllRows(NamedTuple):
     """What a tall table adds to its sample."""
 
-    intercept_shifts: Floats  # from the intercepts that suit the sample to those that suit all rows
+    #: For a draft with the intercepts that suit the sample, those that suit all rows.
+    intercepts: Callable[[Draft], Floats]
     rows_of_terms: Callable[[Draft], Ints]
     #: One more pass: the sum of a function of the blocks of some columns.
     sum: Callable[[list[Column], Callable[[Sample], Any]], Any]
@@ -61,19 +62,18 @@ def _from_the_middle(coefs: Floats) -> Floats:
 
 
 def _rounded(
-    draft: Draft, linked: Linked, target: Target, own: Sample, decimals: int, shifts: Floats | float = 0.0
+    draft: Draft, linked: Linked, target: Target, own: Sample, decimals: int, all_rows: AllRows | None
 ) -> Draft:
-    """On the formula's scale. The intercepts come last, and are the best for the rounded coefficients on these rows.
-
-    If those are a sample, the ``shifts`` lead from there to the best on all rows.
-    """
+    """On the formula's scale. The intercepts come last, and are the best for the rounded coefficients."""
     coefs = linked.unit * draft.coefs
     if linked.is_relative:
         coefs = _from_the_middle(coefs)
     coefs[1:] = coefs[1:].round(decimals)
     if linked.is_refittable:
         scores = replace(draft, coefs=coefs / linked.unit).scores(own.table)
-        coefs[0] += linked.unit * (target.best_intercepts(scores, own.rows) + shifts)
+        coefs[0] += linked.unit * target.best_intercepts(scores, own.rows)
+        if all_rows is not None:
+            coefs[0] = linked.unit * all_rows.intercepts(replace(draft, coefs=coefs / linked.unit))
     else:
         coefs[0] += (linked.unit * draft.coefs[1:] - coefs[1:]).T @ (draft.features(own.table)[1:] @ own.rows.shares)
     intercepts = linked.origin + (_from_the_middle(coefs[0]) if linked.is_relative else coefs[0])
@@ -163,9 +163,8 @@ def _finished(frontier: Frontier, draw: int | None, draft: Draft, all_rows: AllR
         return _formula(problem, model.target, total.draft(draft.inputs), linked._replace(link=points), own, all_rows)
     # An l1 fit has many small coefficients.
     decimals = model.target.decimals(draft.scores(own.table), own.rows) + (0 if options.is_shortened else 2)
-    shifts = 0.0 if all_rows is None else all_rows.intercept_shifts
     return _formula(
-        problem, model.target, _rounded(draft, linked, model.target, own, decimals, shifts), linked, own, all_rows
+        problem, model.target, _rounded(draft, linked, model.target, own, decimals, all_rows), linked, own, all_rows
     )
 
 

@@ -1,6 +1,7 @@
 """The drafts after the review: with the terms that they lacked, and the coefficients of all rows."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def _all_rows(refitter: Refitter, refitted: Refitted) -> AllRows:
         return np.asarray(sides.min(axis=0))
 
     return AllRows(
-        refitter.intercept_shifts(draft),
+        partial(refitter.intercepts, draft),
         rows_of_terms,
         lambda columns, function: over_all_rows(table, columns, function, "Counting"),
     )

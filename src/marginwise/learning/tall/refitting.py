@@ -19,6 +19,8 @@ from marginwise.support.newton import Quadratic, newton
 #: The sample's Hessian is so near that of all rows that a step leaves about this share of its gain for the next.
 _LEFT_BY_A_STEP = 0.01
 _MOST_HALVINGS = 12
+#: An intercept that is no smooth optimum is interpolated between these shifts. The least keep it on a tie.
+_SHIFTS = np.sort(np.outer([-1, 1], [1e-9, *0.4 ** np.arange(8)]), axis=None)
 
 
 class Refitted(NamedTuple):
@@ -89,9 +91,20 @@ class Refitter:
                 trial = replace(draft, coefs=(draft.coefs + trial.coefs) / 2)
         return Refitted(trial, sums)
 
-    def intercept_shifts(self, draft: Draft) -> Floats:
-        """How far a refitted draft's intercepts lie from those that would suit the sample."""
-        scores, loss = draft.scores(self.sample.table), self.target.smooth_loss(self.sample.rows)
-        ones, ridge = np.ones((1, scores.shape[1])), np.full(1, 1e-12)
-        start = Iterate(np.zeros((1, len(scores))), scores, loss.expand(scores))
-        return np.asarray(-minimise_with_ridge(loss, ones, ridge, start, 1e-12).coefs[0])
+    def intercepts(self, refitted: Draft, rounded: Draft) -> Floats:
+        """The best on all rows for a draft that was ``rounded`` from one ``refitted`` there, and suits the sample."""
+        target, (table, rows) = self.target, self.sample
+        if target.excess(rounded.scores(table), rows) is None:
+            # All rows move them as far from the sample's as they did before the rounding.
+            scores, loss, ones = refitted.scores(table), target.smooth_loss(rows), np.ones((1, len(table)))
+            start = Iterate(np.zeros((1, len(scores))), scores, loss.expand(scores))
+            return np.asarray(
+                rounded.coefs[0] - minimise_with_ridge(loss, ones, np.full(1, 1e-12), start, 1e-12).coefs[0]
+            )
+
+        def excesses(block: Sample) -> Floats:
+            scores = rounded.scores(block.table)
+            return np.array([target.excess(scores + shift, block.rows) for shift in _SHIFTS])
+
+        found = over_all_rows(self.table, rounded.inputs, excesses, "Setting the intercept on all rows")
+        return np.asarray(rounded.coefs[0] + np.interp(0.0, found, _SHIFTS))

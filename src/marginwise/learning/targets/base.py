@@ -111,6 +111,13 @@ class Target(Protocol):
     def best_intercepts(self, scores: Floats, rows: Rows) -> Floats:
         """What to add to the scores for the least loss. It is exact, and the last step of every fit."""
 
+    def excess(self, scores: Floats, rows: Rows) -> float | None:
+        """Unless the `best_intercepts` are those of the `smooth_loss`: a sum over the rows that is 0 at them.
+
+        It rises with the intercept.
+        """
+        return None
+
     # Judging fits
 
     def calibrate(self, scores: Floats, rows: Rows, start: Calibration | None = None) -> Calibration:

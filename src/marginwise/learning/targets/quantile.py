@@ -59,6 +59,9 @@ class QuantileTarget(NumericTarget):
     def best_intercepts(self, scores: Floats, rows: Rows) -> Floats:
         return np.array([weighted_quantile(self.standardized(rows.y) - scores[0], rows.weights, self._level)])
 
+    def excess(self, scores: Floats, rows: Rows) -> float:
+        return float(rows.weights @ ((self.standardized(rows.y) <= scores[0]) - self._level))
+
     def residual_losses(self, residuals: Floats) -> Floats:
         residuals = residuals.clip(-tuning.MOST_ROW_LOSS, tuning.MOST_ROW_LOSS)
         return self.pulls(residuals) * residuals

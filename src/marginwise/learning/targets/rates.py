@@ -84,6 +84,12 @@ class RateTarget(OneScoreTarget):
         expected = np.exp(np.minimum(scores, LARGEST_SCORE)) @ (rows.shares * exposures)
         return np.log(max(float(totals @ rows.shares), 1e-12) / np.maximum(expected, 1e-300))
 
+    def excess(self, scores: Floats, rows: Rows) -> float | None:
+        if self.power == 1:
+            return None
+        totals, exposures = self._standardized(rows.y)
+        return float(rows.weights @ (exposures * np.exp(np.minimum(scores[0], LARGEST_SCORE)) - totals))
+
     def predict(self, scores: Floats, calibrations: list[Calibration]) -> Predicted:
         logs = each_calibrated(scores, calibrations).clip(-LARGEST_SCORE, LARGEST_SCORE)
         return Predicted(self.mean_rate * np.exp(logs))
