@@ -155,8 +155,10 @@ class SurvivalTarget(OneScoreTarget):
         return self, Calibration(np.ones(1), self._best_biases(np.zeros((1, rows.y.size)), rows)), np.zeros(1)
 
     def price_of_a_mention(self, loss: float, n_rows: float, *, is_capped: bool) -> float:
-        """Chance gains half a nat."""
-        return tuning.price_of_a_mention(self.event_share, 0.5, n_rows, is_capped=is_capped)
+        """Chance gains half a nat. The unexplained share follows from the likelihood's gain for each event."""
+        unexplained = np.exp(2 * min(loss / self.event_share - 1, 0.0))
+        at_stake = self.event_share / 2 * tuning.share_at_stake(max(unexplained, tuning.LEAST_NOISE_VARIANCE))
+        return tuning.price_of_a_mention(at_stake, 0.5, n_rows, is_capped=is_capped)
 
     def link(self, coefs: Floats, intercepts: Floats, calibration: Calibration) -> Linked:
         slope = calibration.slopes[0]
