@@ -45,7 +45,9 @@ def trial(claims, loss):
     weights = claims["weight"][train]
 
     def deviance(rates):
-        per_year = mean_tweedie_deviance(totals[test] / exposure[test], rates, sample_weight=exposure[test], power=power)
+        per_year = mean_tweedie_deviance(
+            totals[test] / exposure[test], rates, sample_weight=exposure[test], power=power
+        )
         return 100 * per_year * exposure[test].mean()
 
     model = AdaptiveRegressor(loss, n_jobs=1)
@@ -73,7 +75,9 @@ def main():
         some = claims.sample(5000, random_state=0)
         AdaptiveRegressor("poisson").fit(some[["Region", "BonusMalus"]], some["label"])  # This loads the compiled code.
         counts, amounts = (trial(claims, loss) for loss in TASKS)
-    print_table([{name: f"{own:.5g}" if "deviance" in name else own for name, own in row.items()} for row in (counts, amounts)])
+    print_table(
+        [{name: f"{own:.5g}" if "deviance" in name else own for name, own in row.items()} for row in (counts, amounts)]
+    )
     target("Poisson deviance times 100", counts["deviance"], at_most=NETWORK)
     target("its size", counts["size"], at_most=45)
     target("its time over glum's", counts["seconds"] / counts["glum's seconds"], at_most=1)

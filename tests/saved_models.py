@@ -44,6 +44,8 @@ def examples():
     bases = dictionaries.Polynomial(), dictionaries.KernelSections(n_landmarks=5)
     eigenfunctions = dictionaries.KernelEigenfunctions(n_components=2, n_landmarks=5)
     known = {"monotone": {"rate": 1}, "keep": ["age"], "knots": {"opened": ["2020-07-01", "2021-07-01"]}}
+    years = np.random.default_rng(0).exponential(np.exp(X["age"].fillna(40) / 15 - 8 * X["rate"].fillna(0.1)))
+    censored = pd.DataFrame({"default": years < 10, "years": years.clip(max=10)})
     return {
         "adaptive": (mw.AdaptiveClassifier("pairwise", cost_matrix=costs, reject_cost=0.4), list(X), y),
         "certified": (mw.AdaptiveClassifier("linear", max_error=0.4, multiclass="ovo"), list(X), three),
@@ -63,6 +65,8 @@ def examples():
             np.exp(3 * X["rate"].fillna(0.1)) * X["age"].fillna(40) ** 2 / 100,
         ),
         "poisson": (mw.AdaptiveRegressor("poisson"), ["rate", "job"], (30 * X["rate"].fillna(0.1)).round()),
+        "survival": (mw.AdaptiveSurvival(horizon=5), ["rate", "age", "job"], censored),
+        "survival_card": (mw.AdaptiveSurvival(4, max_points=5), ["rate", "age", "job"], censored),
         "sparse": (mw.SparseSVC(multiclass="multi_hinge", class_weight={"bad": 2}), NUMBERS, three),
         "sparse_cv": (mw.SparseSVCCV(6, cv=folds, random_state=np.int64(1)), NUMBERS, three),
         "elastic_net": (mw.SparseSVCCV(4, loss="logistic", l1_ratio=0.5), NUMBERS, y),

@@ -13,7 +13,7 @@ from datetime import datetime
 import numpy as np
 
 from marginwise.export import to_onnx, to_python, to_sql
-from tests.export.rows import EPOCH
+from tests.export.rows import EPOCH, options_of, read_names
 
 _SQL_TYPES = {bool: "BOOLEAN", int: "INTEGER", float: "DOUBLE PRECISION", str: "TEXT", datetime: "TIMESTAMP"}
 _RUN_MODULES = """
@@ -75,7 +75,7 @@ def run_in_database(connection, dialect, cases):
     for formula, rows in cases:
         for statement in table_statements(rows):
             cursor.execute(statement)
-        cursor.execute(to_sql(formula, dialect=dialect, keys=["id"]))
+        cursor.execute(to_sql(formula, dialect=dialect, keys=["id"], **options_of(rows)))
         answers.append(by_column([column[0] for column in cursor.description], cursor.fetchall()))
     return answers
 
@@ -106,7 +106,7 @@ def run_python(cases):
     jobs = []
     for formula, rows in cases:
         records = [dict(zip(rows, values, strict=True)) for values in zip(*rows.values(), strict=True)]
-        jobs.append((to_python(formula, keys=["id"]), records))
+        jobs.append((to_python(formula, keys=["id"], **options_of(rows)), records))
     command = [sys.executable, "-I", "-S", "-W", "error", "-c", _RUN_MODULES]  # -S leaves out all packages.
     process = subprocess.run(command, input=pickle.dumps(jobs), capture_output=True, check=False)
     assert process.returncode == 0, process.stderr.decode()
@@ -129,11 +129,12 @@ def run_onnx(cases):
     options.intra_op_num_threads = 1
     answers = []
     for formula, rows in cases:
-        model = to_onnx(formula)
+        model = to_onnx(formula, **options_of(rows))
         onnx.checker.check_model(model, full_check=True)
         assert {node.domain for node in model.graph.node} == {""}
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         tensors = [_tensor(column, rows[column.name]) for column in formula.inputs]
+        tensors += [np.array(rows[name], dtype=np.float64) for name in read_names(formula, rows)[len(tensors) :]]
         outputs = session.run(None, {own.name: tensor for own, tensor in zip(model.graph.input, tensors, strict=True)})
         outputs = [np.broadcast_to(values, len(rows["id"])).tolist() for values in outputs]
         answers.append({own.name: values for own, values in zip(model.graph.output, outputs, strict=True)})

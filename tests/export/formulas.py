@@ -17,6 +17,7 @@ from marginwise.formula import (
     Margins,
     Missing,
     Numbers,
+    Ordinal,
     Profile,
     Ramp,
     Softmax,
@@ -144,6 +145,7 @@ def random_formulas(seed):
         "logit-certified": (("a", "b"), Logit(), Rule(unequal.without_rejection(), 0.4, "error")),
         "softmax": ((1, 2, 3), Softmax(), Rule.bayes(plain_costs(3, 0.45))),
         "softmax-costs": (("a", "b", "c"), Softmax(), Rule.bayes(three)),
+        "ordinal": (("a", "b", "c"), Ordinal((2, 0, 1), (-0.4, 0.7)), Rule.bayes(three)),
     }
     formulas = {
         name: _random_formula(rng, classes, len(link.score_names(classes)), link=link, rule=rule)

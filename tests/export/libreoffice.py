@@ -11,6 +11,7 @@ from openpyxl.utils import get_column_letter
 from python_calamine import CalamineWorkbook
 
 from marginwise.export import to_excel
+from tests.export.rows import options_of, read_names
 
 SOFFICE = shutil.which("soffice")
 CALCULATOR, ROWS = "xl/worksheets/sheet1.xml", "xl/worksheets/sheet2.xml"
@@ -60,18 +61,18 @@ def calculated(paths, folder):
 def run_libreoffice(folder, cases):
     paths = [folder / f"{at}.xlsx" for at in range(len(cases))]
     for path, (formula, rows) in zip(paths, cases, strict=True):
-        to_excel(formula, path, keys=["id"], n_rows=len(rows["id"]))
+        to_excel(formula, path, keys=["id"], n_rows=len(rows["id"]), **options_of(rows))
         values = {}
-        for place, name in enumerate(["id", *formula.input_names], 1):
+        for place, name in enumerate(["id", *read_names(formula, rows)], 1):
             values |= {f"{get_column_letter(place)}{row}": value for row, value in enumerate(rows[name], 2)}
         paste(path, ROWS, values)
 
     answers = []
-    for workbook, (formula, _) in zip(calculated(paths, folder), cases, strict=True):
+    for workbook, (formula, rows) in zip(calculated(paths, folder), cases, strict=True):
         calculator = [row[0] for row in workbook["Calculator"]]
         n_outputs = calculator.index("Working") - calculator.index("Result") - 2
         columns = list(zip(*workbook["Rows"], strict=True))
-        outputs = columns[1 + len(formula.inputs) :][:n_outputs]
+        outputs = columns[1 + len(read_names(formula, rows)) :][:n_outputs]
         # An error such as #N/A is read as "".
         answers.append({title: [None if value == "" else value for value in values] for title, *values in outputs})
     return answers

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
 
-from marginwise.formula import Line, Points
+from marginwise.formula import Hazards, Line
 
 EPOCH = datetime(1970, 1, 1)
 _NO_LEVELS = [None, None, "", " ", "N/A", "null", "None", "none", "?", ".", "na.", "never seen", "a%", "\\N"]
@@ -71,18 +71,45 @@ def numbered(rows, n_rows=None):
     return {"id": list(range(n_rows or len(next(iter(rows.values()))))), **rows}
 
 
+class Asked(dict):
+    """Rows, with the options that the model is to be exported with."""
+
+    def __init__(self, rows, **options):
+        super().__init__(rows)
+        self.options = options
+
+
+def options_of(rows):
+    return getattr(rows, "options", {})
+
+
+def read_names(formula, rows):
+    """The columns that the export reads."""
+    return list(dict.fromkeys([*formula.input_names, *filter(None, [options_of(rows).get("exposure")])]))
+
+
 def model_answers(formula, rows):
     """{column that ``predict`` writes: values}."""
-    frame = pd.DataFrame(rows)[formula.input_names or ["id"]]
+    frame, options = pd.DataFrame(dict(rows))[read_names(formula, rows) or ["id"]], options_of(rows)
+    exposure = options.get("exposure")
     with warnings.catch_warnings(action="ignore"):
         decision = formula.decide(frame)
         answers = {"prediction": decision.label.tolist()}
+        if exposure:
+            answers = {"prediction": formula.predict(frame, exposure=exposure).tolist(), "rate": answers["prediction"]}
+        if "coverage" in options:
+            ends = formula.predict_interval(frame, options["coverage"], exposure=exposure)
+            answers["lower"], answers["upper"] = ends.T.tolist()
+        if isinstance(formula.link, Hazards):
+            times = options.get("times", [formula.link.horizon])
+            for time, risks in zip(times, formula.predict_risk(frame, times).T, strict=True):
+                answers[f"risk_{time:g}"] = risks.tolist()
         if formula.classes.size:
             answers["rejected"] = decision.rejected.tolist()
         if formula.has_probabilities:
-            for name, values in zip(formula.classes, formula.predict_proba(frame).T, strict=True):
-                answers[f"probability_{name}"] = values.tolist()
-        if isinstance(formula.link, Points):
+            proba = formula.predict_proba(frame)
+            answers |= {f"probability_{formula.classes[at]}": proba[:, at].tolist() for at in formula.class_order}
+        if formula.is_card:
             answers["points"] = formula.scores(frame)["points"].tolist()
     return answers
 
@@ -90,7 +117,7 @@ def model_answers(formula, rows):
 def assert_same_answers(found, expected, name=""):
     assert list(found) == list(expected), name
     for title, values in expected.items():
-        if title.startswith("probability_") or list(expected) == ["prediction"]:
+        if title.startswith("probability_") or "rejected" not in expected:
             assert_allclose(found[title], values, rtol=0, atol=1e-9, err_msg=f"{name}: {title}")
         else:
             assert found[title] == values, f"{name}: {title}"

@@ -211,6 +211,16 @@ HUBER_THRESHOLD = 0.5
 #: ... and the width over which a kink is rounded off for Newton's method.
 KINK_WIDTH = 0.15
 
+
+def wild_rows(n_rows: float, n_positive: int) -> float:
+    """No amount may have more than one part in so many of the sum of squared pulls on a fit.
+
+    Wang, Zheng, Zhou and Zhou's rule for Huber's threshold is the number of coefficients plus the log of the rows. It
+    leaves light tails alone, and its bias vanishes as the rows grow.
+    """
+    return float(np.log(n_rows) + min(MOST_SIZE, n_positive / 100))
+
+
 # Notes
 
 #: A column all but gives the target if it alone errs on at most this share of the rows,

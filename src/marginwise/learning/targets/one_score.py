@@ -86,4 +86,4 @@ class OneScoreTarget(Target):
         return self, _UNCALIBRATED
 
     def empty(self, rows: Rows) -> tuple[Target, Calibration, Floats]:
-        return self, _UNCALIBRATED, self.best_intercepts(np.zeros((1, rows.y.size)), rows)
+        return self, _UNCALIBRATED, self._best_biases(np.zeros((1, rows.y.size)), rows)

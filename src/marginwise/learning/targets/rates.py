@@ -2,6 +2,9 @@
 
 A row's ``total`` has the mean ``exposure * rate``. The score is the logarithm of the rate, over that of all rows. The
 fit sees the rates and the exposures over their means, so that the same defaults serve any unit of either.
+
+Amounts can have so heavy a tail that a few rows would decide every choice. So their pull on the fit is limited, and
+what that leaves out goes into the base rate, much as an actuary caps large claims.
 """
 
 from dataclasses import dataclass, replace
@@ -25,13 +28,23 @@ from marginwise.learning.targets.one_score import (
 from marginwise.selection.cv_scores import CvScores
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss
 from marginwise.solvers.newton.poisson import LARGEST_SCORE
-from marginwise.solvers.newton.tweedie import deviance_loss
+from marginwise.solvers.newton.tweedie import deviance_loss, excess_losses
 from marginwise.support.arrays import Codes, Floats, Ints, Labels
 from marginwise.support.deviances import deviances, rates_of
 from marginwise.support.text import counted
 
 #: The positive totals are cut into this many strata.
 _N_STRATA = 3
+
+
+def _most_pull(residuals: Floats, counts: Floats, n_wild: float) -> float:
+    """The size at which a residual has one part in ``n_wild`` of the sum of their squares, if all are capped there."""
+    order = np.argsort(-np.abs(residuals))
+    squares, counts = residuals[order] ** 2, counts[order]
+    n_capped, of_others = counts.cumsum() - counts, (counts * squares)[::-1].cumsum()[::-1]
+    is_within = (n_capped < n_wild) & (squares * (n_wild - n_capped) <= of_others) & (of_others > 0)
+    first = is_within.argmax()
+    return float(np.sqrt(of_others[first] / (n_wild - n_capped[first]))) if is_within.any() else np.inf
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,9 @@ class RateTarget(OneScoreTarget):
     # What `fitted_to` learns of the training rows:
     mean_rate: float = 1.0
     mean_exposure: float = 1.0
+    most_pull: float = np.inf  # of a total with up to the mean exposure
     # ... and of the empty model on them:
+    empty_score: float = 0.0
     empty_loss: float = 1.0
     empty_dispersion: float = 1.0
 
@@ -64,8 +79,14 @@ class RateTarget(OneScoreTarget):
         rows = rows.take(np.flatnonzero(rows.weights > 0))
         mean_total, mean_exposure = float(rows.y["total"] @ rows.shares), float(rows.y["exposure"] @ rows.shares)
         scaled = replace(self, mean_rate=mean_total / mean_exposure, mean_exposure=mean_exposure)
-        at_empty = scaled.smooth_loss(rows).expand(np.zeros((1, rows.y.size)))
-        return replace(scaled, empty_loss=max(at_empty.value, 1e-12), empty_dispersion=self.dispersion(at_empty, rows))
+        if self.power > 1:
+            totals, exposures = scaled._standardized(rows.y)
+            n_wild = tuning.wild_rows(rows.n_rows, int(np.count_nonzero(totals)))
+            scaled = replace(scaled, most_pull=1 + _most_pull(totals - exposures, rows.counts, n_wild))
+        (score,) = scaled.empty(rows)[2]
+        at_empty = scaled.smooth_loss(rows).expand(np.full((1, rows.y.size), score))
+        dispersion = self.dispersion(at_empty, rows)
+        return replace(scaled, empty_score=score, empty_loss=max(at_empty.value, 1e-12), empty_dispersion=dispersion)
 
     @property
     def description(self) -> dict[str, str]:
@@ -76,7 +97,17 @@ class RateTarget(OneScoreTarget):
 
     def smooth_loss(self, rows: Rows) -> SmoothLoss:
         totals, exposures = self._standardized(rows.y)
-        return deviance_loss(rates_of(totals, exposures)[None], (rows.shares * exposures)[None], self.power)
+        limits = self._limits(exposures) / np.maximum(exposures, 1e-100)
+        return deviance_loss(rates_of(totals, exposures)[None], (rows.shares * exposures)[None], self.power, limits)
+
+    def _limits(self, exposures: Floats) -> Floats:
+        return self.most_pull * np.maximum(exposures, 1.0)
+
+    def _slopes(self, y: Labels, rates: Floats | float) -> Floats:
+        """Minus those of the rows' losses, at these standardized rates."""
+        totals, exposures = self._standardized(y)
+        pulls = np.minimum(totals * rates ** (1 - self.power), self._limits(exposures))
+        return np.asarray(pulls - exposures * rates ** (2 - self.power))
 
     def best_intercepts(self, scores: Floats, rows: Rows) -> Floats:
         """Those with which the predicted total is the observed one. Only for Poisson is that also the least loss."""
@@ -90,6 +121,12 @@ class RateTarget(OneScoreTarget):
         totals, exposures = self._standardized(rows.y)
         return float(rows.weights @ (exposures * np.exp(np.minimum(scores[0], LARGEST_SCORE)) - totals))
 
+    def _best_biases(self, scores: Floats, rows: Rows) -> Floats:
+        balanced = self.best_intercepts(scores, rows)
+        if self.power == 1 or not rows.y["total"] @ rows.weights:
+            return balanced
+        return self._best_line(np.ones(scores.shape), scores, rows, balanced)
+
     def predict(self, scores: Floats, calibrations: list[Calibration]) -> Predicted:
         logs = each_calibrated(scores, calibrations).clip(-LARGEST_SCORE, LARGEST_SCORE)
         return Predicted(self.mean_rate * np.exp(logs))
@@ -102,12 +139,15 @@ class RateTarget(OneScoreTarget):
         rates = predicted.values[0] / self.mean_rate
         residuals = totals - exposures * rates
         losses = deviances(totals, exposures, rates, self.power) / 2
-        return {"loss": losses, "squared": residuals**2, "absolute": np.abs(residuals)}
+        limited = losses
+        if self.power > 1:
+            limited = losses - excess_losses(totals * rates ** (1 - self.power), self._limits(exposures), self.power)
+        return {"loss": limited, "deviance": 2 * losses, "squared": residuals**2, "absolute": np.abs(residuals)}
 
     def chance_losses(self, predicted: Predicted, y: Labels) -> Floats:
-        totals, exposures = self._standardized(y)
-        lifts = np.log(predicted.values[0] / self.mean_rate).clip(-tuning.MOST_LIFT, tuning.MOST_LIFT)
-        return np.asarray((exposures - totals)[:, None] * lifts)
+        lifts = np.log(predicted.values[0] / self.mean_rate) - self.empty_score
+        slopes = self._slopes(y, np.exp(self.empty_score))
+        return np.asarray(-slopes[:, None] * lifts.clip(-tuning.MOST_LIFT, tuning.MOST_LIFT))
 
     def projection(self, scores: Scores, weights: Floats, temperature: float) -> tuple[SmoothLoss, Floats]:
         logs = calibrated(scores)
@@ -134,7 +174,7 @@ class RateTarget(OneScoreTarget):
         return {
             "loss": scores.mean("loss") / self.empty_loss,
             "standard_error": scores.standard_error("loss") / self.empty_loss,
-            "deviance": 2 * self.mean_exposure * self.mean_rate ** (2 - self.power) * scores.mean("loss"),
+            "deviance": self.mean_exposure * self.mean_rate ** (2 - self.power) * scores.mean("deviance"),
             "rmse": mean_total * np.sqrt(scores.mean("squared")),
             "mae": mean_total * scores.mean("absolute"),
         }
@@ -145,10 +185,8 @@ class RateTarget(OneScoreTarget):
         return is_explained(bins, totals, rows.counts) or is_explained(bins, np.sign(totals), rows.counts)
 
     def score_residuals(self, predicted: Predicted, rows: Rows) -> tuple[Floats, Floats]:
-        totals, exposures = self._standardized(rows.y)
         rates = predicted.values[0, :, 0] / self.mean_rate
-        pulls = (totals - exposures * rates) * rates ** (1 - self.power)
-        variances = exposures * rates ** (2 - self.power)
+        pulls, variances = self._slopes(rows.y, rates), self.exposures(rows) * rates ** (2 - self.power)
         dispersion = (pulls**2 @ rows.shares) / (variances @ rows.shares) + 1e-300
         return pulls / dispersion, variances / dispersion
 
@@ -159,7 +197,7 @@ class RateTarget(OneScoreTarget):
         n_positive = np.count_nonzero(totals * rows.weights)
         if n_positive < 50 or n_wild > max(1, tuning.FEW_ROWS * n_positive):
             return []
-        return [
-            f"Half of the target's variance comes from {counted(n_wild, 'row')}, which hides the effects on the "
-            "others. Consider capping such values, and adding their excess to the base rate."
-        ]
+        effect = "The Poisson loss follows such values, so check that they are no errors."
+        if self.power > 1:
+            effect = "Such values have a limited pull on the terms, but all of it on the base rate."
+        return [f"Half of the target's variance comes from {counted(n_wild, 'row')}. {effect}"]

@@ -21,17 +21,17 @@ def _deviances_of_rates(hits: Floats, totals: Floats) -> Floats:
     return np.asarray(2 * np.maximum(apart[:, :-1] + apart[:, 1:] - together, 0.0))
 
 
-def _highest_spike(sums: Floats, totals: Floats, variance: float | None) -> float:
+def _highest_spike(sums: Floats, totals: Floats, variances: Floats | None) -> float:
     """In standard errors, the most by which a mean in one bin is above both its neighbours', or below.
 
-    ``sums`` (outputs, bins) are those of a number with this variance, or else counts. A trend or a step has no
+    ``sums`` (outputs, bins) are those of a number with these variances, or else counts. A trend or a step has no
     spike, however steep it is.
     """
     changes = np.diff(sums / totals)
-    if variance is None:
+    if variances is None:
         rises = np.sign(changes) * np.sqrt(_deviances_of_rates(sums, totals))
     else:
-        rises = changes / np.sqrt(variance * (1 / totals[:-1] + 1 / totals[1:]))
+        rises = changes / np.sqrt(variances[:-1] / totals[:-1] + variances[1:] / totals[1:])
     into, out_of = rises[:, :-1], rises[:, 1:]
     spikes = np.minimum(np.abs(into), np.abs(out_of))[into * out_of < 0]
     return float(spikes.max(initial=0.0))
@@ -44,12 +44,16 @@ def columns_of_codes(dictionary: Dictionary, targets: Floats, counts: Floats) ->
     if not possible:
         return has_codes
     are_indicators = ((targets == 0) | (targets == 1)).all()
-    variance = None if are_indicators else float(np.cov(targets[0], aweights=counts)) + 1e-300
+    variance = float(np.cov(targets[0], aweights=counts)) + 1e-300
     weighted = targets * counts
     for column in possible:
         codes, n_bins = dictionary.codes[column].astype(np.intp), np.diff(dictionary.starts)[column]
         totals = sum_by(codes, counts, n_bins)
         filled = np.flatnonzero(totals[:-1])
         sums = np.array([sum_by(codes, own, n_bins)[filled] for own in weighted])
-        has_codes[column] = _highest_spike(sums, totals[filled], variance) > tuning.SIGNAL + np.log10(sums.size) / 4
+        # A bin's own variance counts if it is the larger, or one wild target would make a spike.
+        squares = sum_by(codes, weighted[0] * targets[0], n_bins)[filled]
+        within = squares / totals[filled] - (sums[0] / totals[filled]) ** 2
+        variances = None if are_indicators else np.maximum(within, variance)
+        has_codes[column] = _highest_spike(sums, totals[filled], variances) > tuning.SIGNAL + np.log10(sums.size) / 4
     return has_codes

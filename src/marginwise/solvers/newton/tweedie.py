@@ -11,13 +11,23 @@ from marginwise.support.arrays import Floats
 from marginwise.support.deviances import unit_deviances
 
 
+def excess_losses(pulls: Floats, limits: Floats | float, power: float) -> Floats:
+    """What a loss sheds by going on straight beyond a limit on its pull, ``target * mean ** (1 - power)``."""
+    ratios = np.maximum(pulls / limits, 1.0)
+    return np.asarray(pulls * (ratios - 1 - np.log(ratios)) / (ratios * (power - 1)))
+
+
 @dataclass(frozen=True)
 class Tweedie:
-    """Half the deviance, for a power above 1 and up to 2. The score is the logarithm of the mean."""
+    """Half the deviance, for a power above 1 and up to 2. The score is the logarithm of the mean.
+
+    As under Huber's loss, no target pulls its score up by more than its limit.
+    """
 
     targets: Floats
     weights: Floats
     power: float
+    limits: Floats | float = np.inf
 
     @cached_property
     def _value_at_zero(self) -> float:
@@ -28,8 +38,13 @@ class Tweedie:
         scores, falling, rising = scores.clip(-LARGEST_SCORE, LARGEST_SCORE), self.power - 1, 2 - self.power
         of_target, of_mean = np.expm1(-falling * scores), np.expm1(rising * scores)
         changes = self.targets * of_target / falling + (of_mean / rising if rising else scores)
-        observed, expected = self.weights * self.targets * (1 + of_target), self.weights * (1 + of_mean)
+        pulls, expected = self.targets * (1 + of_target), self.weights * (1 + of_mean)
         value = self._value_at_zero + float(np.vdot(self.weights, changes))
+        is_wild, observed = pulls > self.limits, self.weights * np.minimum(pulls, self.limits)
+        if is_wild.any():
+            limits = np.broadcast_to(self.limits, pulls.shape)[is_wild]
+            value -= float(self.weights[is_wild] @ excess_losses(pulls[is_wild], limits, self.power))
+        # A straight part keeps the curvature that it starts with, so that Newton's steps stay short.
         return Expansion(value, expected - observed, falling * observed + rising * expected)
 
     def best_constants(self) -> Floats:
@@ -40,6 +55,6 @@ class Tweedie:
         return -np.inf
 
 
-def deviance_loss(targets: Floats, weights: Floats, power: float) -> SmoothLoss:
-    """Both arrays have the shape (1, rows)."""
-    return Poisson(targets, weights) if power == 1 else Tweedie(targets, weights, power)
+def deviance_loss(targets: Floats, weights: Floats, power: float, limits: Floats | float = np.inf) -> SmoothLoss:
+    """For arrays (1, rows). Under Poisson's law a pull does not change with the score, and has no limit."""
+    return Poisson(targets, weights) if power == 1 else Tweedie(targets, weights, power, limits)
