@@ -30,7 +30,7 @@ ESTIMATORS = [
     SparseSVCCV(4, cv=2, n_jobs=1, loss="logistic", l1_ratio=0.5),
     SparseSVCCV(5, cv=2, max_features=3, n_jobs=1),
     AdaptiveClassifier(),
-    *(AdaptiveRegressor(loss) for loss in ("squared", "huber", "absolute")),
+    *(AdaptiveRegressor(loss) for loss in ("squared", "huber", "absolute", "poisson")),
     ScorecardClassifier(),
     ScorecardClassifier(5, max_points=5),
     DyadicTreeClassifier(32),

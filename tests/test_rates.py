@@ -86,7 +86,7 @@ def test_over_dispersion_buys_no_terms():
         X = pd.DataFrame(rng.normal(size=(2000, 6))).add_prefix("x").assign(flag=rng.integers(2, size=2000))
         counts = rng.poisson(20 * 2.0 ** X["flag"] * rng.gamma(0.5, 2, 2000))  # The variance is 60 times the mean.
         model = AdaptiveRegressor("poisson", n_jobs=1).fit(X, counts)
-        assert model.selected_features_[0] == "flag"
+        assert model.stability_.index[0] == "flag"
         sizes.append(model.formula_.size)
     assert np.mean(sizes) <= 1.5
 

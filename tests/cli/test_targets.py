@@ -39,7 +39,7 @@ def test_a_rate_from_fitting_to_exporting(run):
     assert_allclose(totals["prediction"], totals["rate"] * X["years"])
     assert_allclose(totals[["lower", "upper"]], model.predict_interval(X, exposure="years"), atol=1e-12)
     measured = json.loads(run("evaluate m.json claims.csv --json").stdout)
-    assert measured["gini"]["value"] == pytest.approx(model.evaluate(X, y).gini.value)
+    assert measured["gini"] == pytest.approx(model.evaluate(X, y).gini.value)
     assert '"upper"' in run("export m.json --to sql --exposure years --coverage 0.8").stdout
     run("monitor m.json later.csv")
     run("fit claims.csv --target paid --power 1.3 --drop years -o m.json --jobs 1")
@@ -91,7 +91,7 @@ def test_survival_from_fitting_to_exporting(run, marks, option):
     assert_allclose(risks[["risk_1", "risk_2.5"]], model.predict_risk(X, [1, 2.5]))
     measured = json.loads(run("evaluate m.json cohort.csv --horizon 3 --json").stdout)
     assert measured["horizon"] == 3
-    assert measured["concordance"]["value"] > 0.6
+    assert measured["concordance"] > 0.6
     assert '"risk_2"' in run("export m.json --to python --horizon 2").stdout
     run("monitor m.json cohort.csv")
 
@@ -110,6 +110,8 @@ def test_follow_up_time_is_not_quietly_a_predictor(run, refuses):
     write("cohort.csv", X, y.set_axis(["status", "time"], axis=1))
     refuses("fit cohort.csv --target status", "'time' looks like the time to the event", "--duration 'time'")
     run("fit cohort.csv --target status --allow time --dictionary linear --jobs 1")
+    write("cohort.csv", X, cohort(600)[1].set_axis(["label", "futime"], axis=1))
+    refuses("fit cohort.csv --target label", "'futime' looks like")
     # A loan's term rises with the risk.
     write("loans.csv", X, y.set_axis(["status", "duration"], axis=1).assign(duration=X["age"].round()))
     run("fit loans.csv --target status --dictionary linear --jobs 1")

@@ -28,8 +28,6 @@ from marginwise.support.deviances import rates_of
 
 #: The events are cut into this many strata by their times.
 _N_STRATA = 3
-#: A period with no events borrows the hazard of the others, with this share of an average period's weight.
-_BORROWED = 0.02
 
 
 class StepHazard(NamedTuple):
@@ -52,9 +50,11 @@ class StepHazard(NamedTuple):
 
 
 def _log_multiples(own: Floats, of_all: Floats) -> Floats:
-    """Of two hazards, or two numbers of events, in each period."""
-    borrowed = _BORROWED * of_all.mean() + 1e-300
-    return np.log((own + borrowed * max(own.sum(), 1e-12) / max(of_all.sum(), 1e-12)) / (of_all + borrowed))
+    """Of two hazards, or two numbers of events, in each period. One with no events follows its neighbours."""
+    known = np.flatnonzero((own > 0) & (of_all > 0))
+    if not known.size:
+        return np.zeros(own.size)
+    return np.asarray(np.interp(np.arange(own.size), known, np.log(own[known]) - np.log(of_all[known])))
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class SurvivalTarget(OneScoreTarget):
             times=times,
             overall=StepHazard.of(no_scores, rows),
             overall_table=cumulative_hazards(no_scores, rows, times),
-            event_share=float(rows.y["event"] @ rows.shares),
+            event_share=min(float(rows.y["event"] @ rows.shares), 1.0),
         )
 
     @property
