@@ -14,6 +14,9 @@ nav:
       - knowledge.md
       - scorecards.md
       - regression.md
+      - rates.md
+      - survival.md
+      - ordinal.md
       - dictionaries.md
       - multiclass.md
       - costs.md
