@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 
+import dask.dataframe as dd
 import pytest
 from distributed import Client, LocalCluster
 from joblib import parallel_config
@@ -13,6 +14,7 @@ from marginwise.selection import Intervals, PenalizedSearch
 from marginwise.support.progress import watching
 from marginwise.theory import GaussianClasses, Segments
 from tests.conftest import loan_table
+from tests.tall_tables import mixed_table
 
 X, y = GaussianClasses([[0] * 12, [0.5] * 12, [1, 0] * 6]).sample(3000, 0)
 
@@ -60,3 +62,36 @@ def test_a_killed_worker_does_not_change_the_model(client):
         remote = SparseSVCCV().fit(X, y)
     assert not victims
     assert_array_equal(remote.coef_, SparseSVCCV().fit(X, y).coef_)
+
+
+@pytest.fixture(scope="module")
+def tall(tmp_path_factory):
+    """A folder of Parquet files, and the formula that their rows give in memory. Workers have the real sample size."""
+    X, targets = mixed_table(60_000)
+    folder = tmp_path_factory.mktemp("parts")
+    dd.from_pandas(X.assign(status=targets["status"]), 12).to_parquet(folder, write_index=False)
+    return folder, AdaptiveClassifier("linear").fit(X, targets["status"]).formula()
+
+
+def test_a_dask_frame_survives_a_killed_worker(client, tall):
+    client.wait_for_workers(2)
+    frame, victims = dd.read_parquet(tall[0]), list(client.run(os.getpid).values())[:1]
+
+    def kill_midway(stage, done, total):
+        if stage.startswith("Pricing") and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    with parallel_config(backend="dask"), watching(kill_midway):
+        model = AdaptiveClassifier("linear").fit(frame.drop(columns="status"), frame["status"])
+    assert not victims
+    assert model.formula() == tall[1]
+    assert model.evaluate(frame, frame["status"]).n_rows == 60_000
+
+
+def test_the_command_line_sends_files_to_a_scheduler(client, tall, tmp_path):
+    client.wait_for_workers(2)
+    before, address = tasks_run(client), client.scheduler.address
+    command = f"fit {tall[0].name} --target status --dictionary linear -o {tmp_path}/m.json --scheduler {address}"
+    subprocess.run([sys.executable, "-m", "marginwise", *command.split()], cwd=tall[0].parent, check=True)
+    assert tasks_run(client) > before + 5 * 12
+    assert load(tmp_path / "m.json").formula() == tall[1]

@@ -79,6 +79,7 @@ def monitor(**arguments: Any) -> None:
 @option("--groups", "COLUMN", "Rows that share this value are not independent.")
 @option("--time", "COLUMN", "Also measure each period of this column.")
 @options.by
+@options.scheduler
 @options.reads_a_table
 @options.labels
 @plain_failures()

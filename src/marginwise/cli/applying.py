@@ -18,11 +18,12 @@ from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
 from marginwise.formula import Hazards
 from marginwise.formula.encoded import Outcome
 from marginwise.formula.links import risk_title
-from marginwise.readers.new_rows import NewRows, read_labelled, read_pieces
+from marginwise.readers.labelled import Labelled, read_labelled
+from marginwise.readers.new_rows import NewRows, read_pieces
 from marginwise.readers.options import ReadOptions
+from marginwise.readers.paths import from_each_file, table_paths
 from marginwise.readers.roles import RoleNames, require_amounts
 from marginwise.readers.schema import Field, Schema
-from marginwise.readers.tables import Labelled
 from marginwise.report.reasons import main_reasons, reference_note, unusual_notes
 from marginwise.storage.files import ModelFile
 from marginwise.support.arrays import Floats, Ints
@@ -162,7 +163,7 @@ def run_predict(
     exposure: str | None,
     horizons: Sequence[float],
 ) -> None:
-    check_outputs([output], [model_path, path])
+    check_outputs([output], [model_path, *table_paths(path)])
     explain = explain or against is not None
     model = _SavedModel(model_path)
     if coverage is not None and model.classes.size:
@@ -186,13 +187,15 @@ def run_predict(
     # A progress bar would get in the way of predictions on the same terminal.
     with warnings_as_notes(), progress() if is_file or not sys.stdout.isatty() else nullcontext():
         with writing(output) if output and is_file else nullcontext(sys.stdout) as file:
-            for at, rows in enumerate(read_pieces(path, reading, model.schema, inputs, id_column)):
+            pieces = from_each_file(path, lambda own: read_pieces(own, reading, model.schema, inputs, id_column))
+            for at, rows in enumerate(pieces):
                 _write_predictions(model, rows, file, asked, explain=explain, with_header=at == 0)
         if model.unseen:
             warnings.warn(surprise_note(model.unseen), stacklevel=1)
 
 
 def _performance(saved: _SavedModel, model: object, rows: Labelled, options: dict[str, float]) -> Any:
+    from marginwise.cli.partitions import evaluation_arguments
     from marginwise.cli.target_checks import refuse_bad_rows
     from marginwise.decisions.costs import Costs
     from marginwise.estimators import new_rows
@@ -201,8 +204,7 @@ def _performance(saved: _SavedModel, model: object, rows: Labelled, options: dic
     from marginwise.metrics.predictions import Predictions
 
     if hasattr(model, "evaluate"):
-        refuse_bad_rows(model, rows)
-        return model.evaluate(**rows.arguments(), **options)
+        return model.evaluate(**evaluation_arguments(rows, partial(refuse_bad_rows, model)), **options)
     if not saved.classes.size:
         raise ValueError("evaluate needs the whole saved model, and not its formula alone.")
     classes, formula, facts = saved.classes, saved.formula, rows.facts
@@ -239,7 +241,7 @@ def _with_settled_weights(rows: Labelled) -> Labelled:
     weights = rows.facts.sample_weight
     if rows.facts.weight_kind != "auto" or weights is None or not could_be_counts(weights):
         return rows
-    counts = rows.counts()
+    counts = rows.counts() if rows.blocks is None else None
     warnings.warn(assumption_note(None if counts is None else counts.sum()), stacklevel=1)
     return rows.with_weight_kind("sampling" if counts is None else "frequency")
 
@@ -263,16 +265,23 @@ def run_evaluate(
     target: str | None,
     as_json: bool,
     horizon: float | None,
+    scheduler: str | None,
     **roles: Any,
 ) -> None:
+    from marginwise.cli.cluster import on_cluster
+    from marginwise.cli.partitions import temporary_room
+
     saved = _SavedModel(model_path)
     model, target = saved.file.model(), target or saved.schema.target
     if target is None:
         raise ValueError(f"{model_path} does not record the name of its target. Give it with --target.")
     of_rows = _with_parts_of_target(saved, RoleNames(**roles), horizon)
     options = {} if horizon is None else {"horizon": horizon}
-    with warnings_as_notes(), progress():
-        rows = read_labelled(path, reading, saved.schema, saved.inputs, saved.classes, target, roles=of_rows)
+    with warnings_as_notes(), on_cluster(scheduler), progress(), temporary_room() as room:
+        own_room = room if hasattr(model, "evaluate") else None
+        rows = read_labelled(
+            path, reading, saved.schema, saved.inputs, saved.classes, target, roles=of_rows, room=own_room
+        )
         for note in rows.notes:
             tell(f"Note: {note}")
         account = _measured(saved, model, _with_settled_weights(rows), options, as_json=as_json)

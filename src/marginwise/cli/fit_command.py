@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 @options.by
 @flag("--yardstick", "Compare with logistic regression and boosting on the same folds.")
 @repeated("--allow", "COLUMN", "Learn from a column that looks like an identifier or follow-up time.")
-@flag("--all-rows", "Do not sample a file of millions of rows.")
 @option("--max-features", "K", "Read at most this many columns.", int)
 @option("--max-terms", "K", "At most this many terms; auto by default; none for the l1 fit as it is.", default="auto")
 @option("--positive", "CLASS", "The class that the score and the measures speak of, or the mark of an event.")
@@ -69,7 +68,7 @@ if TYPE_CHECKING:
 @option("--confidence", "P", "Of that certificate; 0.95.", float)
 @option("--seed random_state", "N", "For the split into folds; 0.", int, 0)
 @option("--jobs n_jobs", "N", "The most cores to use. All by default.", int, -1)
-@option("--scheduler", "ADDRESS", "Run the fits on this Dask cluster.")
+@options.scheduler
 @options.reads_a_table
 @options.letter_case
 @options.labels
@@ -90,7 +89,6 @@ def fit(
     time: str | None,
     by: tuple[str, ...],
     allow: tuple[str, ...],
-    all_rows: bool,
     max_terms: str,
     increasing: tuple[str, ...],
     decreasing: tuple[str, ...],
@@ -116,10 +114,8 @@ def fit(
             knots={name: list(map(names.number_or_text, own)) for name, own in cuts.items()} or None,
             **of_model,
         )
-        # A certificate takes no weights, and gains from every row.
-        all_rows = all_rows or of_model["max_error"] is not None
         orders = names.lists_by_column("--ordered", ordered)
         of_rows = RoleNames(weights, groups, time, by, weight_kind, of_model["exposure"], of_model["duration"])
-        roles = Roles(of_model["classes"], drop, categorical, of_rows, all_rows, of_model["positive"], orders)
+        roles = Roles(of_model["classes"], drop, categorical, of_rows, of_model["positive"], orders)
         files = Files(path, test, of_model["costs"], output, report)
         run_fit(asked, files, reading, target, roles, scheduler, as_json=as_json, yardstick=of_model["yardstick"])

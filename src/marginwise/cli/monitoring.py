@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from marginwise.cli.terminal import progress, show, warnings_as_notes, write_rep
 from marginwise.formula.drift import Monitor
 from marginwise.readers.new_rows import WatchedRows, read_watched
 from marginwise.readers.options import ReadOptions
+from marginwise.readers.paths import from_each_file, table_paths
 from marginwise.readers.schema import Schema
 from marginwise.report.drift import Comparison, Findings
 from marginwise.storage.files import ModelFile
@@ -83,7 +85,7 @@ def run_monitor(
     report: str | None,
     as_json: bool,
 ) -> None:
-    check_outputs([report], [model_path, path])
+    check_outputs([report], [model_path, *table_paths(path)])
     if report == "-":
         raise ValueError("The report needs the name of a file, not -.")
     file = ModelFile(model_path)
@@ -96,8 +98,12 @@ def run_monitor(
     schema = file.source or Schema([])
     unseen: Counter[str] = Counter()
     kind, is_assumed = weight_kind, False
+
+    def read(own: str) -> Iterator[WatchedRows]:
+        return read_watched(own, reading, schema, formula.inputs, formula.classes, target, weights)
+
     with warnings_as_notes() as notes, progress():
-        for rows in read_watched(path, reading, schema, formula.inputs, formula.classes, target, weights):
+        for rows in from_each_file(path, read):
             is_counted = _are_counts(rows, kind)
             if kind == "auto":  # The first piece speaks for the file.
                 kind, is_assumed = "frequency" if is_counted else "sampling", could_be_counts(rows.weights)

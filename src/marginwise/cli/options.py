@@ -13,7 +13,10 @@ Command: TypeAlias = Callable[..., None]
 Decorator: TypeAlias = Callable[[Command], Command]
 
 #: For the end of a command's help.
-FILE_FORMATS = "FILE is text, a workbook, Parquet, ARFF, Stata, SAS, SPSS or LIBSVM, or - for standard input."
+FILE_FORMATS = (
+    "FILE is text, a workbook, Parquet, ARFF, Stata, SAS, SPSS or LIBSVM, or - for standard input. "
+    "A folder, or a pattern in quotes, gives one table in several files."
+)
 
 
 def option(
@@ -52,6 +55,7 @@ weight_kind = choice(
     "Whether a row stands for as many observations as its weight, or is one.",
     "auto",
 )
+scheduler = option("--scheduler", "ADDRESS", "Run on this Dask cluster, whose workers must see the same files.")
 by = repeated("--by", "COLUMN", "Also measure each subgroup of this column.")
 coverage = option("--coverage", "P", "For a number, add an interval that holds this share of rows.", float)
 exposure = option("--exposure", "COLUMN", "For a rate, predict each row's total over this exposure.")

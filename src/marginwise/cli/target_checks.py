@@ -8,7 +8,7 @@ import pandas as pd
 from marginwise.cli.names import class_place
 from marginwise.estimators.regressor import AdaptiveRegressor
 from marginwise.estimators.survival import AdaptiveSurvival
-from marginwise.readers.tables import Labelled
+from marginwise.readers.labelled import Labelled
 from marginwise.support.text import listing
 from marginwise.tables.censored import survival_target
 from marginwise.tables.exposures import rate_target, read_exposures

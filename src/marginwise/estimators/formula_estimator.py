@@ -112,18 +112,16 @@ class FormulaEstimator(BaseEstimator, ABC):
         """For arguments in memory. It refuses what cannot be learned from."""
 
     def _task_in_partitions(self, arguments: Arguments, weight_kind: WeightKind) -> tuple[Task, "Examples | TallTable"]:
-        reason = self._needs_all_rows()
-        if weight_kind == "frequency":
-            reason = "weight_kind='frequency', since the counts are expanded into rows"
-        if reason:
-            raise ValueError(f"A table in partitions cannot be fitted with {reason}. Pass it whole, or a sample.")
+        refuse_in_partitions(self, weight_kind)
         if arguments.time is not None:
             ForwardSplits.n_periods(self.selection, self.cv)
         if is_dask(arguments.X):  # A wrong name should not cost a pass.
             names = Header.of(cast(Any, arguments.X)._meta_nonempty)[1]
             NamedConstraints.of(names, self.monotone, self.keep, None)
             require_columns("allow", self.allow, names.columns)
-        look = FirstLook.at(in_partitions(arguments, self.n_jobs))
+        look = (
+            arguments.X if isinstance(arguments.X, FirstLook) else FirstLook.at(in_partitions(arguments, self.n_jobs))
+        )
         with naming_rows_by(look.places):
             task = self._task(look.arguments, weight_kind)
         return task, task.examples if look.table is None else look.table_like(task.examples, task.read_targets)
@@ -196,3 +194,12 @@ class FormulaEstimator(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def refuse_in_partitions(model: FormulaEstimator, weight_kind: WeightKind) -> None:
+    """Refuse the options that need all rows at once."""
+    reason = model._needs_all_rows()
+    if weight_kind == "frequency":
+        reason = "frequency weights, since those are expanded into rows"
+    if reason:
+        raise ValueError(f"A table in partitions cannot be fitted with {reason}. Give it whole, or a sample of it.")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from marginwise.estimators.arguments import Arguments
+from marginwise.learning.data.census import Census
 from marginwise.learning.data.rows import Examples, Rows
 from marginwise.learning.data.tall import TallTable, is_tall
 from marginwise.selection.plans import require_all_groups
@@ -23,7 +24,7 @@ from marginwise.tables.subgroups import by_values, time_values
 
 
 def is_partitioned(X: object) -> bool:
-    return isinstance(X, Partitions) or is_dask(X)
+    return isinstance(X, Partitions | FirstLook) or is_dask(X)
 
 
 def in_partitions(arguments: Arguments, n_jobs: int | None) -> Partitions[Arguments]:
@@ -98,6 +99,7 @@ class FirstLook(NamedTuple):
 
     arguments: Arguments
     places: Ints
+    census: Census
     table: TallTable | None
 
     @classmethod
@@ -105,9 +107,9 @@ class FirstLook(NamedTuple):
         table = TallTable.of(partitions.through(lambda at, blocks: naming_the_partition(at, blocks, as_examples)))
         pilot = table.pilot
         if is_tall(table.n_rows):
-            return cls(as_arguments(pilot), pilot.places, table)
+            return cls(as_arguments(pilot), pilot.places, table.census, table)
         whole = replace(pilot, frame=pilot.frame.reset_index(drop=True))
-        return cls(as_arguments(whole), whole.places, None)
+        return cls(as_arguments(whole), whole.places, table.census, None)
 
     def table_like(self, examples: Examples, read_targets: Callable[[Arguments], Labels]) -> TallTable:
         """With the targets and the columns that the estimator has made of the pilot, which are these ``examples``."""

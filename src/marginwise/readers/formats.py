@@ -51,17 +51,35 @@ def open_sheet(path: str, options: ReadOptions, hints: Hints, *, all_columns: bo
     with open_bytes(path) as opened:
         if options.transpose:
             hints = replace(hints, names=(), header=())
-        sheet = _sheet(opened, display_name(path), options, hints, all_columns or options.transpose)
+        keys = getattr(path, "keys", {})
+        hints = replace(hints, names=tuple(name for name in hints.names if name not in keys))
+        sheet = _with_keys(_sheet(opened, path, options, hints, all_columns or options.transpose), keys)
         yield _transposed(sheet, options) if options.transpose else sheet
 
 
-def _sheet(opened: Opened, name: str, options: ReadOptions, hints: Hints, all_columns: bool) -> Sheet:
+def _with_keys(sheet: Sheet, keys: dict[str, str]) -> Sheet:
+    """With a column for each value that the file's folders give."""
+    keys = {name: value for name, value in keys.items() if not sheet.has(name)}
+    values = dict(enumerate(keys.values(), len(sheet.header)))
+
+    def read(request: Request) -> Iterator[Piece]:
+        own = [at for at in request.places if at not in values] or [0]
+        for piece in sheet.read(request._replace(places=own, may_be_numbers=set(request.may_be_numbers) - set(values))):
+            codes = np.zeros(piece.lines.size, dtype=np.int32)
+            constants = {at: Factorized(codes, np.array([value], dtype=object)) for at, value in values.items()}
+            yield Piece(piece.columns | constants, piece.lines)
+
+    return replace(sheet, header=[*sheet.header, *keys], read=read) if keys else sheet
+
+
+def _sheet(opened: Opened, path: str, options: ReadOptions, hints: Hints, all_columns: bool) -> Sheet:
+    name = display_name(str(path))
     if opened.opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from marginwise.readers.workbooks import workbook_sheet
 
         return workbook_sheet(opened.seekable_copy(), name, options, hints)
     if opened.opening.startswith(b"PAR1") and b"\0" in opened.opening:
-        return parquet_sheet(opened.seekable_copy(), name)
+        return parquet_sheet(opened.seekable_copy(), name, getattr(path, "row_groups", None))
     if kind := statistics_format(opened.opening):
         # The encoding of a text file says nothing of a file that declares its own.
         remembered = hints.trained.encoding if hints.description.startswith(statistics_description(kind)) else None
@@ -112,7 +130,13 @@ def _transposed(sheet: Sheet, options: ReadOptions) -> Sheet:
     return transposed
 
 
-def with_labels(sheet: Sheet, options: ReadOptions, target: str) -> Sheet:
+@contextmanager
+def open_labelled(path: str, options: ReadOptions, hints: Hints, target: str, *, all_columns: bool) -> Iterator[Sheet]:
+    with open_sheet(path, options, hints, all_columns=all_columns) as sheet:
+        yield _with_labels(sheet, options, target)
+
+
+def _with_labels(sheet: Sheet, options: ReadOptions, target: str) -> Sheet:
     """Add the target from the file of ``--labels``. Its first column holds the values of the sheet's first."""
     if options.labels is None:
         return sheet

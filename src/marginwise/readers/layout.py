@@ -8,6 +8,7 @@ import numpy as np
 
 from marginwise.readers.header_rows import header_span, is_no_value, is_same_row, names_position, stacked_names
 from marginwise.readers.options import Hints, ReadOptions
+from marginwise.readers.paths import NoRows
 from marginwise.readers.rows import Row, best_match, compare, filled, is_empty, looks_like_values
 from marginwise.readers.sheets import Piece, Request, Sheet, new_sheet
 from marginwise.tables.spellings import fold, tidy
@@ -143,7 +144,7 @@ def _with_header(name: str, rows: list[Row], options: ReadOptions, hints: Hints)
 def find_layout(name: str, opening: list[Row], options: ReadOptions, hints: Hints) -> Layout:
     rows = [row for row in opening if not is_empty(row)]
     if not rows:
-        raise ValueError(f"{name} is empty.")
+        raise NoRows(f"{name} is empty.")
     had_no_header = options.header_rows is None and hints.trained.header_rows == 0
     if options.header_rows == 0 or (had_no_header and not best_match([row.cells for row in rows[:10]], hints.names)[1]):
         layout = _without_header(name, rows[:HEADER_SEARCH_ROWS], hints)

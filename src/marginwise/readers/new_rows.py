@@ -5,25 +5,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from marginwise.readers import targets
-from marginwise.readers.formats import SAMPLE, open_sheet, with_labels
+from marginwise.readers.formats import SAMPLE, open_sheet
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.roles import RoleNames, read_weights
 from marginwise.readers.schema import Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
-from marginwise.readers.tables import Labelled
-from marginwise.support.arrays import Floats, Ints, Labels, Mask
+from marginwise.support.arrays import Floats, Ints, Labels
 from marginwise.support.text import listing
 from marginwise.support.warning import warn_caller
 from marginwise.tables.cells import Cells
 from marginwise.tables.columns import Column, LetterCase
-from marginwise.tables.frames import typed_frame
-from marginwise.tables.levels import MISSING_VALUE, NEW, as_categorical, level_positions
+from marginwise.tables.levels import MISSING_VALUE, NEW, level_positions
 from marginwise.tables.measures import measure_of
-from marginwise.tables.reading import encoded_column, typed_column
-from marginwise.tables.sentinels import keep_sentinels_of
+from marginwise.tables.reading import encoded_column
 from marginwise.tables.spellings import tidy
 
 
@@ -54,11 +50,11 @@ def _with_units(columns: Sequence[Column], schema: Schema) -> list[Column]:
     ]
 
 
-class _ColumnReader:
+class ColumnReader:
     """Reads a model's ``columns`` from the pieces of a new file."""
 
     def __init__(self, sheet: Sheet, options: ReadOptions, schema: Schema, columns: Sequence[Column]) -> None:
-        self._sheet, self._missing = sheet, options.missing
+        self._missing = options.missing
         self.columns = _with_units(columns, schema)
         self._places = sheet.locate([column.name for column in columns])
         names = {field.name for field in schema.fields}
@@ -86,9 +82,9 @@ class _ColumnReader:
         }
         return Request(sorted({*self._places, *as_text}), numbers.difference(as_text), mark, self._missing)
 
-    def cells(self, piece: Piece) -> list[Cells]:
+    def cells(self, sheet: Sheet, piece: Piece) -> list[Cells]:
         table = [
-            self._sheet.cells(piece, at, self._missing + column.notation.missing)
+            sheet.cells(piece, at, self._missing + column.notation.missing)
             for at, column in zip(self._places, self.columns, strict=True)
         ]
         pairs = zip(table, self.columns, strict=True)
@@ -110,9 +106,9 @@ def read_pieces(
     names, id_names = [column.name for column in columns], [id_column] if id_column else []
     is_empty = np.ones(len(columns), dtype=np.bool_)
     with open_sheet(path, options, schema.hints([*names, *id_names]), all_columns=False) as sheet:
-        reader, id_places = _ColumnReader(sheet, options, schema, columns), sheet.locate(id_names)
+        reader, id_places = ColumnReader(sheet, options, schema, columns), sheet.locate(id_names)
         for piece in sheet.pieces(reader.request(*id_places)):
-            cells = reader.cells(piece)
+            cells = reader.cells(sheet, piece)
             table = reader.encoded(cells, piece.lines.size)
             is_empty &= np.isnan(table).all(axis=0)
             yield NewRows(table, cells, targets.label_cells(sheet, piece, id_places[0]) if id_places else None)
@@ -121,7 +117,7 @@ def read_pieces(
             f"Empty rows of {sheet.name}, which have no prediction: {len(sheet.empty_lines):,}, the first on line "
             f"{sheet.empty_lines[0]}. Use --id to match the predictions to the rows."
         )
-    for note in sheet.notes + _empty_column_notes(sheet, np.array(names)[is_empty].tolist()):
+    for note in sheet.notes + empty_column_notes(sheet, np.array(names)[is_empty].tolist()):
         warn_caller(note)
 
 
@@ -150,9 +146,9 @@ def read_watched(
             target = schema.target
         weights = RoleNames(weights).with_weights_of(sheet).weights
         target_places = sheet.locate(filter(None, [target]), "target column")
-        reader = _ColumnReader(sheet, options, schema, columns)
+        reader = ColumnReader(sheet, options, schema, columns)
         for piece in sheet.pieces(reader.request(*target_places, *sheet.locate(filter(None, [weights])))):
-            table, truth = reader.encoded(reader.cells(piece), piece.lines.size), None
+            table, truth = reader.encoded(reader.cells(sheet, piece), piece.lines.size), None
             if target_places:
                 cells = targets.label_cells(sheet, piece, target_places[0], missing)
                 truth = _class_places(cells, classes, letter_case, is_subset=schema.is_subset)
@@ -169,74 +165,5 @@ def read_watched(
         warn_caller(note)
 
 
-def _empty_column_notes(sheet: Sheet, names: list[str]) -> list[str]:
+def empty_column_notes(sheet: Sheet, names: list[str]) -> list[str]:
     return [f"Columns of {sheet.name} that are empty in every row: {listing(names)}."] if names else []
-
-
-def _known_labels(
-    cells: Cells, classes: Labels, sheet: Sheet, options: ReadOptions, schema: Schema
-) -> tuple[Labels, Mask]:
-    """The labels of the rows that count, and which those are."""
-    names = {tidy(name): name for name in classes.tolist()}
-    labels = as_categorical(cells, list(names), options.letter_case or schema.options.letter_case, is_target=True)
-    if not labels.isin(list(names)).any():
-        found = listing(labels.dropna().unique().tolist()) or "nothing"
-        raise ValueError(
-            f"The target {cells.name!r} of {sheet.name} has {found}, but the classes are {listing(names)}."
-        )
-    keep = targets.rows_with_target(labels, cells.name, sheet, names if schema.is_subset else None)
-    labels = labels[keep]
-    unknown = [label for label in labels.unique() if label not in names]
-    what = f"Rows of {sheet.name} in classes new to the model ({listing(unknown)}), counted as errors"
-    sheet.note_count(what, labels.isin(unknown).sum())
-    return np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes], keep
-
-
-def read_labelled(
-    path: str,
-    options: ReadOptions,
-    schema: Schema,
-    columns: Sequence[Column],
-    classes: Labels,
-    target: str,
-    *,
-    roles: RoleNames = RoleNames(),  # noqa: B008  (it is immutable)
-    may_lack_columns: bool = False,
-) -> Labelled:
-    """These ``columns``, and the target in the model's own classes. Other classes keep their text.
-
-    With no ``classes`` the target is a number, or with a duration among the ``roles`` it marks the events.
-    """
-    names = [*(column.name for column in columns), target]
-    hints = replace(schema.hints(names), target=None if options.labels else target)
-    with open_sheet(path, options, hints, all_columns=False) as sheet:
-        if may_lack_columns:
-            columns = [column for column in columns if sheet.has(column.name)]
-            roles = roles.within(sheet)
-        sheet = with_labels(sheet, options, target)
-        roles = roles.with_weights_of(sheet)
-        place = sheet.locate_target(target)
-        reader = _ColumnReader(sheet, options, schema, columns)
-        piece = sheet.whole(reader.request(place, *sheet.locate(roles.names())))
-    missing = options.missing + schema.options.missing
-    cells = targets.label_cells(sheet, piece, place, missing)
-    if roles.duration:
-        events, keep = targets.target_events(cells, sheet)
-        y = events.to_numpy()
-    elif classes.size:
-        y, keep = _known_labels(cells, classes, sheet, options, schema)
-    else:
-        y, keep = targets.target_numbers(cells, reader.conventions, sheet)
-    piece = piece.keep(keep)
-    table = reader.cells(piece)
-    values = [typed_column(own, column, reader.conventions) for own, column in zip(table, reader.columns, strict=True)]
-    X = typed_frame(columns, values, len(y))
-    notes = sheet.notes + _empty_column_notes(sheet, X.columns[X.isna().all()].tolist())
-    facts = roles.read(sheet, piece, reader.conventions, missing)
-    if may_lack_columns and facts.groups is not None and pd.isna(facts.groups).any():
-        notes.append(f"{sheet.name} has missing values in {roles.groups!r}, so its rows are measured without it.")
-        facts = facts._replace(groups=None)
-    truth = pd.Series(y, name=target, dtype=y.dtype)
-    if options.keep_sentinels:
-        keep_sentinels_of(truth, [target])
-    return Labelled(X, truth, list(columns), notes, facts, piece.lines)

@@ -10,7 +10,7 @@ from marginwise.tables.backends import from_arrow
 from marginwise.tables.cells import Values
 
 
-def parquet_sheet(file: BinaryIO, name: str) -> Sheet:
+def parquet_sheet(file: BinaryIO, name: str, row_groups: range | None = None) -> Sheet:
     try:
         import pyarrow.parquet
     except ImportError:
@@ -21,9 +21,12 @@ def parquet_sheet(file: BinaryIO, name: str) -> Sheet:
         # Columns are selected by name, so repeated names are told apart only if all are read.
         places = range(len(names)) if sheet.repeated or not request.places else request.places
         selected = None if sheet.repeated else [names[at] for at in places]
-        positions, done = {at: position for position, at in enumerate(places)}, 0
+        positions, groups = {at: position for position, at in enumerate(places)}, row_groups or range(len(sizes))
+        done = sum(sizes[: groups.start])
         try:
-            for batch in parquet.iter_batches(rows_at_once(len(places)), columns=selected):
+            for batch in parquet.iter_batches(rows_at_once(len(places)), list(groups), selected) if sizes else ():
+                if not len(batch):
+                    continue
                 columns: dict[int, Values] = {at: from_arrow(batch.column(positions[at])) for at in request.places}
                 yield Piece(columns, done + 1 + np.arange(len(batch)))
                 done += len(batch)
@@ -36,5 +39,6 @@ def parquet_sheet(file: BinaryIO, name: str) -> Sheet:
         raise damaged from None
     names, types = parquet.schema_arrow.names, parquet.schema_arrow.types
     sheet = new_sheet(name, [column.replace("__index_level_0__", "(row)") for column in names], read, "Parquet")
+    sizes = sheet.row_groups = [parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups)]
     sheet.coded = frozenset(at for at, own in enumerate(types) if pyarrow.types.is_dictionary(own))
     return sheet

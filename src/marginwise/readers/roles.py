@@ -10,12 +10,13 @@ from marginwise.readers.sheets import Piece, Sheet
 from marginwise.readers.targets import label_cells
 from marginwise.support.arrays import Floats, Labels
 from marginwise.tables.cells import Cells, Factorized
+from marginwise.tables.columns import Column
 from marginwise.tables.conventions import Conventions
 from marginwise.tables.counts import WeightKind
 from marginwise.tables.frames import typed_frame
 from marginwise.tables.kinds import decide_kind
 from marginwise.tables.measures import read_measure
-from marginwise.tables.reading import learn_columns
+from marginwise.tables.reading import learn_columns, typed_column
 
 
 class RowFacts(NamedTuple):
@@ -81,11 +82,18 @@ class RoleNames(NamedTuple):
             weights=if_present(self.weights), groups=if_present(self.groups), time=if_present(self.time), by=by
         )
 
-    def read(self, sheet: Sheet, piece: Piece, conventions: Conventions, missing: tuple[str, ...]) -> RowFacts:
+    def read(
+        self, sheet: Sheet, piece: Piece, conventions: Conventions, missing: tuple[str, ...], settled: dict[str, Column]
+    ) -> RowFacts:
+        """The first rows that are read add the kinds of the times and the subgroups to ``settled``, for all others."""
+
         def typed(names: Sequence[str]) -> pd.DataFrame:
             table = [sheet.cells(piece, at, missing) for at in dict.fromkeys(sheet.locate(names))]
-            learned = list(learn_columns(table, conventions))
-            return typed_frame([one.column for one in learned], [one.values for one in learned], piece.lines.size)
+            new = [cells for cells in table if cells.name not in settled]
+            settled.update({one.column.name: one.column for one in learn_columns(new, conventions)})
+            columns = [settled[cells.name] for cells in table]
+            values = [typed_column(cells, column, conventions) for cells, column in zip(table, columns, strict=True)]
+            return typed_frame(columns, values, piece.lines.size)
 
         def amounts(name: str | None, noun: str) -> pd.Series | None:
             return pd.Series(read_amounts(sheet, piece, name, conventions, missing, noun), name=name) if name else None

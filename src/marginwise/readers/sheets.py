@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from marginwise.readers.joining import ColumnBuilder
+from marginwise.readers.paths import NoRows
 from marginwise.support.arrays import Ints, Labels, Mask
 from marginwise.support.memory import reuse_freed_memory
 from marginwise.support.progress import report_progress
@@ -91,6 +92,11 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     #: The lines of the empty rows that were passed over among the others, so far.
     empty_lines: list[int] = field(default_factory=list)
+    #: The rows of each of a Parquet file's row groups.
+    row_groups: list[int] = field(default_factory=list)
+    #: Whether the rows at hand are one block of a table, which may lack any kind of row, or else a sample of them all.
+    is_part: bool = False
+    is_digest: bool = False
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         reuse_freed_memory()
@@ -100,7 +106,7 @@ class Sheet:
             report_progress(f"Read {n_rows:,} rows")
             yield piece
         if not n_rows:
-            raise ValueError(f"{self.name} has a header but no rows.")
+            raise NoRows(f"{self.name} has a header but no rows.")
         self.empty_lines[:] = [line for line in self.empty_lines if line < last_line]
 
     def whole(self, request: Request) -> Piece:
@@ -125,7 +131,7 @@ class Sheet:
         return conventions
 
     def note_count(self, what: str, count: int) -> None:
-        if count:
+        if count and not self.is_digest:
             self.notes.append(f"{what}: {count:,}.")
 
     @cached_property

@@ -1,24 +1,26 @@
 """A training file as a data frame, and a file of costs."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from marginwise.readers import targets
 from marginwise.readers.delimited import checked_delimiter
-from marginwise.readers.formats import open_sheet, with_labels
+from marginwise.readers.formats import open_labelled, open_sheet
+from marginwise.readers.labelled import Labelled, LabelledReader
+from marginwise.readers.new_rows import ColumnReader
 from marginwise.readers.options import Hints, ReadOptions
-from marginwise.readers.roles import RoleNames, RowFacts
+from marginwise.readers.partitions import Room, TableFiles
+from marginwise.readers.roles import RoleNames
 from marginwise.readers.schema import Field, Schema
 from marginwise.readers.sheets import Piece, Request, Sheet
 from marginwise.readers.targets import TargetKind
-from marginwise.readers.thinning import Thinning
-from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.arrays import Labels
 from marginwise.tables.cells import Cells, Factorized
 from marginwise.tables.columns import Column
-from marginwise.tables.counts import WeightKind, are_counts
 from marginwise.tables.frames import typed_frame
 from marginwise.tables.kinds import decide_kind
 from marginwise.tables.levels import as_categorical, find_levels, letter_case_of, level_key
@@ -28,35 +30,6 @@ from marginwise.tables.sentinels import keep_sentinels_of
 from marginwise.tables.spellings import tidy
 
 _LIKELY_MISSING = frozenset(["NA", "N/A", "NaN", "nan", "NULL", "null", "?", "#N/A"])
-
-
-class Labelled(NamedTuple):
-    """Rows with a target, and how the ``columns`` of ``X`` were read."""
-
-    X: pd.DataFrame
-    y: pd.Series
-    columns: list[Column]
-    notes: list[str]
-    facts: RowFacts = RowFacts()
-    lines: Ints | None = None  # of the file, on which the rows stand
-
-    def place(self, row: int) -> str:
-        return f"in row {row}" if self.lines is None else f"on line {self.lines[row]}"
-
-    def arguments(self) -> dict[str, Any]:
-        """Those of ``fit`` and ``evaluate``."""
-        facts = self.facts._asdict()
-        duration, exposure = facts.pop("duration"), facts.pop("exposure")
-        y = self.y if duration is None else pd.concat([self.y, duration], axis=1)
-        return {"X": self.X, "y": y, **facts, **({} if exposure is None else {"exposure": exposure})}
-
-    def counts(self) -> Floats | None:
-        """The weights, if they are frequency weights."""
-        weights, kind = self.facts.sample_weight, self.facts.weight_kind
-        return weights if weights is not None and are_counts(self.X, self.y.to_numpy(), weights, kind) else None
-
-    def with_weight_kind(self, kind: WeightKind) -> "Labelled":
-        return self._replace(facts=self.facts._replace(weight_kind=kind))
 
 
 def _is_continuous(cells: Cells, options: ReadOptions) -> bool:
@@ -115,15 +88,17 @@ def read_training(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     roles: RoleNames = RoleNames(),  # noqa: B008  (it is immutable)
-    all_rows: bool = True,
+    room: Room | None = None,
     kind: TargetKind | Literal["auto"] = "classes",
 ) -> tuple[Labelled, Schema]:
-    """Decide what each column holds, from the rows that have a target. Unless ``all_rows``, millions are thinned.
+    """Decide what each column holds, from the rows that have a target. With ``room`` it may give a digest.
 
     A target of the ``kind`` number comes as floats, and classes never do. With a duration it marks the events.
     """
-    with open_sheet(path, options, Hints(() if options.labels else (target,))) as sheet:
-        sheet = with_labels(sheet, options, target)
+    hints = Hints(() if options.labels else (target,))
+    opened = partial(open_labelled, options=options, hints=hints, target=target, all_columns=True)
+    files = TableFiles(path, opened, options, room, has_all_columns=True)
+    with files.first_sheet() as sheet:
         place = sheet.locate_target(target)
         roles = roles.with_weights_of(sheet)
         of_rows, coded = sheet.locate(roles.names()), set(sheet.locate(categorical))
@@ -134,8 +109,7 @@ def read_training(
         conventions = sheet.conventions(options.notation, uncoded)
         places = sorted({place, *of_rows, *inputs})
         request = Request(places, uncoded, conventions.decimal_mark(), options.missing)
-        thinning = Thinning(sheet, request, place)
-        piece = sheet.whole(request) if all_rows else thinning.read()
+        piece, parts = files.read(sheet, request, place, [at for at in [*uncoded, place] if at not in coded])
     target = sheet.header[place]
     cells = targets.label_cells(sheet, piece, place, options.missing)
     if place in coded and kind == "number":
@@ -162,12 +136,8 @@ def read_training(
     del cells
     if not inputs:
         raise ValueError(f"{sheet.name} has no column to learn from beside the target {target!r}.")
-    facts = roles.read(sheet, piece, conventions, options.missing)
-    if (repeats := thinning.weights(piece)) is not None:
-        if facts.sample_weight is None:
-            facts = facts._replace(sample_weight=repeats, weight_kind="sampling")
-        else:
-            facts = facts._replace(sample_weight=repeats * facts.sample_weight)
+    settled: dict[str, Column] = {}
+    facts = roles.read(sheet, piece, conventions, options.missing, settled)
     table = [sheet.cells(piece, at, options.missing, is_coded=at in coded) for at in inputs]
     piece.columns.clear()
     learned = list(learn_columns(table, conventions))
@@ -188,7 +158,13 @@ def read_training(
     header = tuple(sheet.header) if sheet.repeated or options.header_rows == 0 else ()
     fields = list(map(_field, learned))
     schema = Schema(fields, target, classes is not None, sheet.description, conventions.summary(), remembered, header)
-    return Labelled(X, y, columns, sheet.notes, facts, piece.lines), schema
+    rows = Labelled(X, y, columns, sheet.notes, facts, piece.lines)
+    if parts is None:
+        return rows, schema
+    reader = ColumnReader(sheet, options, schema, columns)
+    reader.conventions = conventions
+    known = np.empty(0) if y.dtype.kind == "f" or roles.duration else np.unique(y)
+    return LabelledReader(reader, place, known, roles, options, schema, settled).with_blocks(rows, parts), schema
 
 
 def read_cost_matrix(path: str, options: ReadOptions, classes: Labels) -> pd.DataFrame:

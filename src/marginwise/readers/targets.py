@@ -43,7 +43,7 @@ def rows_with_target(
     """Which rows to keep. The sheet gets a note for each kind of row that is not kept."""
     has_target = np.asarray(~labels.isna())
     keep = has_target if wanted is None else np.asarray(labels.isin(list(wanted)))
-    if not keep.any():
+    if not keep.any() and not sheet.is_part:
         raise ValueError(f"The target {name!r} is empty in every row of {sheet.name}.")
     sheet.note_count(f"Empty rows of {sheet.name}, left out", len(sheet.empty_lines))
     sheet.note_count(f"Rows of {sheet.name} with no target, left out", (~has_target).sum())

@@ -1,7 +1,7 @@
 """Telling a watcher, such as a progress bar, how far the work has come."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 #: It is told a stage, how many of its tasks have finished, and their total if that is known.
@@ -23,3 +23,8 @@ def watching(watcher: Watcher) -> Iterator[None]:
 def report_progress(stage: str, done: int = 0, total: int | None = None) -> None:
     if stage and (watcher := _watcher.get()):
         watcher(stage, done, total)
+
+
+def silently() -> AbstractContextManager[None]:
+    """For a step of a stage that reports its own progress."""
+    return watching(lambda *_: None)
