@@ -150,7 +150,7 @@ def test_genotypes_are_not_merged_by_guess(run, refuses):
 def test_stray_words_among_numbers(run, refuses):
     Path("stray.csv").write_bytes(csv(TABLE.assign(age=TABLE["age"].astype(str).mask(TABLE.index == 8, "unknown"))))
     refuses(f"fit stray.csv {FIT}", "'age'", "'unknown' on line 10", "--missing", "--categorical")
-    assert "age (1 gap)" in run(f"fit stray.csv {FIT} --missing unknown").stdout
+    assert "age (1 missing)" in run(f"fit stray.csv {FIT} --missing unknown").stdout
     assert "age: categories" in run(f"fit stray.csv {FIT} --categorical age").stdout
 
 
