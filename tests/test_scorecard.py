@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
 from marginwise import ScorecardClassifier, load, load_formula, save
+from marginwise.learning import tuning
 from marginwise.learning.shorten.points import Conditions, points_at_any_unit
 from marginwise.report import Report
 from marginwise.solvers.newton.signs import Signs
@@ -164,6 +165,92 @@ def test_a_card_is_saved_whole_and_reported(loans, options, has_signal, tmp_path
     assert "The risk is P[" in Report(loaded).html()
 
 
+def rare_effects(n, seed):
+    """Narrow ranges and rare levels with strong effects."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": rng.integers(200, size=n), "z": rng.normal(size=n), "flag": rng.random(n) < 0.015})
+    X["job"] = rng.choice(list("abcdef"), n, p=[0.4, 0.3, 0.255, 0.015, 0.015, 0.015])
+    odds = 2 * (X["x"] > 100) + 3 * (X["x"] > 102) - 3 * (X["x"] > 197) + X["z"] + 3 * X["flag"] - 3
+    odds += X["job"].map(dict(zip("abcdef", [0, 1, -1, 4, -4, 2], strict=True)))
+    is_missing = rng.random(n) < 0.01
+    X.loc[is_missing, "z"] = np.nan
+    return X, rng.random(n) < expit(odds + 4 * is_missing)
+
+
+def known_shares(card):
+    return card.table_[~card.table_["band"].isin(["(missing)", "(other)", "(other), (missing)"])]["share"]
+
+
+@pytest.mark.parametrize(
+    ("seed", "options"),
+    enumerate(
+        [{}, {"max_points": 5}, {"min_band_share": 0.1, "max_terms": 12}, {"min_band_share": 0.3, "monotone": {"x": 1}}]
+    ),
+)
+def test_no_band_has_less_than_the_least_share(seed, options):
+    X, y = rare_effects(4000, seed)
+    card = ScorecardClassifier(**options).fit(X, y, sample_weight=np.random.default_rng(seed).uniform(0.2, 2, 4000))
+    assert len(card.terms_) >= 3
+    assert known_shares(card).min() >= card.min_band_share - 1e-9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tall_table_keeps_the_least_share_of_all_its_rows(seed, monkeypatch):
+    monkeypatch.setattr(tuning, "SEARCH_ROWS", 2500)
+    X, y = rare_effects(20_000, seed)
+    card = ScorecardClassifier().fit(X, y)
+    for name, bands in card.table_.loc[known_shares(card).index].groupby("column"):
+        own = card.table_[card.table_["column"] == name]
+        numbered = list(zip(own["band"], own.index, strict=True))
+        seen = X[name].map({value: band_points(numbered, value) for value in X[name].dropna().unique()})
+        assert seen.value_counts()[bands.index].min() >= 0.02 * 20_000
+
+
+def test_thin_bands_are_for_missing_values_and_for_what_the_user_asks():
+    X, y = rare_effects(4000, 0)
+    assert known_shares(ScorecardClassifier(min_band_share=0).fit(X, y)).min() < 0.02
+    card = ScorecardClassifier(keep=["flag"], knots={"x": [100, 102]}).fit(X, y)
+    thin = card.table_[card.table_["share"].between(1e-9, 0.02)]
+    assert dict(zip(thin["column"], thin["band"], strict=True)) == {
+        "x": "> 100, <= 102",
+        "z": "(missing)",
+        "flag": "> 0",
+    }
+    assert card.table_.query("column == 'z'").set_index("band")["points"].idxmin() == "(missing)"
+
+
+@pytest.mark.parametrize("options", [{}, {"max_points": 3}])
+def test_evidence_cutoffs_and_mean_risks_are_those_of_the_rows(options):
+    X = loan_table(1500)
+    is_bad = X.pop("status") == "bad"
+    card = ScorecardClassifier(**options).fit(X, is_bad)
+    for name, bands in card.weight_of_evidence().dropna().groupby("column"):
+        own = card.table_[card.table_["column"] == name]
+        seen = np.array([band_points(list(zip(own["band"], own.index, strict=True)), value) for value in X[name]])
+        good, bad = pd.crosstab(seen, is_bad).replace(0, 0.5).loc[bands.index].to_numpy().T
+        good, bad = good / np.sum(~is_bad), bad / np.sum(is_bad)
+        assert_allclose(bands["woe"], np.log(good / bad))
+        assert card.information_values()[name] == pytest.approx((good - bad) @ np.log(good / bad))
+
+    totals, exact = card.points(X), card.cutoffs(X, is_bad)
+    for cutoff, *found in exact.to_numpy():
+        is_approved = (totals < cutoff) if options else (totals >= cutoff)
+        rates = [
+            is_approved.mean(),
+            is_bad[is_approved].mean(),
+            (~is_approved)[is_bad].mean(),
+            is_approved[~is_bad].mean(),
+        ]
+        assert_allclose(found, rates, atol=1e-12)
+    own = card.cutoffs().set_index("cutoff")
+    assert len(own) > len(exact) / 2
+    assert_allclose(own, exact.set_index("cutoff").loc[own.index], atol=0.005)
+
+    lines = card.risks_["total"].searchsorted(totals, side="right") - 1
+    means = pd.Series(card.predict_proba(X)[:, 1]).groupby(lines).mean()
+    assert_allclose(card.risks_["predicted"].dropna(), means[np.bincount(lines)[means.index] >= 5])
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -171,6 +258,8 @@ def test_a_card_is_saved_whole_and_reported(loans, options, has_signal, tmp_path
         ({"max_points": 2.5}, "max_points must be a whole number"),
         ({"points_to_double": 0}, "points_to_double must be a finite number, above 0"),
         ({"points_to_double": 1e9}, "beyond the limit"),
+        ({"min_band_share": 2}, "min_band_share must be a share"),
+        ({"min_band_share": 0.5}, "must be below a half"),
         ({"base_odds": -1}, "base_odds"),
         ({"base_points": "600"}, "base_points must be a finite number"),
     ],

@@ -48,6 +48,7 @@ if TYPE_CHECKING:
 @option("--points-to-double", "P", "The points that double a card's odds; 20.", float)
 @option("--base-points", "P", "The total at the base odds; 600.", float)
 @option("--base-odds", "O", "The odds against the positive class there; 50.", float)
+@option("--min-band-share", "S", "The least share of the rows in a card's band; 0.02.", float)
 @choice(
     "--loss",
     ("logistic", "hinge", "squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"),

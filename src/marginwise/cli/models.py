@@ -11,7 +11,7 @@ from marginwise.readers.targets import TargetKind, event_mark
 
 Model = AdaptiveClassifier | ScorecardClassifier | AdaptiveRegressor | AdaptiveSurvival
 
-_OF_CARDS = ("scorecard", "max_points", "points_to_double", "base_points", "base_odds")
+_OF_CARDS = ("scorecard", "max_points", "points_to_double", "base_points", "base_odds", "min_band_share")
 #: Options that only say something of a target with classes, and are not parameters of the same name.
 _OF_CLASSES = ("classes", "costs", "positive", "yardstick")
 
@@ -67,7 +67,7 @@ class ModelOptions(NamedTuple):
         del given["duration"]
         if "positive" in given:
             given["pos_label"] = event_mark(given.pop("positive").strip())
-        if given.pop("scorecard", False) and "max_points" not in given:
+        if (given.pop("scorecard", False) or "min_band_share" in given) and "max_points" not in given:
             raise ValueError("A survival card is a clinical score. Give its most points a band with --max-points.")
         if given.get("max_terms") == "none":
             given["max_terms"] = None

@@ -6,17 +6,22 @@ from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from marginwise.estimators.formula_classifier import FormulaClassifier
 from marginwise.estimators.given import Given
+from marginwise.estimators.new_rows import class_places, positive_place
+from marginwise.formula.card_statistics import cutoff_table, cutoffs_of_risks, weight_of_evidence
 from marginwise.formula.card_text import card_text
-from marginwise.formula.cards import MOST_POINTS, Card
+from marginwise.formula.cards import MOST_POINTS, Card, require_band_share
 from marginwise.learning.data.constraints import Name
 from marginwise.learning.data.rows import Rows
 from marginwise.selection.plans import Method
-from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table
-from marginwise.support.checks import require_count, require_number
+from marginwise.support.arrays import CostMatrix, Floats, Folds, Ints, Labels, RejectCost, Seed, Table, sum_by
+from marginwise.support.checks import require_count, require_number, sample_weights
+from marginwise.tables.alignment import require_aligned
 from marginwise.tables.dask_frames import lazy_on_dask
 
 if TYPE_CHECKING:
@@ -41,8 +46,11 @@ class ScorecardClassifier(FormulaClassifier):
     points_to_double, base_points, base_odds : float, default=20, 600 and 50
         Without ``max_points`` the card is a credit scale, on which more points mean less risk. The odds against
         the positive class are ``base_odds`` at ``base_points``, and double with every ``points_to_double``.
+    min_band_share : float, default=0.02
+        The least share of the training rows in a band. Missing values and unknown levels are exempt, and so are a
+        column with ``knots`` and a kept column that has no wider band.
     max_features, monotone, keep, knots, pos_label, min_sensitivity, min_specificity, allow
-        As in `AdaptiveClassifier`. A direction is that of the risk, not of the points.
+        As in `AdaptiveClassifier`. A monotonic constraint is on the risk, not on the points.
     cost_matrix, reject_cost, max_reject_rate, max_error, confidence, selection, cv, n_jobs, random_state
         As in `AdaptiveClassifier`.
 
@@ -53,8 +61,8 @@ class ScorecardClassifier(FormulaClassifier):
         ``rate`` of the positive class, which is withheld for fewer than five rows. A row's total is the sum of its
         bands' points.
     risks_ : DataFrame
-        The ``risk`` at each ``total``, or at round totals of a long scale. ``share`` and ``rate`` are those of the
-        training rows from that total up to the next.
+        The ``risk`` at each ``total``, or at round totals of a long scale. ``share``, ``rate`` and the mean
+        ``predicted`` risk are those of the training rows from that total up to the next.
 
     It also has the attributes of `AdaptiveClassifier`.
 
@@ -92,6 +100,7 @@ class ScorecardClassifier(FormulaClassifier):
         cv: Folds = 5,
         n_jobs: int | None = -1,
         random_state: Seed = 0,
+        min_band_share: float = 0.02,
     ) -> None:
         self.max_terms = max_terms
         self.max_points = max_points
@@ -115,12 +124,14 @@ class ScorecardClassifier(FormulaClassifier):
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.min_band_share = min_band_share
 
     def _check_options(self) -> None:
         if self.max_terms is None:
             raise ValueError("max_terms must be a positive whole number or 'auto': a card is always shortened.")
         super()._check_options()
         require_count("max_points", self.max_points, optional=True)
+        require_band_share(self.min_band_share)
         require_number("points_to_double", self.points_to_double, positive=True)
         require_number("base_odds", self.base_odds, positive=True)
         if not isinstance(self.base_points, Real) or not np.isfinite(self.base_points):
@@ -139,7 +150,9 @@ class ScorecardClassifier(FormulaClassifier):
     def _options(self, given: Given) -> "Options":
         from marginwise.learning.data.options import PointScale
 
-        scale = PointScale(self.max_points, self.points_to_double, self.base_points, self.base_odds)
+        scale = PointScale(
+            self.max_points, self.points_to_double, self.base_points, self.base_odds, self.min_band_share
+        )
         return replace(super()._options(given), scale=scale)
 
     def _observe(self, table: Floats, rows: Rows) -> None:
@@ -150,6 +163,46 @@ class ScorecardClassifier(FormulaClassifier):
     def points(self, X: Table) -> Ints:
         """Each row's total."""
         return self.scores(X).to_numpy()[:, 0].astype(np.int64)
+
+    def weight_of_evidence(self) -> pd.DataFrame:
+        """``table_`` with each band's ``woe``, and its part of its column's information value, ``iv``.
+
+        The weight of evidence is the logarithm of the band's share of the negative rows over its share of the positive.
+        """
+        positive = self._positive_place()
+        assert self.baseline_ is not None
+        return weight_of_evidence(self.table_, self.class_shares_[positive], self.baseline_.n_rows)
+
+    def information_values(self) -> pd.Series:
+        """For each column of the card, over its bands."""
+        return self.weight_of_evidence().groupby("column", sort=False)["iv"].sum()
+
+    def cutoffs(
+        self, X: Table | None = None, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> pd.DataFrame:
+        """By ``cutoff``: the ``approval_rate``, ``bad_rate`` among the approved, ``sensitivity`` and ``specificity``.
+
+        A credit scale approves totals from the cut-off up, and a clinical score those below it. A bad row is one of
+        the positive class. With no rows it is for the training rows, of which a line of ``risks_`` whose rate is
+        withheld counts at its neighbour's.
+        """
+        positive, card = self._positive_place(), Card(self.formula_)
+        totals, is_rising = card.listed_totals(), (self.formula_.per_point or 0.0) > 0
+        if X is None:
+            return cutoffs_of_risks(self.risks_, is_rising=is_rising)
+        if y is None:
+            raise ValueError("These rows need their labels: give y as well as X.")
+        require_aligned(X, y=y, sample_weight=sample_weight)
+        lines = card.lines_of(self.scores(X).to_numpy()[:, 0])
+        is_positive = class_places(y, self.classes_, lines.size) == positive
+        weights = sample_weights(sample_weight, lines.size)
+        shares, positives = (
+            sum_by(lines, own, totals.size) / weights.sum() for own in (weights, weights * is_positive)
+        )
+        return cutoff_table(totals, shares, positives, is_rising=is_rising)
+
+    def _positive_place(self) -> int:
+        return positive_place(self._fitted_formula())
 
     def formula(self, digits: int = 6) -> str:
         """The card as text: its bands, the risk at each total, and the totals at which it decides what."""

@@ -16,7 +16,7 @@ from marginwise.estimators.given import Given
 from marginwise.estimators.outputs import outputs_of
 from marginwise.formula import Hazards
 from marginwise.formula.card_text import card_text
-from marginwise.formula.cards import MOST_POINTS, Card
+from marginwise.formula.cards import MOST_POINTS, Card, require_band_share
 from marginwise.learning.data.constraints import Name
 from marginwise.learning.data.rows import Rows
 from marginwise.learning.data.survival_rows import contributions_of, survival_rows
@@ -57,6 +57,8 @@ class AdaptiveSurvival(FormulaEstimator):
         their median.
     max_points : int, optional
         Makes a card, on which each band of a column gives from 0 to this many whole points.
+    min_band_share : float, default=0.02
+        Of a card, as in `ScorecardClassifier`.
     pos_label : optional
         The value that marks an event, if it is not 1 or True.
     dictionary, max_features, knots, allow, selection, cv, n_jobs, random_state
@@ -108,6 +110,7 @@ class AdaptiveSurvival(FormulaEstimator):
         cv: Folds = 5,
         n_jobs: int | None = -1,
         random_state: Seed = 0,
+        min_band_share: float = 0.02,
     ) -> None:
         self.max_terms = max_terms
         self.monotone = monotone
@@ -123,11 +126,13 @@ class AdaptiveSurvival(FormulaEstimator):
         self.cv = cv
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.min_band_share = min_band_share
 
     def _check_options(self) -> None:
         require_choice("dictionary", self.dictionary, ("auto", "linear", "additive", "pairwise"))
         require_number("horizon", self.horizon, positive=True, optional=True)
         require_count("max_points", self.max_points, optional=True)
+        require_band_share(self.min_band_share)
         if (self.max_points or 0) > MOST_POINTS:
             raise ValueError(f"max_points is {self.max_points!r}, beyond the limit of {MOST_POINTS:,}.")
         if self.max_points and (self.max_terms is None or self.dictionary == "pairwise"):
@@ -137,7 +142,7 @@ class AdaptiveSurvival(FormulaEstimator):
     def _options(self, given: Given) -> "Options":
         from marginwise.learning.data.options import PointScale
 
-        scale = PointScale(self.max_points) if self.max_points else None
+        scale = PointScale(self.max_points, min_band_share=self.min_band_share) if self.max_points else None
         return replace(super()._options(given), dictionary=self.dictionary, scale=scale)
 
     def _checked_y(self, y: ArrayLike, n_rows: int) -> Labels:

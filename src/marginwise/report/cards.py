@@ -1,41 +1,98 @@
-"""A card as tables."""
+"""A card as tables: its bands, the risk at each total, and what an analyst reads from those."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from marginwise.estimators.new_rows import positive_place
+from marginwise.estimators.scorecard import ScorecardClassifier
 from marginwise.formula import Hazards
-from marginwise.formula.card_text import _decision_lines, _risk_lines
+from marginwise.formula.card_text import column_title, decision_lines, percents, risk_title
 from marginwise.formula.cards import Card
 from marginwise.report.formula import DIGITS, Section, baseline_table
 from marginwise.report.grid import Cell, Grid, Table
 from marginwise.support.text import percent
 
+_IN_TRAINING = "Of the training rows, which the card was fitted on."
+_WITHHELD = "A rate is withheld for fewer than five rows."
 
-def _shares(values: pd.Series) -> list[str]:
-    return ["" if math.isnan(value) else percent(value) for value in values]
+
+def _grid(columns: dict[str, list[str]], groups: Sequence[str] = ()) -> Grid:
+    return Grid(list(columns), [list(map(Cell, line)) for line in zip(*columns.values(), strict=True)], groups)
 
 
-def _grid(columns: dict[str, list[str]], groups: list[str] | None = None) -> Grid:
-    return Grid(list(columns), [list(map(Cell, line)) for line in zip(*columns.values(), strict=True)], groups or ())
+def _rows(table: pd.DataFrame) -> list[str]:
+    return percents(table["share"].where(table["share"] > 0))
+
+
+def _band_table(model: Any, rate: str) -> Table:
+    formula, has_evidence = model.formula_, isinstance(model, ScorecardClassifier)
+    bands = model.weight_of_evidence() if has_evidence else model.table_
+    columns = {"Band": list(bands["band"]), "Points": list(map(str, bands["points"]))}
+    columns |= {"Rows": _rows(bands), rate: percents(bands["rate"])}
+    if has_evidence:
+        columns["WoE"] = ["" if math.isnan(woe) else f"{round(woe, 2) + 0.0:+.2f}" for woe in bands["woe"]]
+    titles = {column.name: column_title(column) for column in formula.inputs}
+    return Table("", _grid(columns, [titles[name] for name in bands["column"]]))
+
+
+def _risk_table(card: Card, risks: pd.DataFrame, rate: str) -> Table:
+    """A line of a long scale spans several totals, so its rate stands beside the mean risk of the same rows."""
+    firsts = risks["total"].to_numpy()
+    lasts = np.append(firsts[1:] - 1, card.most_total)
+    columns: dict[str, list[str]] = {"Total": [], "Risk": []}
+    for first, last, at_first, at_last in zip(firsts, lasts, risks["risk"], card.risks_at(lasts), strict=True):
+        columns["Total"].append(f"{first}" if first == last else f"{first} to {last}")
+        columns["Risk"].append(percent(at_first) + ("" if first == last else f" to {percent(at_last)}"))
+    columns["Rows"] = _rows(risks)
+    if card.has_long_scale and risks["predicted"].notna().any():
+        columns["Mean risk"] = percents(risks["predicted"])
+    return Table("Risk by total", _grid(columns | {rate: percents(risks["rate"])}), f"{_IN_TRAINING} {_WITHHELD}")
+
+
+def _cutoff_table(model: ScorecardClassifier, positive: object) -> Table:
+    table = model.cutoffs()
+    columns = {"Cut-off": list(map(str, table["cutoff"]))}
+    if model.max_points is None:
+        columns |= {
+            "Approval rate": percents(table["approval_rate"]),
+            f"Rate of {positive}": percents(table["bad_rate"]),
+        }
+        rule = f"Totals from the cut-off up are approved, and the rate of {positive} is among those."
+    else:
+        columns |= {"Flagged": percents(1 - table["approval_rate"]), "NPV": percents(1 - table["bad_rate"])}
+        rule = "Totals from the cut-off up are flagged."
+    columns |= {"Sensitivity": percents(table["sensitivity"]), "Specificity": percents(table["specificity"])}
+    return Table("Cut-offs", _grid(columns), f"{rule} {_IN_TRAINING} A withheld rate counts as its neighbour's.")
+
+
+def analyst_tables(model: object) -> list[Table]:
+    if not isinstance(model, ScorecardClassifier) or not model.selected_features_:
+        return []
+    positive = model.classes_[positive_place(model.formula_)]
+    values, points = model.information_values(), model.table_.groupby("column", sort=False)["points"]
+    columns = {"Column": list(values.index), "Information value": [f"{value:.3f}" for value in values]}
+    columns["Range of points"] = list(map(str, points.max() - points.min()))
+    note = (
+        "Of each column alone, over its bands. A band's weight of evidence (WoE) is the log of its share of the other "
+        f"rows over its share of {positive}."
+    )
+    return [_cutoff_table(model, positive), Table("Information value", _grid(columns), note)]
 
 
 def card_section(model: Any) -> Section:
-    card, bands, risks = Card(model.formula_), model.table_, model.risks_
+    card = Card(model.formula_)
     link = card.link
-    rate = "Observed risk" if isinstance(link, Hazards) else f"Rate of {model.formula_.classes[link.positive]}"
-    columns = {"Band": list(bands["band"]), "Points": list(map(str, bands["points"]))}
-    columns |= {"Rows": _shares(bands["share"].where(bands["share"] > 0)), rate: _shares(bands["rate"])}
-    tables = [Table("", _grid(columns, list(bands["column"])))] if card.questions else []
-    columns = {"Total": list(map(str, risks["total"])), "Risk": _shares(risks["risk"])}
-    columns |= {"Rows": _shares(risks["share"].where(risks["share"] > 0)), rate: _shares(risks["rate"])}
-    paragraphs = [[_risk_lines(card, risks, DIGITS)[0].removesuffix(":") + "."]]
-    later_tables = [Table("Risk by total", _grid(columns))]
+    rate = "Observed risk" if isinstance(link, Hazards) else f"Rate of {model.classes_[link.positive]}"
+    paragraphs, later_tables = [[f"{risk_title(card, DIGITS)}."]], [_risk_table(card, model.risks_, rate)]
     if isinstance(link, Hazards):
         later_tables.append(baseline_table(link))
     else:
-        paragraphs.append(_decision_lines(card))
-    return Section(
-        "Scorecard", "total = the sum of the points of one band of each column", tables, paragraphs, later_tables
-    )
+        paragraphs.append(decision_lines(card))
+    lead = "total = the sum of the points of one band of each column"
+    if not card.questions:
+        return Section("Scorecard", f"total = {card.least_total}", [], paragraphs, later_tables)
+    return Section("Scorecard", lead, [_band_table(model, rate)], paragraphs, later_tables + analyst_tables(model))

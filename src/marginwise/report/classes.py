@@ -200,13 +200,15 @@ class ClassSummary(Summary[Performance]):
         model, link, threshold = self.model, self.model.formula_.link, None
         if isinstance(link, Logit | Points):
             threshold = model.formula_.rule.probability_threshold(link.positive)
+        is_card = model.formula_.is_card
         certificate = model.certificate_ and {k: v for k, v in asdict(model.certificate_).items() if k != "threshold"}
         return {
             "classes": model.classes_.tolist(),
             "class_order": model.classes_[self._order].tolist(),
             "multiclass": model.multiclass_,
-            "card": records(getattr(model, "table_", None)),
-            "risks": records(getattr(model, "risks_", None)),
+            "card": records(model.weight_of_evidence()) if is_card else None,
+            "risks": records(model.risks_) if is_card else None,
+            "cutoffs": records(model.cutoffs()) if is_card else None,
             "positive": self._positive,
             "threshold": threshold,
             "odds_ratios": None if threshold is None else records(model.odds_ratios().reset_index()),

@@ -9,6 +9,7 @@ from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.estimators.regressor import AdaptiveRegressor
 from marginwise.estimators.survival import AdaptiveSurvival
 from marginwise.formula import Formula
+from marginwise.report.cards import analyst_tables
 from marginwise.report.classes import ClassSummary
 from marginwise.report.grid import Table, paragraph
 from marginwise.report.measures import baseline_grid
@@ -88,7 +89,8 @@ def _description(model: FormulaEstimator, what_it_is: str, is_whole: bool) -> li
             chosen += ", ..."
         title = "Selected columns, strongest first, with the share of folds that selected each:"
         parts.append(f"{title}\n" + textwrap.indent(paragraph(chosen), "  ").replace("\xa0", " "))
-    return [*parts, _formula(model, is_whole), *_listed("Constraints", constraints(model))]
+    parts += [_formula(model, is_whole), *(table.text() for table in analyst_tables(model))]
+    return [*parts, *_listed("Constraints", constraints(model))]
 
 
 def model_text(model: FormulaEstimator, test: Any = None, *, is_whole: bool = False, is_brief: bool = False) -> str:

@@ -9,7 +9,7 @@ from msgspec import field
 
 from marginwise.decisions.schemes import SchemeKind
 from marginwise.formula.cards import Card
-from marginwise.storage.entries import Count, Finite, Number, Share, require_places, require_size
+from marginwise.storage.entries import Count, Finite, Number, Share, numbers, require_places, require_size
 from marginwise.storage.formula_entry import FormulaEntry
 from marginwise.storage.input_entries import BaselineEntry, SpreadEntry
 from marginwise.storage.link_entries import HazardsEntry, MarginsEntry, NumericLinkEntry, PointsEntry
@@ -160,20 +160,28 @@ def _observed(table: pd.DataFrame) -> _Observed:
     return [(share, None if np.isnan(rate) else rate) for share, rate in pairs]
 
 
-def _check_observed(formula: FormulaEntry, bands: Sized, totals: Sized) -> None:
+def _check_observed(formula: FormulaEntry, bands: Sized, totals: Sized, predicted: Sized) -> None:
     card = Card(formula.build())
     require_size("bands", bands, len(card.band_table()))
     require_size("totals", totals, card.listed_totals().size)
+    if len(predicted):
+        require_size("predicted", predicted, len(totals))
 
 
 class ScorecardState(State, tag="scorecard"):
     fit: AdaptiveState
     bands: _Observed
     totals: _Observed
+    predicted: list[Number]  # one for each of the totals, or from format 2 none
 
     @classmethod
     def of(cls, source: "ScorecardClassifier") -> Self:
-        return cls(AdaptiveState.of(source), _observed(source.table_), _observed(source.risks_))
+        return cls(
+            AdaptiveState.of(source),
+            _observed(source.table_),
+            _observed(source.risks_),
+            numbers(source.risks_["predicted"].to_numpy()),
+        )
 
     @property
     def formula(self) -> FormulaEntry:
@@ -186,7 +194,7 @@ class ScorecardState(State, tag="scorecard"):
     def __post_init__(self) -> None:
         if not isinstance(self.formula.link, PointsEntry):
             raise ValueError("`fit.formula.link` must be of the `type` points")
-        _check_observed(self.formula, self.bands, self.totals)
+        _check_observed(self.formula, self.bands, self.totals, self.predicted)
 
     def restore(self, model: "ScorecardClassifier") -> None:
         self.fit.restore(model)
@@ -198,11 +206,13 @@ class SurvivalState(FitState, tag="survival"):
     # These are empty unless it is a card:
     bands: list[tuple[Share, Number]]
     totals: list[tuple[Share, Number]]
+    predicted: list[Number]
 
     @classmethod
     def of(cls, source: "AdaptiveSurvival", **given: Any) -> Self:
         for name, table in ("bands", source.table_), ("totals", source.risks_):
             given[name] = [] if table is None else table[["share", "rate"]].clip(0, 1)
+        given["predicted"] = [] if source.risks_ is None else source.risks_["predicted"]
         return super().of(source, **given)
 
     def __post_init__(self) -> None:
@@ -210,10 +220,10 @@ class SurvivalState(FitState, tag="survival"):
             raise ValueError("`formula.link` must be of the `type` hazards")
         self.check(["held_out_loss"], ["loss"])
         if self.formula.is_card:
-            _check_observed(self.formula, self.bands, self.totals)
+            _check_observed(self.formula, self.bands, self.totals, self.predicted)
 
     def restore(self, model: Any) -> None:
         super().restore(model)
-        observed = vars(model).pop("bands_"), vars(model).pop("totals_")
+        observed = [vars(model).pop(name) for name in ("bands_", "totals_", "predicted_")]
         is_card = self.formula.is_card
         model.table_, model.risks_ = Card(model.formula_).tables_with(*observed) if is_card else (None, None)

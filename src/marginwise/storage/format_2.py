@@ -87,6 +87,15 @@ def _add_class_order(content: Json) -> None:
             link["order"] = None
 
 
+def _add_band_share(content: Json) -> None:
+    """A card of format 2 had no least share for a band, and kept no mean risks."""
+    for entry in _entries(content):
+        if entry.get("kind") == "scorecard" and isinstance(entry.get("parameters"), dict):
+            entry["parameters"]["min_band_share"] = 0.0
+        if "bands" in entry and "totals" in entry:
+            entry["predicted"] = []
+
+
 #: Each changes the content in place.
 def _add_n_samples(content: Json) -> None:
     for entry in _entries(content):
@@ -98,6 +107,7 @@ _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_encoding_and_sheet,
     _add_score_origin,
     _add_term_rows,
+    _add_band_share,
     _add_marginals,
     _add_observed_over_expected,
     _add_link,

@@ -81,6 +81,7 @@ _ADAPTIVE = {"dictionary": _TEXT, "multiclass": _TEXT, "loss": _TEXT, **_FORMULA
 _REGRESSOR = {"dictionary": _TEXT, "loss": _TEXT, "quantile": _NUMBER, "link": _TEXT, "power": _NUMBER, **_FORMULA}
 _SURVIVAL = {
     "horizon": _NULL | _NUMBER,
+    "min_band_share": _NUMBER,
     "max_points": _NULL | _WHOLE,
     "pos_label": _OF_CLASSES["pos_label"],
     "dictionary": _TEXT,
@@ -88,7 +89,7 @@ _SURVIVAL = {
 }
 _SCORECARD = {
     "max_points": _NULL | _WHOLE,
-    **dict.fromkeys(["points_to_double", "base_points", "base_odds"], _NUMBER),
+    **dict.fromkeys(["points_to_double", "base_points", "base_odds", "min_band_share"], _NUMBER),
     **_FORMULA,
     **_OF_CLASSES,
 }

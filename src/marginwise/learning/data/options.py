@@ -23,6 +23,7 @@ class PointScale(NamedTuple):
     points_to_double: float = 20.0
     base_points: float = 600.0
     base_odds: float = 50.0
+    min_band_share: float = 0.0  # of the rows, in either kind
 
     @property
     def unit(self) -> float:

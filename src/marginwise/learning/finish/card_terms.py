@@ -29,15 +29,15 @@ def _intervals(bands: Bands, points: Floats) -> list[tuple[Factor, float]]:
 
 def _level_sets(bands: Bands, points: Floats) -> list[tuple[Factor, float]]:
     column = bands.column
-    *of_levels, of_gap, _ = np.append(points, np.nan)[bands.by_code].tolist()
+    *of_levels, of_missing, _ = np.append(points, np.nan)[bands.by_code].tolist()
     sets: list[tuple[Factor, float]] = []
     for own in np.unique(points).tolist():
         levels = tuple(level for level, its in zip(column.levels, of_levels, strict=True) if its == own)
-        sets.append((Levels(column, levels, None if np.isnan(of_gap) else of_gap == own, 0.0), own))
+        sets.append((Levels(column, levels, None if np.isnan(of_missing) else of_missing == own, 0.0), own))
     return sets
 
 
-def _as_bands(total: Sum, column: Column, *, is_kept: bool) -> None:
+def as_bands(total: Sum, column: Column, *, is_kept: bool) -> None:
     """Rewrite one column's terms. An unknown value gets the whole points nearest to those that it had."""
     factors = total.singles(column, Factor)  # type: ignore[type-abstract]
     bands = Bands.of(column, factors)
@@ -68,7 +68,7 @@ def card_sum(
     for own, coefs in zip(factors, fit.coefs, strict=True):
         total.add(own, (orientation * coefs / slope).round())
     for column in {own[0].column.name: own[0].column for own in factors}.values():
-        _as_bands(total, column, is_kept=column.name in kept)
+        as_bands(total, column, is_kept=column.name in kept)
     least_log_odds = orientation * fit.intercepts.item() + slope * total.intercepts.item()
     if not is_clinical:
         total.intercepts = np.array([(least_log_odds - scale.origin) / slope]).round()

@@ -6,8 +6,10 @@ import numpy as np
 
 from marginwise.learning import tuning
 from marginwise.learning.data.options import PointScale
+from marginwise.learning.prepare import Problem
+from marginwise.learning.shorten.bands import BandLimit
 from marginwise.learning.shorten.points import Conditions, are_allowed, points_at_any_unit, points_at_unit
-from marginwise.learning.shorten.pool import Limits
+from marginwise.learning.shorten.pool import Limits, Pool
 from marginwise.learning.shorten.projection import Reference
 from marginwise.learning.shorten.search import Effort, Shortening, ShortFit
 from marginwise.learning.terms.dictionary import Dictionary
@@ -16,11 +18,24 @@ from marginwise.solvers.newton.elastic_net import Iterate
 from marginwise.solvers.newton.hessians import gram
 from marginwise.solvers.newton.ridge import minimise_with_ridge
 from marginwise.solvers.newton.signs import Signs
-from marginwise.support.arrays import Floats, Ints
+from marginwise.support.arrays import Floats, Ints, trial_count
 from marginwise.support.parallel import checkpoint
 
 #: The quadratic model proposes this many roundings or exchanges to the loss itself.
 _N_TRIED = 4
+#: On a sample, a band exceeds the least share by this many standard errors.
+_SAMPLING_ERRORS = 4
+
+
+def scale_for(problem: Problem) -> PointScale:
+    """A tall table's bands are counted on a sample, so there they need a margin to keep their share of all rows."""
+    scale, training = problem.options.scale, problem.training
+    assert scale is not None
+    if training.examples.origin is None:
+        return scale
+    share = scale.min_band_share
+    error = np.sqrt(share * (1 - share) / trial_count(training.rows.weights))
+    return scale._replace(min_band_share=share + _SAMPLING_ERRORS * float(error))
 
 
 def _points(short: ShortFit) -> Floats:
@@ -58,6 +73,10 @@ class CardShortening(Shortening):
     ) -> None:
         super().__init__(dictionary, reference, limits, effort, offered)
         self._scale = scale
+        if scale.min_band_share:
+            bands = BandLimit(self.dictionary, self._pool.factors, scale.min_band_share)
+            self._limits = limits._replace(bands=bands)
+            self._pool = Pool.of(self.dictionary, bands.usable(self._pool.factors))
 
     def _card(self, terms: Terms, points: Floats, unit: float, mean_score: float, shares: Floats) -> ShortFit:
         """A clinical score also gets its best unit. ``mean_score`` is the log-odds to start from, under ``shares``."""

@@ -16,7 +16,7 @@ from marginwise.learning.reference.candidates import Candidates
 from marginwise.learning.reference.cv_path import CvPath
 from marginwise.learning.reference.early_stopping import early_stop, started
 from marginwise.learning.reference.model import Model
-from marginwise.learning.shorten.cards import CardShortening
+from marginwise.learning.shorten.cards import CardShortening, scale_for
 from marginwise.learning.shorten.pool import Limits
 from marginwise.learning.shorten.projection import Reference
 from marginwise.learning.shorten.search import QUICK, THOROUGH, Shortening, best_place
@@ -113,7 +113,7 @@ def _shortened(path: CvPath, at: int, price: float, count_inputs: CountInputs | 
     problem, point, dictionary = path.problem, path.points[at], path.dictionary
     offered, card = dictionary, None
     if problem.options.scale is not None:
-        offered, card = problem.conditions, _Card(without_rows(problem.conditions), problem.options.scale)
+        offered, card = problem.conditions, _Card(without_rows(problem.conditions), scale_for(problem))
     limits, temperature = _limits(path, price), 1.0
     # A formula that the user holds short is far from the reference, and only true probabilities calibrate it.
     if problem.options.max_terms == "auto" and card is None:

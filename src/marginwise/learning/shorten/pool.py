@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marginwise.learning import tuning
+from marginwise.learning.shorten.bands import BandLimit
 from marginwise.learning.terms.dictionary import Dictionary
 from marginwise.learning.terms.prices import pairs_of, term_costs
 from marginwise.learning.terms.terms import Terms
@@ -29,6 +30,7 @@ class Limits(NamedTuple):
     max_terms: float = np.inf
     max_size: float = np.inf
     max_columns: int | None = None
+    bands: BandLimit | None = None  # of a card
 
     def allow(self, n_terms: int, size: int) -> bool:
         return n_terms <= self.max_terms and size <= self.max_size
@@ -165,7 +167,7 @@ class Pool:
     def against_limits(self, chosen: Ints, stays: Mask, limits: Limits) -> Mask:
         """(ways, terms): which terms may not join the ``chosen`` ones that each row of ``stays`` marks.
 
-        They would make it too long, read too many columns, or leave a kept column without a term.
+        They would make it too long, read too many columns, make a thin band, or leave a kept column without a term.
         """
         is_barred = np.zeros((len(stays), len(self)), dtype=np.bool_)
         room = limits.max_size - stays @ self.mentions[chosen]
@@ -178,6 +180,8 @@ class Pool:
             first, second = self.columns.T
             n_new = (~is_read[:, first]).astype(np.int64) + (~is_read[:, second] & (first != second))
             is_barred |= n_new + is_read.sum(axis=1, keepdims=True) > limits.max_columns
+        if limits.bands is not None:
+            is_barred |= limits.bands.barred(self.factors, self.factors[chosen], stays)
         for column in self.dictionary.constraints.kept:
             is_anchor = self.anchors_of(column)
             is_barred[~(stays & is_anchor[chosen]).any(axis=1)] |= ~is_anchor
