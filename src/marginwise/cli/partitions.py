@@ -48,7 +48,7 @@ def with_counts_of(look: FirstLook, schema: Schema) -> Schema:
     fields = []
     for field in schema.fields:
         if tally := look.census.inputs.get(field.name):
-            n_levels = max(field.n_levels, tally.counts.size) if field.kind == "category" else 0
+            n_levels = max(field.n_levels, len(tally.counts)) if field.kind == "category" else 0
             field = replace(field, n_gaps=tally.n_missing, n_levels=n_levels)
         fields.append(field)
     return replace(schema, fields=fields)

@@ -180,8 +180,10 @@ SEARCH_ROWS = 40_000
 EVEN_SHARE = 0.25
 #: Each rare value adds so many of its rows, which fix its effect to a tenth of the noise or so.
 RARE_ROWS = 200
+#: With fewer rows of a term than this, or than half of its own, the sample is drawn again.
+ENOUGH_ROWS = 20
 #: A term of few rows is also worth its place if it lowers their own loss by this share,
-RARE_GAIN = 0.1
+RARE_GAIN = 0.25
 #: ... and such terms may take the size so far beyond its limit.
 RARE_SIZE = 10
 #: A fold's formula gets a term that all rows have found if its own rows speak for it by two standard errors.

@@ -1,8 +1,9 @@
 """The first pass over a tall table: how often each value comes, from which follows which rows are rare."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,65 +17,67 @@ from marginwise.tables.disclosure import LEAST_ROWS
 FEW_VALUES = 256
 #: So many rows mostly show that a column has more.
 _FIRST_ROWS = 1024
-_NONE = pd.Series([], dtype=np.int64)
-
-
-def _is_number(values: pd.Series | pd.Index) -> bool:
-    return values.dtype.kind in "biuf"
-
-
-def _extremes(counts: pd.Series) -> pd.Series:
-    return counts[counts.index.isin([counts.index.min(), counts.index.max()])]
 
 
 @dataclass(frozen=True)
 class Tally:
     """The rows of each value of a column. It does not depend on how the rows are partitioned."""
 
-    counts: pd.Series
+    counts: dict[Any, int]
     n_missing: int
-    is_complete: bool  # otherwise it has just the least and the largest number, or nothing
+    kind: str  # NumPy's code for the type of its values, or "" while it has none
+    is_complete: bool = True  # otherwise it has just the least and the largest number, or nothing
 
     @classmethod
     def of(cls, column: pd.Series) -> "Tally":
-        n_missing = int(column.isna().sum())
-        if _is_number(column) and column.iloc[:_FIRST_ROWS].nunique() > FEW_VALUES:
-            ends = [column.min(), column.max()]
-            return cls(pd.Series([int((column == end).sum()) for end in ends], ends), n_missing, False)
+        kind = column.dtype.kind
+        if kind in "iuf" and isinstance(column.dtype, np.dtype):
+            x = column.to_numpy()
+            if np.unique(x[:_FIRST_ROWS]).size > FEW_VALUES + 1:
+                ends = np.fmin.reduce(x).item(), np.fmax.reduce(x).item()
+                return cls({end: int((x == end).sum()) for end in ends}, int((x != x).sum()), kind, False)
         try:
             counts = column.value_counts(sort=False)
         except TypeError:  # Its cells are lists.
-            return cls(_NONE, n_missing, False)
-        counts = counts[counts > 0].astype(np.int64)
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            counts.index = counts.index.astype(object)
-        return cls(counts, n_missing, True)._within_limit()
+            return cls({}, 0, kind, False)
+        sizes, n_missing = counts.to_numpy(np.int64), len(column) - int(counts.sum())
+        if sizes.size > (FEW_VALUES if kind in "mM" else tuning.MOST_LEVELS) and kind not in "iuf" and sizes.all():
+            return cls({}, n_missing, kind, False)
+        by_value = dict(zip(counts.index[sizes > 0].tolist(), sizes[sizes > 0].tolist(), strict=True))
+        return cls(by_value, n_missing, kind if by_value else "")._within_limit()
 
     def _within_limit(self) -> "Tally":
-        values = self.counts.index
-        most = FEW_VALUES if values.dtype.kind in "biufmM" else tuning.MOST_LEVELS
-        if self.is_complete and values.size <= most:
+        if self.is_complete and len(self.counts) <= (tuning.MOST_LEVELS if self.kind in "OUS" else FEW_VALUES):
             return self
-        return Tally(_extremes(self.counts) if _is_number(values) else _NONE, self.n_missing, False)
+        ends = (min(self.counts), max(self.counts)) if self.kind in "iuf" else ()
+        return replace(self, counts={end: self.counts[end] for end in ends}, is_complete=False)
 
     def __add__(self, other: "Tally") -> "Tally":
-        parts = [own.counts for own in (self, other) if own.counts.size]
-        counts = pd.concat(parts).groupby(level=0, sort=False).sum() if parts else _NONE
-        return Tally(counts, self.n_missing + other.n_missing, self.is_complete and other.is_complete)._within_limit()
+        counts = self.counts | {value: size + self.counts.get(value, 0) for value, size in other.counts.items()}
+        is_complete = self.is_complete and other.is_complete
+        return Tally(counts, self.n_missing + other.n_missing, self.kind or other.kind, is_complete)._within_limit()
 
-    @property
+    @cached_property
     def wanted(self) -> pd.Series:
         """The counts of the values that a sample should have. Among many, the rarest will not be levels anyway."""
-        return self.counts if self.counts.size <= FEW_VALUES else self.counts[self.counts >= LEAST_ROWS]
+        counts = pd.Series(list(self.counts.values()), pd.Index(list(self.counts), dtype=object), np.float64)
+        return counts if counts.size <= FEW_VALUES else counts[counts >= LEAST_ROWS]
 
-    def peers(self, column: pd.Series, most: float) -> Floats:
-        """For each row, how many share its value, if that is wanted and they are fewer than ``most``. Else infinity."""
-        rare, peers = self.wanted[self.wanted < most], np.full(len(column), np.inf)
-        if rare.size:
-            peers = np.append(rare.to_numpy(np.float64), np.inf)[rare.index.get_indexer(pd.Index(column))]
+    def lower_peers(self, peers: Floats, column: pd.Series, most: float) -> None:
+        """To how many rows share each row's value, where that is wanted and they are fewer than ``most``."""
         if 0 < self.n_missing < most:
-            peers[column.isna().to_numpy()] = self.n_missing
-        return peers
+            np.minimum(peers, self.n_missing, out=peers, where=column.isna().to_numpy())
+        if not (self.wanted.to_numpy() < most).any():
+            return
+        if self.is_complete:
+            codes, values = column.factorize()
+            sizes = self.wanted.reindex(values.astype(object), fill_value=np.inf).to_numpy()
+            np.minimum(peers, np.append(np.where(sizes < most, sizes, np.inf), np.inf)[codes], out=peers)
+            return
+        x = column.to_numpy(na_value=np.nan, dtype=np.float64)
+        for end, size in self.counts.items():
+            if size < most:
+                np.minimum(peers, size, out=peers, where=x == end)
 
 
 class Tallies(dict[str, Tally]):
@@ -90,7 +93,7 @@ class Tallies(dict[str, Tally]):
     def least_peers(self, frame: pd.DataFrame, most: float) -> Floats:
         peers = np.full(len(frame), np.inf)
         for name, tally in self.items():
-            peers = np.minimum(peers, tally.peers(frame[name], most))
+            tally.lower_peers(peers, frame[name], most)
         return peers
 
 

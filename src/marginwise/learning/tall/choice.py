@@ -65,7 +65,7 @@ def paying_offers(
         gram, slopes = _swept(gram, slopes, at)
 
     signs = Signs(*(ends[1:] for ends in replace(draft, terms=offers.terms).signs(options.constraints.monotone)))
-    is_cheap = prices.of_a_row * evidence.rows < prices.of_a_mention
+    is_cheap = prices.of_a_row * evidence.reach < prices.of_a_mention
     taken: list[int] = []
     while True:
         # Of a term that the sample lacks, nothing is known to be explained.

@@ -108,7 +108,7 @@ def _empty_model(table: TallTable, target: Target, options: Options) -> Guide:
 
 def _rarity(table: TallTable, options: Options) -> Rarity:
     """Without the columns of many values that turn out to be no categories, such as dates and subjects' codes."""
-    doubtful = {name for name, tally in table.census.inputs.items() if tally.counts.size > FEW_VALUES}
+    doubtful = {name for name, tally in table.census.inputs.items() if len(tally.counts) > FEW_VALUES}
     if doubtful:
         doubtful -= {own.name for own in screened_quietly(table.pilot, options).columns if own.kind == "category"}
     # Only the pilot's rows are drawn for their rarity, so the quota cannot grow.

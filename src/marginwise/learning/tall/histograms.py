@@ -19,15 +19,15 @@ _ROWS_AT_ONCE = 1 << 13
 @compiled
 def _bin_numbers(x: Floats, cuts: Floats, codes: Codes) -> None:
     """As `searchsorted`, with a missing value last. The number of ``cuts`` is a power of two, so no step branches."""
-    n_known = np.uint16(np.argmax(cuts == np.inf) + 1)
-    codes[:] = 0
-    step = np.uint16(cuts.size // 2)
-    while step:
-        for row in range(x.size):
-            codes[row] += step * np.uint16(cuts[codes[row] + step - np.uint16(1)] < x[row])
-        step >>= np.uint16(1)
+    n_known = np.uint64(np.argmax(cuts == np.inf) + 1)
     for row in range(x.size):
-        codes[row] = n_known if np.isnan(x[row]) else codes[row]
+        code, step = np.uint64(0), np.uint64(cuts.size // 2)
+        while step:
+            # The difference's sign, spread over all bits. A comparison would be compiled to a branch.
+            is_above = np.float64(cuts[code + step - np.uint64(1)] - x[row]).view(np.int64) >> 63
+            code += step & np.uint64(is_above)
+            step >>= np.uint64(1)
+        codes[row] = n_known if np.isnan(x[row]) else code
 
 
 @compiled
@@ -88,7 +88,7 @@ class Grid:
         missing_codes = []
         for at in range(len(table.own_codes)):
             own, counts = table.cuts[table.bins_of(at)][:-1], table.counts[table.bins_of(at)]
-            padded = np.append(own, np.full(2 ** own.size.bit_length() - own.size, np.inf))
+            padded = np.append(own + 0.0, np.full(2 ** own.size.bit_length() - own.size, np.inf))
             cuts.append(None if table.is_category[at] else padded)
             missing_codes.append(counts.size - (2 if counts[-2] else 1))
         return cls(table.starts, cuts, missing_codes, paired, [_groups_of(table, at) for at in paired])

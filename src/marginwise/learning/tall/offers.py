@@ -38,7 +38,8 @@ class Evidence(NamedTuple):
     slopes: Floats
     curvatures: Floats
     variances: Floats  # of the slopes
-    rows: Floats  # that each rests on
+    rows: Floats  # that each rests on: the sum of its squares, or of those of its flip
+    reach: Floats  # the rows that it affects, by Kish's rule. A ramp has more of those.
     nats: Floats  # that it takes to pick it from all the terms
     costs: Floats  # in mentions
 
@@ -54,7 +55,8 @@ class Evidence(NamedTuple):
         empirical = np.maximum(squared[squares] - means * (2 * plain[squares] - means * totals[squares]), 0.0)
         variances = (empirical + curvature * totals[squares] / totals[curvatures]) / 2
         rows = np.minimum(squared[-1], totals[-1] - 2 * plain[-1] + squared[-1])
-        return cls(slopes, curvature, variances, rows, nats, costs)
+        reach = np.minimum(plain[-1], totals[-1] - plain[-1]) ** 2 / np.maximum(rows, 1e-300)
+        return cls(slopes, curvature, variances, rows, reach, nats, costs)
 
     def take(self, places: Ints) -> "Evidence":
         return Evidence(*(field[..., places] for field in self))
@@ -75,7 +77,7 @@ class Prices:
         """Above 1, a term is both beyond chance and worth its place."""
         squares = evidence.slopes**2 / 2
         beyond_chance = (squares / (evidence.variances + 1e-300)).max(axis=0) / tuning.chance_nats(evidence.nats)
-        price = evidence.costs * np.minimum(self.of_a_mention, self.of_a_row * evidence.rows)
+        price = evidence.costs * np.minimum(self.of_a_mention, self.of_a_row * evidence.reach)
         worth = (squares / evidence.curvatures).max(axis=0) / np.maximum(price, 1e-300)
         return np.where(evidence.rows >= tuning.least_rows(np.inf), np.minimum(beyond_chance, worth), 0.0)
 

@@ -98,10 +98,10 @@ def _wanted(offers: Offers, taken: list[int], values: Floats) -> list[Wanted]:
     wanted = []
     for at in taken:
         n_above, n_below = sides_of(values[at : at + 1])[:, 0]
-        quota = min(offers.evidence.rows[at], tuning.RARE_ROWS)
-        if min(n_above, n_below) < quota / 4:
+        quota = min(offers.evidence.reach[at], tuning.RARE_ROWS)
+        if min(n_above, n_below) < min(quota / 2, tuning.ENOUGH_ROWS):
             wanted.append(
-                Wanted(offers.terms[at], n_below < n_above, float(np.float32(quota / offers.evidence.rows[at])))
+                Wanted(offers.terms[at], n_below < n_above, float(np.float32(quota / offers.evidence.reach[at])))
             )
     return wanted
 
