@@ -28,9 +28,9 @@ def _peak_of_a_tall_fit():
 def tall():
     (X, y), (X_test, y_test) = mixed_table(10**6), mixed_table(200_000, seed=1)
     (seconds, ours), (peer_seconds, peer) = timed(fit, X, y), timed(LGBMClassifier(n_jobs=1, verbose=-1).fit, X, y)
-    target(f"a million rows, {seconds:.1f} s, over default LightGBM's time", seconds / peer_seconds, at_most=2)
+    target(f"a million rows, {seconds:.1f} s, over default LightGBM's time", seconds / peer_seconds, at_most=1)
     losses = [log_loss(y_test, model.predict_proba(X_test)) for model in (ours, peer)]
-    target(f"... and over its log loss, with {len(ours.terms_)} terms", losses[0] / losses[1], at_most=1.01)
+    target(f"... and over its log loss, with {len(ours.terms_)} terms", losses[0] / losses[1], at_most=1.005)
     seconds, peer_seconds = (timed(model.predict_proba, X)[0] for model in (ours, peer))
     target(f"times faster at predicting them, {seconds:.2f} s", peer_seconds / seconds, at_least=5)
     rows = X_test[:2000].to_dict("records")

@@ -19,7 +19,6 @@ from marginwise.estimators.given import Given
 from marginwise.estimators.outputs import outputs_of
 from marginwise.formula import spreads
 from marginwise.learning.data.constraints import positive_class
-from marginwise.learning.data.rows import Rows
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.performance import Performance
@@ -118,15 +117,15 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
     def _adopt_findings(self, findings: "ClassFindings") -> None:
         self.classes_, self.class_shares_ = self.formula_.classes, findings.class_shares
         self.certificate_, self.yardstick_ = findings.certificate, findings.yardstick
-        self._observe(findings.table, findings.rows)
+        self._observe(findings)
         self.performance_: Performance = findings.performance
         self._warn_of_common_positive()
 
     def _check_classes(self, classes: Labels) -> None:
         """Refuse a target that this kind of model cannot serve."""
 
-    def _observe(self, table: Floats, rows: Rows) -> None:
-        """Keep what this kind of model shows of its training rows, whose inputs ``table`` holds."""
+    def _observe(self, findings: "ClassFindings") -> None:
+        """Keep what this kind of model shows of its training rows."""
 
     def _target(self, classes: Labels, costs: Costs, positive: int, order: tuple[int, ...] | None = None) -> "Target":
         """``order`` is that of an ordered category."""

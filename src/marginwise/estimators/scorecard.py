@@ -25,6 +25,7 @@ from marginwise.tables.alignment import require_aligned
 from marginwise.tables.dask_frames import lazy_on_dask
 
 if TYPE_CHECKING:
+    from marginwise.learning.assess.classes import ClassFindings
     from marginwise.learning.data.options import Options
 
 #: The most that each of these may be. A card lists its totals, and its search goes a point at a time.
@@ -155,9 +156,17 @@ class ScorecardClassifier(FormulaClassifier):
         )
         return replace(super()._options(given), scale=scale)
 
-    def _observe(self, table: Floats, rows: Rows) -> None:
-        card = Card(self.formula_)
-        self.table_, self.risks_ = card.tables_with(*card.observe(table, *rows))
+    def _observe(self, findings: "ClassFindings") -> None:
+        card, positive = Card(self.formula_), positive_place(self.formula_)
+
+        def count(table: Floats, rows: Rows) -> Counts:
+            return card.count(table, rows.y == positive, rows.weights)
+
+        if findings.all_rows is None:
+            counts = count(findings.table, findings.rows)
+        else:
+            counts = findings.all_rows.sum(list(self.formula_.inputs), lambda block: count(*block))
+        self.table_, self.risks_ = card.tables_with(*card.observed(counts))
 
     @lazy_on_dask
     def points(self, X: Table) -> Ints:

@@ -14,6 +14,7 @@ from marginwise.decisions.rules import Rule, adverse_class
 from marginwise.learning.assess.held_out import HeldOut, Validation
 from marginwise.learning.assess.results import Verdict
 from marginwise.learning.data.rows import Rows
+from marginwise.learning.finish.formulas import AllRows
 from marginwise.metrics.estimates import Estimate
 from marginwise.metrics.measuring import Measurer
 from marginwise.metrics.optimism import Optimism
@@ -34,6 +35,7 @@ class ClassFindings(NamedTuple):
     # The rows that were learned from:
     table: Floats
     rows: Rows
+    all_rows: AllRows | None  # if those are a sample
 
 
 def _predictions(held_out: HeldOut, rule: Rule, proba: Floats) -> Predictions:
@@ -77,7 +79,8 @@ class ClassAssessor:
         measurer = Measurer(formula.classes, rule.stated_costs, self.positive)
         performance = self._performance(validation, rule, measurer)
         yardstick = _yardstick(validation, performance, rule, measurer) if self.has_yardstick else None
-        findings = ClassFindings(performance, certificate, yardstick, shares, validation.finished.table, rows)
+        finished = validation.finished
+        findings = ClassFindings(performance, certificate, yardstick, shares, finished.table, rows, finished.all_rows)
         adverse = self.positive if self.is_positive_named else adverse_class(shares)
         return Verdict(replace(formula, rule=rule, adverse=adverse), findings, performance.reject_rate.value)
 
