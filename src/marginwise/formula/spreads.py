@@ -73,6 +73,14 @@ def common_values(formula: Formula, at: int) -> list[float]:
     return [] if marginal is None else [value for value in marginal.values if not math.isnan(value)]
 
 
+def is_indicator(formula: Formula, at: int) -> bool:
+    """Whether a number was just two neighbouring whole numbers in training, so that nothing lies between them."""
+    profile = formula.profiles[at]
+    if formula.inputs[at].kind != "number" or profile.most - profile.least != 1:
+        return False
+    return common_values(formula, at) == [profile.least, profile.most]
+
+
 def corners(formula: Formula, at: int) -> Floats:
     """The encoded values of an input at which its effect may be least or greatest."""
     column = formula.inputs[at]

@@ -10,7 +10,7 @@ from marginwise.formula import Formula, Hazards, Log, NumericLink, Ordinal
 from marginwise.formula.drift import Histogram
 from marginwise.formula.effects import RARE_LEVEL, combination_effects, shown_effects, value_index, values_of
 from marginwise.formula.factors import MISSING_LEVEL
-from marginwise.formula.spreads import Spread, common_values
+from marginwise.formula.spreads import Spread, is_indicator
 from marginwise.formula.sum_text import factor_title
 from marginwise.plots.base import ACCENT, INK, MUTED, Display, as_dates, as_factors, checked, literal
 from marginwise.support.arrays import Floats
@@ -97,14 +97,6 @@ def with_overhang(formula: Formula, at: int, values: Floats) -> Floats:
     return values
 
 
-def _is_indicator(formula: Formula, at: int) -> bool:
-    """Whether a number was just two neighbouring whole numbers in training, so that nothing lies between them."""
-    profile = formula.profiles[at]
-    if formula.inputs[at].kind != "number" or profile.marginal is None or profile.most - profile.least != 1:
-        return False
-    return common_values(formula, at) == [profile.least, profile.most]
-
-
 def _distribution(formula: Formula, at: int, histogram: Histogram) -> pd.Series:
     column, profile = formula.inputs[at], formula.profiles[at]
     if column.kind == "category":
@@ -174,7 +166,7 @@ class EffectsDisplay(Display):
                 display.at_gap = combination_effects(formula, combination, np.array([np.nan])).item()
             return display
         at = formula.input_names.index(column)
-        if _is_indicator(formula, at):
+        if is_indicator(formula, at):
             display._show_as_levels(formula, at, model.spreads_.get(column))
             return display
         values = with_overhang(formula, at, values_of(formula, at))

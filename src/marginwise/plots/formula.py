@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _MOST_BARS = 25
 _MOST_PATHS = 8
 _SHARE_OF_LOSS = "held-out loss / loss of the null model"
+_SURVIVAL_LOSS = "held-out loss per row"
 
 Against: TypeAlias = Literal["terms", "columns", "size"]
 #: For each, the frontier's column and the caption of its axis.
@@ -98,7 +99,9 @@ class FrontierDisplay(Display):
         size, length = _MEASURES_OF_LENGTH[self.against]
         frontier = self.frontier.sort_values([size, "chosen", "n_terms"]).drop_duplicates(size, keep="last")
         sizes = frontier[size]
-        measure, caption = ("log_loss", "held-out log loss") if "log_loss" in frontier else ("loss", _SHARE_OF_LOSS)
+        measure, caption = "loss", _SHARE_OF_LOSS if "rmse" in frontier else _SURVIVAL_LOSS
+        if "log_loss" in frontier:
+            measure, caption = "log_loss", "held-out log loss"
         losses = frontier[measure]
         spread = frontier["standard_error"]
         ax.plot(sizes, losses, marker=".", color=INK)
@@ -130,8 +133,9 @@ class ErrorCurveDisplay(Display):
         return cls(checked(estimator).cv_results_).plot(ax)
 
     def _draw(self, ax: "Axes") -> None:
-        has_classes = "held_out_error" in self.results
-        measure, caption = ("held_out_error", "held-out error") if has_classes else ("held_out_loss", _SHARE_OF_LOSS)
+        measure, caption = "held_out_loss", _SHARE_OF_LOSS if "held_out_rmse" in self.results else _SURVIVAL_LOSS
+        if "held_out_error" in self.results:
+            measure, caption = "held_out_error", "held-out error"
         keys = self.results.filter(["dictionary", "multiclass", "route", "link"])
         varied = [key for key in keys if keys[key].nunique() > 1]
         for names, family in self.results.groupby(varied or ["dictionary"], sort=False):
@@ -143,9 +147,10 @@ class ErrorCurveDisplay(Display):
             ax.fill_between(sizes, errors - spread, errors + spread, color=line.get_color(), alpha=0.12, linewidth=0)
         chosen = self.results[self.results["chosen"]]
         ax.plot(chosen["n_features"], chosen[measure], "o", color="black", fillstyle="none", ms=10, label="chosen")
-        ax.set(xlabel="number of input columns", ylabel=caption, ylim=(0, None))
+        ax.set(xlabel="number of input columns", ylabel=caption)
         ax.locator_params(axis="x", integer=True)
-        as_percent(ax.yaxis)
+        if caption != _SURVIVAL_LOSS:
+            as_percent(ax.yaxis)
         ax.legend(fontsize=8, frameon=False)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.formula import Profile
+from marginwise.formula.spreads import is_indicator
 from marginwise.report.grid import Cell, Grid, Table
 from marginwise.support.arrays import Floats
 from marginwise.support.text import percent
@@ -31,7 +32,7 @@ def _levels(column: Column, shares: Floats) -> dict[str, float]:
 
 def _percentiles(column: Column, profile: Profile) -> dict[str, str]:
     values = {"median": profile.typical, "low": profile.low, "high": profile.high}
-    if math.isnan(profile.typical):
+    if column.kind == "category" or math.isnan(profile.typical):
         return {}
     if column.kind == "date":
         return {name: value_text(math.floor(value), column) for name, value in values.items()}
@@ -45,9 +46,13 @@ def cohort_records(model: FormulaEstimator) -> list[dict[str, Any]] | None:
         return None
     for name in formula.importances.index:
         at = formula.input_names.index(name)
-        column, shares = formula.inputs[at], baseline.inputs[at].shares
-        is_category = column.kind == "category"
-        summary = {"levels": _levels(column, shares)} if is_category else _percentiles(column, formula.profiles[at])
+        column, profile, shares = formula.inputs[at], formula.profiles[at], baseline.inputs[at].shares
+        summary: dict[str, Any] = _percentiles(column, profile)
+        if column.kind == "category":
+            summary = {"levels": _levels(column, shares)}
+        elif profile.marginal and is_indicator(formula, at):
+            pairs = zip(*profile.marginal, strict=True)
+            summary = {"levels": {value_text(value, column): share for value, share in pairs if not math.isnan(value)}}
         records.append({"column": name, **summary, "missing": float(shares[-1])})
     return records
 
@@ -63,7 +68,7 @@ def _lines(record: dict[str, Any]) -> list[list[Cell]]:
 
 def cohort_table(model: FormulaEstimator, outcome: list[tuple[str, str]]) -> Table | None:
     """``outcome`` has rows of (what, value)."""
-    n_rows = getattr(model, "n_samples_", None)
+    n_rows = model.n_samples_
     named = [] if n_rows is None else [("Sample", [Cell("rows"), Cell(f"{n_rows:,}")])]
     named += [("Outcome", [Cell(what), Cell(value)]) for what, value in outcome]
     for record in (cohort_records(model) or [])[:_MOST_INPUTS]:
