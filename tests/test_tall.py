@@ -187,10 +187,9 @@ def test_a_cards_points_are_those_of_all_rows(max_points):
     best = log_loss(y, LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(features, y).predict_proba(features))
     # The sample's own points would lose terms / (2 * rows), which is five times as much.
     assert log_loss(y, card.predict_proba(X)) < best + features.shape[1] / (10 * SEARCH_ROWS)
-    drivers = card.table_[card.table_["band"] == "driver"]
-    assert drivers[["share", "rate"]].to_numpy().ravel() == pytest.approx(
-        [(X["job"] == "driver").mean(), y[X["job"] == "driver"].mean()]
-    )
+    drivers = card.table_[card.table_["band"].str.contains("driver")]
+    is_in_band = np.array([job in drivers["band"].item() for job in X["job"]])
+    assert drivers[["share", "rate"]].to_numpy().ravel() == pytest.approx([is_in_band.mean(), y[is_in_band].mean()])
 
 
 def test_the_users_splits_and_a_certificate_work_on_a_sample():

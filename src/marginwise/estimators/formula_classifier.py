@@ -101,7 +101,8 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         assessor = ClassAssessor(policy, positive, self.pos_label is not None, has_yardstick=False)
 
         def read_targets(block: Arguments) -> Labels:
-            return encode_labels(block.y, len(block.y), classes)[1]
+            codes, values = pd.DataFrame(block.y).iloc[:, 0].factorize(use_na_sentinel=False)
+            return np.asarray(encode_labels(np.asarray(values), len(values), classes)[1][codes])
 
         return Task(given, given.examples(header), target, options, assessor, read_targets)
 

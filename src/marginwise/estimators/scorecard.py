@@ -15,7 +15,7 @@ from marginwise.estimators.given import Given
 from marginwise.estimators.new_rows import class_places, positive_place
 from marginwise.formula.card_statistics import cutoff_table, cutoffs_of_risks, weight_of_evidence
 from marginwise.formula.card_text import card_text
-from marginwise.formula.cards import MOST_POINTS, Card, require_band_share
+from marginwise.formula.cards import MOST_POINTS, Card, Counts, require_band_share
 from marginwise.learning.data.constraints import Name
 from marginwise.learning.data.rows import Rows
 from marginwise.selection.plans import Method

@@ -24,7 +24,7 @@ from marginwise.tables.columns import Column
 from marginwise.tables.counts import WeightKind, are_counts
 from marginwise.tables.frames import typed_frame
 from marginwise.tables.levels import as_categorical
-from marginwise.tables.reading import typed_column
+from marginwise.tables.reading import Typed, typed_column
 from marginwise.tables.sentinels import keep_sentinels_of
 from marginwise.tables.spellings import tidy
 
@@ -66,7 +66,7 @@ class Labelled(NamedTuple):
 
 def _known_labels(
     cells: Cells, classes: Labels, sheet: Sheet, options: ReadOptions, schema: Schema
-) -> tuple[Labels, Mask]:
+) -> tuple[Typed, Mask]:
     """The labels of the rows that count, and which those are."""
     names = {tidy(name): name for name in classes.tolist()}
     labels = as_categorical(cells, list(names), options.letter_case or schema.options.letter_case, is_target=True)
@@ -80,7 +80,8 @@ def _known_labels(
     unknown = [label for label in labels.unique() if label not in names]
     what = f"Rows of {sheet.name} in classes new to the model ({listing(unknown)}), counted as errors"
     sheet.note_count(what, labels.isin(unknown).sum())
-    return np.array([names.get(label, label) for label in labels.categories], dtype=object)[labels.codes], keep
+    values = np.array([names.get(label, label) for label in labels.categories], dtype=object)
+    return pd.Categorical.from_codes(labels.codes, pd.Index(values)) if sheet.is_part else values[labels.codes], keep
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class LabelledReader:
     schema: Schema
     settled: dict[str, Column] = field(default_factory=dict)  # the roles' own columns
 
-    def _targets(self, sheet: Sheet, cells: Cells) -> tuple[Labels, Mask]:
+    def _targets(self, sheet: Sheet, cells: Cells) -> tuple[Typed, Mask]:
         if self.roles.duration:
             events, keep = targets.target_events(cells, sheet)
             return events.to_numpy(), keep

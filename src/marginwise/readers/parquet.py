@@ -9,6 +9,9 @@ from marginwise.readers.sheets import Piece, Request, Sheet, new_sheet, rows_at_
 from marginwise.tables.backends import from_arrow
 from marginwise.tables.cells import Values
 
+#: A partition is read again in every pass, and in larger pieces, since each costs Python some milliseconds.
+_PIECES_AT_ONCE = 6
+
 
 def parquet_sheet(file: BinaryIO, name: str, row_groups: range | None = None) -> Sheet:
     try:
@@ -23,8 +26,9 @@ def parquet_sheet(file: BinaryIO, name: str, row_groups: range | None = None) ->
         selected = None if sheet.repeated else [names[at] for at in places]
         positions, groups = {at: position for position, at in enumerate(places)}, row_groups or range(len(sizes))
         done = sum(sizes[: groups.start])
+        size = rows_at_once(len(places)) * (1 if row_groups is None else _PIECES_AT_ONCE)
         try:
-            for batch in parquet.iter_batches(rows_at_once(len(places)), list(groups), selected) if sizes else ():
+            for batch in parquet.iter_batches(size, list(groups), selected) if sizes else ():
                 if not len(batch):
                     continue
                 columns: dict[int, Values] = {at: from_arrow(batch.column(positions[at])) for at in request.places}
