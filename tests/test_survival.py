@@ -117,7 +117,7 @@ def test_the_measures_are_those_of_scikit_survival(model):
 
 
 def test_estimates_cover_the_truth_under_heavy_censoring():
-    """Five rows in six are censored. With a coverage of 95%, under 1% of such tests would see less than 85%."""
+    """Four rows in five are censored. With a coverage of 95%, under 1% of such tests would see less than 85%."""
     X_new, y_new, _ = cohort(8000, seed=1000, follow_up=5)
     is_covered = []
     for seed in range(40):
