@@ -24,6 +24,7 @@ nav:
       - monitoring.md
       - selection.md
       - files.md
+      - tall.md
       - model-file.md
       - export.md
       - performance.md
