@@ -21,6 +21,8 @@ nav:
       - multiclass.md
       - costs.md
       - validation.md
+      - effects.md
+      - revisions.md
       - monitoring.md
       - selection.md
       - files.md

@@ -102,6 +102,8 @@ def main():
     for name, (model, columns, y) in examples().items():
         with warnings.catch_warnings(action="ignore"):
             model.fit(X[columns], y, **FIT_OPTIONS.get(name, {}))
+        if name == "scorecard":
+            model = model.with_intervals(X, y).revise(X, y, refit=True).recalibrate(X, rate=0.3)
         if name == "adaptive":
             set_source(model.formula_, schema.for_inputs(model.formula_.inputs))
         mw.save(model, folder / f"{name}.json", allow_training_rows=True)

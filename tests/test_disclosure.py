@@ -23,7 +23,8 @@ def staff(n_rows, seed=0):
 
 def saved_numbers(model, path):
     save(model, path)
-    return np.array(re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", path.read_text()), dtype=float)
+    text = re.sub(r'"checksum": "\w+"', "", path.read_text())  # Its digits may spell any number.
+    return np.array(re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", text), dtype=float)
 
 
 @pytest.mark.parametrize("n_rows", [61, 401])

@@ -11,10 +11,11 @@ from marginwise import __version__
 from marginwise.cli import options
 from marginwise.cli.fit_command import fit
 from marginwise.cli.options import flag, option, repeated
+from marginwise.cli.revise_command import revise
 from marginwise.cli.terminal import Stopped, plain_failures, show
 
 
-@click.group(commands=[fit])
+@click.group(commands=[fit, revise])
 @click.version_option(__version__, message="marginwise %(version)s", help="Print the version.")
 def app() -> None:
     """Models that are a short formula, tune themselves, and can say "undecided"."""

@@ -15,7 +15,7 @@ import pandas as pd
 from marginwise.cli.csv_output import csv_lines, text_cells
 from marginwise.cli.names import class_place
 from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
-from marginwise.formula import Hazards
+from marginwise.formula import Formula, Hazards
 from marginwise.formula.encoded import Outcome
 from marginwise.formula.links import risk_title
 from marginwise.readers.labelled import Labelled, read_labelled
@@ -236,7 +236,7 @@ def _measured(saved: _SavedModel, model: object, rows: Labelled, options: dict[s
     return performance_text(summary_of(model), performance, title, "these rows")
 
 
-def _with_settled_weights(rows: Labelled) -> Labelled:
+def with_settled_weights(rows: Labelled) -> Labelled:
     """With a note of what is assumed of whole-number weights."""
     weights = rows.facts.sample_weight
     if rows.facts.weight_kind != "auto" or weights is None or not could_be_counts(weights):
@@ -246,9 +246,8 @@ def _with_settled_weights(rows: Labelled) -> Labelled:
     return rows.with_weight_kind("sampling" if counts is None else "frequency")
 
 
-def _with_parts_of_target(saved: _SavedModel, roles: RoleNames, horizon: float | None) -> RoleNames:
+def with_parts_of_target(formula: Formula | None, roles: RoleNames, horizon: float | None) -> RoleNames:
     """An exposure or a duration that is not named has the name that it had in training."""
-    formula = saved.formula
     duration = formula.link.duration if formula and isinstance(formula.link, Hazards) else None
     exposure = formula.exposure if formula else None
     if duration is None and (roles.duration or horizon is not None):
@@ -275,7 +274,7 @@ def run_evaluate(
     model, target = saved.file.model(), target or saved.schema.target
     if target is None:
         raise ValueError(f"{model_path} does not record the name of its target. Give it with --target.")
-    of_rows = _with_parts_of_target(saved, RoleNames(**roles), horizon)
+    of_rows = with_parts_of_target(saved.formula, RoleNames(**roles), horizon)
     options = {} if horizon is None else {"horizon": horizon}
     with warnings_as_notes(), on_cluster(scheduler), progress(), temporary_room() as room:
         own_room = room if hasattr(model, "evaluate") else None
@@ -284,5 +283,5 @@ def run_evaluate(
         )
         for note in rows.notes:
             tell(f"Note: {note}")
-        account = _measured(saved, model, _with_settled_weights(rows), options, as_json=as_json)
+        account = _measured(saved, model, with_settled_weights(rows), options, as_json=as_json)
     show(account)

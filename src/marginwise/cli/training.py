@@ -95,6 +95,7 @@ def run_fit(
     *,
     as_json: bool,
     yardstick: bool,
+    intervals: bool,
 ) -> None:
     kind = asked.target_kind()
     # Options that clash are refused before the file is read.
@@ -119,7 +120,7 @@ def run_fit(
             drop=roles.drop,
             categorical=[*roles.categorical, *roles.orders],
             roles=roles.of_rows,
-            room=room if may_split else None,
+            room=room if may_split and not intervals else None,
             kind=kind,
         )
         is_number = train.y.dtype.kind == "f"
@@ -160,6 +161,9 @@ def run_fit(
             model.fit(**train.arguments(), **extras)
         else:
             schema = _fit_in_partitions(model, train, schema, extras)
+        if intervals:
+            of_fit = {name: own for name, own in train.arguments().items() if name not in ("time", "by")}
+            model = model.with_intervals(**of_fit)
         formula = model.formula_
         set_source(formula, schema.for_inputs(formula.inputs))
         if files.model:  # Before anything else can fail.

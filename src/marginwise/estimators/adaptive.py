@@ -100,6 +100,8 @@ class AdaptiveClassifier(FormulaClassifier):
         The columns that were not used as inputs, with the reason.
     notes_ : list of str
         What to know before trusting ``error_``: copied rows, a column that gives the target away, calendar dates.
+    revisions_ : list of Revision
+        What `revise` and `recalibrate` have done to it since the fit.
     certified_ : bool
     certificate_ : Certificate or None
     gap_ : float

@@ -14,9 +14,10 @@ from marginwise.decisions.policy import Policy
 from marginwise.decisions.rules import Decision
 from marginwise.estimators import new_rows
 from marginwise.estimators.arguments import Arguments
-from marginwise.estimators.formula_estimator import FormulaEstimator, Task
+from marginwise.estimators.formula_estimator import Task
 from marginwise.estimators.given import Given
 from marginwise.estimators.outputs import outputs_of
+from marginwise.estimators.revisable_classifier import RevisableClassifier
 from marginwise.formula import spreads
 from marginwise.learning.data.constraints import positive_class
 from marginwise.metrics.estimates import Estimate
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from marginwise.learning.targets.base import Target
 
 
-class FormulaClassifier(ClassifierMixin, FormulaEstimator):
+class FormulaClassifier(ClassifierMixin, RevisableClassifier):
     """A subclass has these parameters too, and adds its own to the options of the fit."""
 
     pos_label: object
@@ -119,7 +120,7 @@ class FormulaClassifier(ClassifierMixin, FormulaEstimator):
         self.classes_, self.class_shares_ = self.formula_.classes, findings.class_shares
         self.certificate_, self.yardstick_ = findings.certificate, findings.yardstick
         self._observe(findings)
-        self.performance_: Performance = findings.performance
+        self.performance_ = findings.performance
         self._warn_of_common_positive()
 
     def _check_classes(self, classes: Labels) -> None:

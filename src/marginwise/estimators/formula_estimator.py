@@ -17,6 +17,7 @@ from marginwise.estimators.arguments import Arguments
 from marginwise.estimators.given import Given
 from marginwise.estimators.importances import formula_importances
 from marginwise.estimators.partitioned import FirstLook, in_partitions, is_partitioned, naming_rows_by
+from marginwise.estimators.revisable import Revisable
 from marginwise.formula import Formula
 from marginwise.formula.drift import Baseline
 from marginwise.learning.data.constraints import Name, NamedConstraints
@@ -52,7 +53,7 @@ class Task(NamedTuple):
     read_targets: Callable[[Arguments], Labels]
 
 
-class FormulaEstimator(BaseEstimator, ABC):
+class FormulaEstimator(Revisable, BaseEstimator, ABC):
     """A subclass has these parameters."""
 
     max_terms: int | Literal["auto"] | None
@@ -111,6 +112,10 @@ class FormulaEstimator(BaseEstimator, ABC):
     def _task(self, arguments: Arguments, weight_kind: WeightKind) -> Task:
         """For arguments in memory. It refuses what cannot be learned from."""
 
+    @abstractmethod
+    def _adopt_findings(self, findings: Any) -> None:
+        """Those of its task's assessor."""
+
     def _task_in_partitions(self, arguments: Arguments, weight_kind: WeightKind) -> tuple[Task, "Examples | TallTable"]:
         refuse_in_partitions(self, weight_kind)
         if arguments.time is not None:
@@ -145,6 +150,7 @@ class FormulaEstimator(BaseEstimator, ABC):
         record_header(self, result.formula.header)
         self.n_samples_: int | None = result.n_rows
         self.formula_, self.baseline_, self.spreads_ = result.formula, result.baseline, result.spreads
+        self.revisions_, self.adjusted_effects_ = [], result.adjusted_effects
         self.left_out_, self.notes_ = result.left_out, given.observations.notes + result.notes
         for note in self.notes_:
             warn_caller(note)

@@ -16,7 +16,8 @@ from marginwise.estimators.arguments import Arguments
 from marginwise.estimators.formula_estimator import FormulaEstimator, Task
 from marginwise.estimators.given import Given
 from marginwise.estimators.outputs import outputs_of
-from marginwise.formula import Log
+from marginwise.estimators.revisable import checked_rate
+from marginwise.formula import Formula, Log, NumericLink
 from marginwise.learning.data.constraints import Name
 from marginwise.learning.data.rows import Rows
 from marginwise.metrics.rates import Rated, rate_performance
@@ -310,6 +311,25 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
     ) -> pd.DataFrame:
         """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
         return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)
+
+    def _pin(self, arguments: Arguments) -> Arguments:
+        self.set_params(link=self.link_)
+        return arguments._replace(exposure=self._exposure_to_measure(arguments.X, arguments.exposure))
+
+    def _exposures(self, arguments: Arguments, n_rows: int) -> Floats:
+        exposure = self._exposure_to_measure(arguments.X, arguments.exposure)
+        return np.ones(n_rows) if exposure is None else read_exposures(exposure, arguments.X, n_rows)
+
+    def _at_rate(self, table: Floats, weights: Floats, rate: object) -> tuple[Formula, str]:
+        from marginwise.learning.revise.levels import with_mean
+
+        link = self.formula_.link
+        assert isinstance(link, NumericLink)
+        least, wanted = (0.0, "a number above 0") if link.is_never_negative else (-np.inf, "a finite number")
+        mean = checked_rate(rate, least, np.inf, wanted)
+        formula = with_mean(self.formula_, table, weights, mean, lambda own, scores: own.predictions(scores))
+        per_unit = f" per unit of {formula.exposure}" if formula.exposure else ""
+        return formula, f"Recalibrated to a mean prediction of {mean:g}{per_unit}."
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

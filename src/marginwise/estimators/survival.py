@@ -14,7 +14,8 @@ from marginwise.estimators.arguments import Arguments
 from marginwise.estimators.formula_estimator import FormulaEstimator, Task
 from marginwise.estimators.given import Given
 from marginwise.estimators.outputs import outputs_of
-from marginwise.formula import Hazards
+from marginwise.estimators.revisable import checked_rate
+from marginwise.formula import Formula, Hazards
 from marginwise.formula.card_text import card_text
 from marginwise.formula.cards import MOST_POINTS, Card, require_band_share
 from marginwise.learning.data.constraints import Name
@@ -282,6 +283,20 @@ class AdaptiveSurvival(FormulaEstimator):
     ) -> pd.DataFrame:
         """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
         return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)
+
+    def _pin(self, arguments: Arguments) -> Arguments:
+        self.set_params(horizon=self.horizon_)
+        return super()._pin(arguments)
+
+    def _at_rate(self, table: Floats, weights: Floats, rate: object) -> tuple[Formula, str]:
+        from marginwise.learning.revise.levels import with_mean
+
+        def risks(link: Hazards, scores: Floats) -> Floats:
+            return link.risks(link.predictions(scores), link.horizon)[:, 0]
+
+        risk = checked_rate(rate, 0, 1, "the risk by the horizon, between 0 and 1")
+        formula = with_mean(self.formula_, table, weights, risk, risks)
+        return formula, f"Recalibrated to a mean risk of {100 * risk:.4g}% by the time {self.horizon_:g}."
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -49,11 +49,11 @@ class Histogram:
         if column.kind != "category":
             is_known = ~np.isnan(x)
             cuts = round_cuts(x[is_known], weights[is_known], n_bands, is_date=column.kind == "date")
-        counts = _counts(column, cuts, x, weights)
+        counts = band_counts(column, cuts, x, weights)
         return cls(cuts, (counts / counts.sum()).round(_DECIMALS))
 
 
-def _counts(column: Column, cuts: Floats, x: Floats, weights: Floats) -> Floats:
+def band_counts(column: Column, cuts: Floats, x: Floats, weights: Floats) -> Floats:
     if column.kind == "category":
         size = len(column.levels) + 2
         bands = np.where(x < 0, size - 2, x)
@@ -159,7 +159,7 @@ class Monitor:
         outcome = self.formula.outcome_of(table)
         values = [*table.T, *_watched_scores(self.formula, outcome, self.baseline.score_origin)]
         for counts, column, histogram, x in zip(self._counts, self._columns, self._histograms, values, strict=True):
-            counts += _counts(column, histogram.cuts, x, weights)
+            counts += band_counts(column, histogram.cuts, x, weights)
         self._unusual += np.append(weights @ self.formula.unusual_of(table), weights @ outcome.decision.unusual)
         self._with_gaps += float(weights @ np.isnan(table).any(axis=1))
         self._rejected += float(weights @ outcome.decision.rejected)

@@ -37,16 +37,17 @@ def partial_dependence(term: Term, name: str, x: Floats, marginals: Mapping[str,
     return means
 
 
-def average_effects(formula: EncodedFormula, at: int, x: Floats) -> Floats:
-    """(values, scores): how far the mean scores move if the input at this place has that value in every row.
-
-    An input with no marginal counts as having its typical value in every row.
-    """
-    name = formula.inputs[at].name
-    marginals = {
-        other: profile.marginal or Marginal((profile.typical,), (1.0,))
-        for other, profile in zip(formula.input_names, formula.profiles, strict=True)
+def marginals_of(formula: EncodedFormula) -> dict[str, Marginal]:
+    """An input with no marginal counts as having its typical value in every row."""
+    return {
+        name: profile.marginal or Marginal((profile.typical,), (1.0,))
+        for name, profile in zip(formula.input_names, formula.profiles, strict=True)
     }
+
+
+def average_effects(formula: EncodedFormula, at: int, x: Floats) -> Floats:
+    """(values, scores): how far the mean scores move if the input at this place has that value in every row."""
+    name, marginals = formula.inputs[at].name, marginals_of(formula)
     effects = np.zeros((x.size, formula.intercepts.size))
     for term, coefficients in zip(formula.terms, formula.coefficients, strict=True):
         if name in term.columns:

@@ -233,3 +233,34 @@ LEAK_OF_MAJORITY_ERROR = 0.2
 LEAK_VARIANCE = 0.01
 #: The mean of a number is in the hands of a few rows if this share of them has half of the squared deviations.
 FEW_ROWS = 0.002
+
+# Intervals of effects
+
+#: A confounder's effect may bend at these quantiles, and so may that of a chosen column at these.
+CONTROL_KNOTS, SPLINE_KNOTS = (0.25, 0.5, 0.75), (1 / 3, 2 / 3)
+
+
+def control_level(n_controls: int) -> float:
+    """Each selection takes about two controls by chance. That costs little width, and a missed confounder is a bias."""
+    return min(0.05, 2 / max(n_controls, 1))
+
+
+def most_adjusted(n_rows: int) -> float:
+    """The controls that one selection may take. With more, the maximum likelihood estimate is itself biased."""
+    return min(n_rows / 20, 50)
+
+
+# Revisions
+
+#: How often independent rows may be taken for the training rows. Their estimates are then merely too cautious.
+OVERLAP_LEVEL = 0.01
+#: A revision is judged on a sample of about so many rows, which has so many of each stratum, or all of its own.
+REVISION_ROWS, REVISION_STRATUM = 20_000, 2000
+
+
+def is_worth_anchoring(luck: float, n_rows: int) -> bool:
+    """Unanchored estimates miss a small part of the search's ``luck``, which is in standard errors.
+
+    On a few thousand rows that part still shows in the third decimal. On more, it would take a third of the time.
+    """
+    return luck > 2 or n_rows < 5000

@@ -20,6 +20,7 @@ from marginwise.storage.result_entries import (
     RegressionPerformanceEntry,
     SurvivalPerformanceEntry,
 )
+from marginwise.storage.revision_entries import AdjustedEffectEntry, RevisionEntry
 from marginwise.storage.table_entries import (
     CountColumn,
     FlagColumn,
@@ -84,12 +85,16 @@ class FitState(State):
     baseline: BaselineEntry | None
     spreads: list[SpreadEntry]
     n_samples: Count | None
+    revisions: list[RevisionEntry]
+    adjusted_effects: list[AdjustedEffectEntry]
 
     @classmethod
     def of(cls, source: Any, **given: Any) -> Self:
         names = source.selected_features_
         spreads = [(names.index(name), spread) for name, spread in source.spreads_.items()]
-        return cls.mirroring(source, fold_shares=source.stability_[names], spreads=spreads, **given)
+        effects = [(names.index(name), effect) for name, effect in source.adjusted_effects_.items()]
+        shares = source.stability_[names]
+        return cls.mirroring(source, fold_shares=shares, spreads=spreads, adjusted_effects=effects, **given)
 
     def check(self, of_candidates: Sequence[str], of_sizes: Sequence[str]) -> None:
         """With the names of the measures that its two tables must have."""
@@ -102,14 +107,17 @@ class FitState(State):
             self.baseline.check(self.formula)
         for at, spread in enumerate(self.spreads):
             spread.check(f"spreads[{at}]", self.formula)
+        for at, effect in enumerate(self.adjusted_effects):
+            effect.check(f"adjusted_effects[{at}]", self.formula)
 
     def restore(self, model: Any) -> None:
-        self.copy_to(model, "fold_shares", "spreads")
+        self.copy_to(model, "fold_shares", "spreads", "adjusted_effects")
         formula = model.formula_
         record_header(model, formula.header)
         shares = pd.Series(self.fold_shares, formula.input_names, dtype=float, name="fold_share")
         model.stability_ = shares[formula.importances.index]
         model.spreads_ = {formula.input_names[spread.input]: spread.build() for spread in self.spreads}
+        model.adjusted_effects_ = {formula.input_names[own.input]: own.build() for own in self.adjusted_effects}
 
 
 class RegressorState(FitState, tag="regressor"):

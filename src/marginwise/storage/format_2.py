@@ -96,6 +96,13 @@ def _add_band_share(content: Json) -> None:
             entry["predicted"] = []
 
 
+def _add_revisions(content: Json) -> None:
+    """A model of format 2 could not be revised, and had no intervals for its effects."""
+    for entry in _entries(content):
+        if "fold_shares" in entry and "reference" in entry:
+            entry.update(revisions=[], adjusted_effects=[])
+
+
 #: Each changes the content in place.
 def _add_n_samples(content: Json) -> None:
     for entry in _entries(content):
@@ -115,6 +122,7 @@ _STEPS: tuple[Callable[[dict[str, Json]], None], ...] = (
     _add_rates,
     _add_class_order,
     _add_n_samples,
+    _add_revisions,
 )
 
 

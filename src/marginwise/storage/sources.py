@@ -1,11 +1,11 @@
 """How a model's training file was read. That is no part of the model, and travels beside it."""
 
 from typing import Annotated, Literal, Self
-from weakref import WeakKeyDictionary
 
 import msgspec
 
 from marginwise.formula import Formula
+from marginwise.formula.companions import SOURCES
 from marginwise.readers.options import ReadOptions
 from marginwise.readers.schema import Field, Schema
 from marginwise.storage.entries import Count
@@ -15,18 +15,15 @@ from marginwise.tables.columns import LetterCase
 Style = Literal["point", "comma", "dmy", "mdy", "ymd"]
 _OPTIONS = ("missing", "letter_case", "delimiter", "header_rows", "encoding", "sheet")
 
-# A new fit makes a new formula, so what is known of the last one's file cannot outlive it.
-_SOURCES: WeakKeyDictionary[Formula, Schema] = WeakKeyDictionary()
-
 
 def source_of(model: object) -> Schema | None:
     """Only a model that the command line fitted has one."""
     formula = model if isinstance(model, Formula) else vars(model).get("formula_")
-    return None if formula is None else _SOURCES.get(formula)
+    return None if formula is None else SOURCES.get(formula)
 
 
 def set_source(formula: Formula, source: Schema) -> None:
-    _SOURCES[formula] = source
+    SOURCES[formula] = source
 
 
 @derived(Field)

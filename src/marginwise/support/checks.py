@@ -1,13 +1,13 @@
 """Checks of options and arrays from users, with messages that name the cause and the place."""
 
 from collections.abc import Collection, Sequence
-from difflib import get_close_matches
 from numbers import Integral, Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from marginwise.support.arrays import Floats, Matrix
+from marginwise.support.names import near_matches
 from marginwise.support.parallel import one_blas_thread
 
 #: Weights that average more than this are taken for amounts, such as money, and not for counts of rows.
@@ -95,8 +95,7 @@ def require_columns(name: str, given: Collection[str] | None, columns: Collectio
     wanted = [] if given is None else list(given)
     for column in wanted:
         if column not in columns:
-            by_spelling = {known.casefold(): known for known in columns}
-            near = [by_spelling[match] for match in get_close_matches(str(column).casefold(), by_spelling, 5, 0.5)]
+            near = near_matches(column, columns)
             hint = f" Near matches: {str(near)[1:-1]}." if near else ""
             raise ValueError(f"{name} names {column!r}, which is no column of X.{hint}")
     return wanted

@@ -64,7 +64,7 @@ def joined(parts: list[Predicted]) -> Predicted:
     return Predicted(values, np.concatenate(rejections) if rejections else None)
 
 
-def _held_out(training: Training, predicted: Predicted) -> HeldOut:
+def held_out_of(training: Training, predicted: Predicted) -> HeldOut:
     plan = training.plan
     kept = at_most(np.flatnonzero(plan.weights[plan.held_out] > 0), _SAMPLE_ROWS)
     places = plan.held_out[kept]
@@ -115,7 +115,7 @@ def validate(candidates: Candidates, finished: Finished) -> Validation:
     # The folds' class shares differ by chance, but the empty model ranks no row above another.
     if not finished.formula.terms and training.periods is None:
         predicted = predictions([finished.formula] * len(plan.draws))
-    held_out, rechoices = _held_out(training, predicted), _rechoices(candidates, scores)
+    held_out, rechoices = held_out_of(training, predicted), _rechoices(candidates, scores)
     periods = None if training.periods is None else training.periods.take(held_out.places)
     optimism = _optimism(candidates, rechoices, scores)
     return Validation(training, finished, held_out, scores, rechoices, optimism, periods)

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from marginwise.formula import Formula
+from marginwise.formula.contrasts import AdjustedEffect
 from marginwise.formula.drift import Baseline
 from marginwise.formula.spreads import Spread
 from marginwise.learning.assess import tables
 from marginwise.learning.assess.held_out import Validation, validate
 from marginwise.learning.assess.notes import notes_on
 from marginwise.learning.assess.spreads import effect_spreads
+from marginwise.learning.effects.double_selection import adjusted_effects
 from marginwise.learning.finish.formulas import Finished
 from marginwise.learning.reference.candidates import Candidates
 
@@ -38,6 +40,7 @@ class Result(Generic[Findings]):
     n_rows: int  # of positive weight, that it was fitted on
     baseline: Baseline
     spreads: dict[str, Spread]
+    adjusted_effects: dict[str, AdjustedEffect]  # of the kept columns
     stability: pd.Series
     frontier: pd.DataFrame
     left_out: dict[str, str]
@@ -56,6 +59,7 @@ def assess(candidates: Candidates, finished: Finished, assessor: Assessor[Findin
     formula, findings, reject_rate = assessor.verdict(validation)
     training, frontier = validation.training, finished.frontier
     origin = training.examples.origin
+    kept = [name for name in candidates.problem.options.constraints.kept if name in formula.input_names]
     point = None if frontier.at is None else frontier.path.points[frontier.at]
     return Result(
         formula=formula,
@@ -63,6 +67,7 @@ def assess(candidates: Candidates, finished: Finished, assessor: Assessor[Findin
         n_rows=int(np.count_nonzero(training.rows.weights)) if origin is None else origin.n_rows,
         baseline=Baseline.of(formula, finished.table, training.examples.rows.weights, reject_rate),
         spreads=effect_spreads(finished),
+        adjusted_effects=adjusted_effects(formula, frontier.path.target, training, kept),
         stability=tables.stability(finished),
         frontier=tables.size_table(validation),
         left_out=training.left_out,

@@ -97,7 +97,7 @@ def screened_quietly(examples: Examples, options: Options) -> Screened:
         return _screened(examples, options)
 
 
-def _splits(examples: Examples, options: Options) -> Folds:
+def splits_of(examples: Examples, options: Options) -> Folds:
     """The user's own splits are of all rows, of which a sample has only some."""
     if examples.time is not None:
         return ForwardSplits.of(Times.of(examples.time), options.selection, options.cv)
@@ -125,7 +125,7 @@ def make_training(examples: Examples, strata: Ints, options: Options) -> Trainin
     (y, weights), frame, groups = examples.rows, examples.frame, examples.groups
     orders, counts = options.constraints.orders(frame), examples.rows.shares * examples.n_all_rows
     table, columns = without_rare_levels(table, screened.columns, counts, LEAST_ROWS, tuning.MOST_LEVELS, orders)
-    method, cv, seed = options.selection, _splits(examples, options), options.random_state
+    method, cv, seed = options.selection, splits_of(examples, options), options.random_state
     return Training(
         examples=examples,
         aside=aside,

@@ -8,7 +8,7 @@ import numpy as np
 
 from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
-from marginwise.formula import Formula, Log, Term
+from marginwise.formula import Formula, Link, Log, Term
 from marginwise.learning.finish.card_terms import card_sum
 from marginwise.learning.finish.drafts import Draft, Sample, sides_of
 from marginwise.learning.finish.profiles import with_profiles
@@ -56,9 +56,15 @@ class Finished:
     all_rows: AllRows | None = None
 
 
-def _from_the_middle(coefs: Floats) -> Floats:
+def from_the_middle(coefs: Floats) -> Floats:
     """Only differences between the scores matter, so one score of each term can have 0."""
     return np.asarray(coefs - np.quantile(coefs, 0.5, axis=-1, keepdims=True, method="lower"))
+
+
+def rounded_intercepts(intercepts: Floats, link: Link, decimals: int) -> Floats:
+    if isinstance(link, Log):  # It is shown as the prediction that the terms multiply.
+        return np.log([float(f"{np.exp(intercepts.item()):.{decimals + 2}g}")])
+    return intercepts.round(decimals) + 0.0
 
 
 def _rounded(
@@ -67,7 +73,7 @@ def _rounded(
     """On the formula's scale. The intercepts come last, and are the best for the rounded coefficients."""
     coefs = linked.unit * draft.coefs
     if linked.is_relative:
-        coefs = _from_the_middle(coefs)
+        coefs = from_the_middle(coefs)
     coefs[1:] = coefs[1:].round(decimals)
     if linked.is_refittable:
         scores = replace(draft, coefs=coefs / linked.unit).scores(own.table)
@@ -76,11 +82,9 @@ def _rounded(
             coefs[0] = linked.unit * all_rows.intercepts(replace(draft, coefs=coefs / linked.unit))
     else:
         coefs[0] += (linked.unit * draft.coefs[1:] - coefs[1:]).T @ (draft.features(own.table)[1:] @ own.rows.shares)
-    intercepts = linked.origin + (_from_the_middle(coefs[0]) if linked.is_relative else coefs[0])
+    intercepts = linked.origin + (from_the_middle(coefs[0]) if linked.is_relative else coefs[0])
     is_exact = not draft.terms and linked.classes.size  # The intercepts alone give the exact class shares.
-    coefs[0] = intercepts if is_exact else intercepts.round(decimals)
-    if isinstance(linked.link, Log):  # It is shown as the prediction that the terms multiply.
-        coefs[0] = np.log(float(f"{np.exp(intercepts.item()):.{decimals + 2}g}"))
+    coefs[0] = intercepts if is_exact else rounded_intercepts(intercepts, linked.link, decimals)
     return replace(draft, coefs=coefs + 0.0)
 
 

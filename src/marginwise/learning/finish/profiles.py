@@ -25,18 +25,23 @@ def _typical_rows(formula: Formula, table: Floats, weights: Floats) -> tuple[tup
     )
 
 
-def with_profiles(formula: Formula, table: Floats, rows: Rows) -> Formula:
-    """``table`` is the encoded one of its inputs."""
-    used = np.flatnonzero(rows.weights > 0)
-    drawn = at_most(used, _SAMPLE_ROWS)
+def with_importances(formula: Formula, table: Floats, rows: Rows) -> Formula:
+    """All in its profiles that depends on its coefficients."""
+    drawn = at_most(np.flatnonzero(rows.weights > 0), _SAMPLE_ROWS)
     sample, weights = table[drawn], rows.take(drawn).shares
     shares = formula.shares_of(sample, centered=True)
     if isinstance(formula.link, Softmax):
         shares = shares - shares.mean(axis=1, keepdims=True)
     importances = np.sqrt(np.einsum("r,rsc->c", weights, shares**2)).tolist()
-    profiles = [
-        profile_of(column, table[used, at], rows.weights[used], importance)
-        for at, (column, importance) in enumerate(zip(formula.inputs, importances, strict=True))
-    ]
+    profiles = [own._replace(importance=size) for own, size in zip(formula.profiles, importances, strict=True)]
     typical_rows = _typical_rows(formula, sample, weights) if formula.classes.size == 2 else None
     return replace(formula, profiles=tuple(profiles), typical_rows=typical_rows)
+
+
+def with_profiles(formula: Formula, table: Floats, rows: Rows) -> Formula:
+    """``table`` is the encoded one of its inputs."""
+    used = np.flatnonzero(rows.weights > 0)
+    profiles = [
+        profile_of(column, table[used, at], rows.weights[used], 0.0) for at, column in enumerate(formula.inputs)
+    ]
+    return with_importances(replace(formula, profiles=tuple(profiles)), table, rows)

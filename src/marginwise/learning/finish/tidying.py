@@ -47,7 +47,7 @@ class Sum:
         return np.asarray(sum(np.outer(factor.values(x), self.terms.pop((factor,))) for factor in factors))
 
 
-def _mean(factor: Factor, x: Floats, weights: Floats) -> float:
+def mean_of_factor(factor: Factor, x: Floats, weights: Floats) -> float:
     is_known = ~np.isnan(x)
     return round(float(weights[is_known] @ factor.values(x[is_known]) / weights[is_known].sum()), FALLBACK_DECIMALS)
 
@@ -70,7 +70,7 @@ def _ramps_side_by_side(total: Sum, column: Column, x: Floats, weights: Floats) 
         heights = dict(zip(knots, total.take_out(ramps, np.array(knots)), strict=True))
         for start, end in pieces:
             ramp = kind(column, start, end, 0.0)
-            total.add((replace(ramp, fallback=_mean(ramp, x, weights)),), heights[end] - heights[start])
+            total.add((replace(ramp, fallback=mean_of_factor(ramp, x, weights)),), heights[end] - heights[start])
 
 
 def _steps_as_bands(total: Sum, column: Column, x: Floats, weights: Floats) -> None:
@@ -80,7 +80,7 @@ def _steps_as_bands(total: Sum, column: Column, x: Floats, weights: Floats) -> N
         rise, fall = total.terms[step,], total.terms[following,]
         if np.linalg.norm(rise + fall) < np.linalg.norm(fall) / 2:
             band = Interval(column, step.low, following.low, 0.0)
-            total.add((replace(band, fallback=_mean(band, x, weights)),), total.terms.pop((step,)))
+            total.add((replace(band, fallback=mean_of_factor(band, x, weights)),), total.terms.pop((step,)))
             total.add((following,), rise)
 
 
@@ -94,7 +94,7 @@ def _numbers_apart(total: Sum, column: Column, x: Floats, weights: Floats) -> No
     if firsts.size <= len(sets):
         for group, effect in enumerate(total.take_out(sets, numbers[firsts])):
             own = Numbers(column, tuple(numbers[groups == group].tolist()), 0.0)
-            total.add((replace(own, fallback=_mean(own, x, weights)),), effect)
+            total.add((replace(own, fallback=mean_of_factor(own, x, weights)),), effect)
 
 
 def _levels_apart(total: Sum, column: Column, x: Floats, weights: Floats) -> None:
@@ -146,7 +146,7 @@ def with_mean_fallbacks(draft: Draft, table: Floats, weights: Floats) -> Draft:
     def mended(factor: Factor) -> Factor:
         if not isinstance(factor, Ramp):
             return factor
-        return replace(factor, fallback=_mean(factor, factor.column.values_in(by_name), weights))
+        return replace(factor, fallback=mean_of_factor(factor, factor.column.values_in(by_name), weights))
 
     return replace(draft, terms=[Term(tuple(map(mended, term.factors))) for term in draft.terms])
 

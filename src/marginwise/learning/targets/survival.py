@@ -123,7 +123,11 @@ class SurvivalTarget(OneScoreTarget):
     def predicted_by(self, formula: Formula, table: Floats) -> Predicted:
         link = formula.link
         assert isinstance(link, Hazards)
-        own, of_all = (np.diff(ends, prepend=0.0) for ends in (link.cumulative_hazards(self.times), self.overall_table))
+        # These may be new rows with a longer follow-up. Beyond its table, the baseline keeps its ratio to their hazard.
+        reached = np.minimum(self.times, link.times[-1])
+        growth = self.overall_table / np.maximum(np.interp(reached, [0, *self.times], [0, *self.overall_table]), 1e-300)
+        cumulative = link.cumulative_hazards(reached) * np.where(reached < self.times, growth, 1.0)
+        own, of_all = (np.diff(ends, prepend=0.0) for ends in (cumulative, self.overall_table))
         return Predicted((link.predictions(formula.scores_of(table)) + _log_multiples(own, of_all)[:, None])[..., None])
 
     def _expected_events(self, predicted: Predicted, y: Labels) -> Floats:

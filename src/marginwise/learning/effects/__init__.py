@@ -1,0 +1,1 @@
+"""Confidence intervals for the effect of a column, which hold although the other terms were chosen."""
