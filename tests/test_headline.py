@@ -101,7 +101,7 @@ def test_the_page_has_the_formula_and_its_effects_first_and_says_what_is_not_def
         "Baseline models",
     ]
     assert headings[5:7] == ["By period of time, on later rows", "By subgroup of by, on later rows"]
-    assert "no confidence intervals, since the data selected these terms" in page
+    assert "95% intervals</h3>" not in page
     assert "undecided" not in page
     assert re.search(r">AUC<[^\n]*<td>0\.\d{3}<small>[^\n]*<td>not defined</td>", page)
     assert "<i>" not in page

@@ -54,6 +54,10 @@ def test_the_page_and_its_formula_fit_the_window_and_every_picture_loads(fitted,
         const loaded = pictures.filter(picture => picture.naturalWidth);
         const hidden = [...page.querySelectorAll(".whole .figures")].map(
             box => box.scrollWidth - box.clientWidth + box.scrollHeight - box.clientHeight);
+        const edges = line => [...line.querySelectorAll(".number")].map(cell => cell.getBoundingClientRect().right);
+        for (const table of page.querySelectorAll(".whole table"))  // Each number stands under its own title.
+            for (const line of table.rows)
+                hidden.push(...edges(line).map((edge, at) => Math.round(Math.abs(edge - edges(table.rows[0])[at]))));
         document.title = [page.documentElement.scrollWidth, loaded.length, pictures.length, Math.max(...hidden)];
     }</script>"""
     frame = f'<iframe style="width:{width}px;border:0" srcdoc="{html.escape(Report(model, X, y).html())}"></iframe>'

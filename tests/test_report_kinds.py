@@ -10,7 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
-from marginwise import AdaptiveClassifier, AdaptiveRegressor, AdaptiveSurvival, plots
+from marginwise import AdaptiveClassifier, AdaptiveRegressor, AdaptiveSurvival, ScorecardClassifier, plots
 from marginwise.report import Report
 from marginwise.report.text import model_text, summary_of
 
@@ -142,6 +142,36 @@ def test_the_cohort_is_that_of_the_training_rows():
     assert (cohort["missing"], cohort["True"]) == ("10.0%", f"{y.mean():.1%}")
     assert cohort["c"] == f"{np.mean(X['<i>job'] == 'c'):.1%}"
     assert data["test"]["observed_over_expected"] == pytest.approx(y.mean() / model.predict_proba(X)[:, 1].mean())
+
+
+def test_a_kept_column_has_its_interval_and_the_others_have_none():
+    X, y = deaths(800)
+    model = AdaptiveSurvival(keep=["<i>job"], dictionary="linear").fit(X, y)
+    found, text, data = everything(model)
+    ratio = model.contrast("<i>job", "c", "a")
+    assert {line[0]: line[2] for line in found["Hazard ratios with 95% intervals"]}[
+        "c against a"
+    ] == f"{ratio.value:.2f}"
+    assert f"{ratio.low:.2f} to {ratio.high:.2f}" in text
+    assert len(found["Hazard ratios of the other inputs"]) == 2
+    assert {line["column"]: line["low"] is None for line in data["contrasts"]} == {"age": True, "<i>job": False}
+
+
+def test_the_log_of_revisions_has_each_cost_and_the_flipped_decisions():
+    X, score, rng = rows(1200)
+    y = score + rng.logistic(size=1200) > 0.5
+    card = ScorecardClassifier().fit(X, y)
+    revised = card.revise(X, y, drop=["<i>job"])
+    moved = revised.recalibrate(X, rate=0.1)
+    found, text, data = everything(moved)
+    _, dropped, recalibrated = found["Revisions"]
+    assert float(dropped[1]) == pytest.approx(revised.revisions_[0].loss_change.value, abs=1e-4)
+    assert dropped[2] == f"{np.mean(card.predict(X) != revised.predict(X)):.1%}"
+    assert recalibrated[1] == "not measured"
+    assert [revision["loss_change_interval"] is None for revision in data["revisions"]] == [False, True]
+    assert "with no labels" in " ".join(text.split())
+    cutoff, _, bad_rate, *_ = moved.cutoffs().iloc[0]
+    assert bad_rate == pytest.approx(moved.predict_proba(X)[moved.points(X) >= cutoff, 1].mean())
 
 
 def test_models_with_no_signal_have_a_report():

@@ -44,8 +44,12 @@ def cutoff_table(totals: Ints, shares: Floats, positives: Floats, *, is_rising: 
 
 
 def cutoffs_of_risks(risks: pd.DataFrame, *, is_rising: bool) -> pd.DataFrame:
-    """From a table of risks, and no more than it discloses: a withheld rate is taken to be that of its neighbour."""
-    shares, rates = risks["share"].to_numpy(), risks["rate"].ffill().bfill().to_numpy()
+    """From a table of risks, and no more than it discloses: a withheld rate is taken to be that of its neighbour.
+
+    Rows that had no labels count at their predicted risks.
+    """
+    known = risks["rate" if risks["rate"].notna().any() else "predicted"]
+    shares, rates = risks["share"].to_numpy(), known.ffill().bfill().to_numpy()
     table = cutoff_table(risks["total"].to_numpy(), shares, shares * rates, is_rising=is_rising)
-    shown = risks["total"][risks["rate"].notna()]
+    shown = risks["total"][known.notna()]
     return table[table["cutoff"].between(shown.min(), shown.max(), inclusive="right")].reset_index(drop=True)

@@ -41,7 +41,7 @@ def _observed(table: pd.DataFrame, card: Card) -> list[list[str]]:
     if "predicted" in table and card.has_long_scale and table["predicted"].notna().any():
         columns.append(["mean risk", *percents(table["predicted"])])
     title = "Kaplan-Meier" if isinstance(card.link, Hazards) else f"were {card.formula.classes[card.link.positive]}"
-    return [*columns, [title, *percents(table["rate"])]]
+    return [*columns, [title, *percents(table["rate"])]] if table["rate"].notna().any() else columns
 
 
 def _right_aligned(columns: list[list[str]]) -> list[str]:

@@ -16,12 +16,15 @@ from marginwise.report.formula import DIGITS, Section, baseline_table
 from marginwise.report.grid import Cell, Grid, Table
 from marginwise.support.text import percent
 
-_IN_TRAINING = "Of the training rows, which the card was fitted on."
 _WITHHELD = "A rate is withheld for fewer than five rows."
 
 
 def _grid(columns: dict[str, list[str]], groups: Sequence[str] = ()) -> Grid:
     return Grid(list(columns), [list(map(Cell, line)) for line in zip(*columns.values(), strict=True)], groups)
+
+
+def _which_rows(model: Any) -> str:
+    return "Of the rows of the last revision." if model.revisions_ else "Of the training rows, which it was fitted on."
 
 
 def _rows(table: pd.DataFrame) -> list[str]:
@@ -39,8 +42,9 @@ def _band_table(model: Any, rate: str) -> Table:
     return Table("", _grid(columns, [titles[name] for name in bands["column"]]))
 
 
-def _risk_table(card: Card, risks: pd.DataFrame, rate: str) -> Table:
+def _risk_table(card: Card, model: Any, rate: str) -> Table:
     """A line of a long scale spans several totals, so its rate stands beside the mean risk of the same rows."""
+    risks = model.risks_
     firsts = risks["total"].to_numpy()
     lasts = np.append(firsts[1:] - 1, card.most_total)
     columns: dict[str, list[str]] = {"Total": [], "Risk": []}
@@ -50,7 +54,9 @@ def _risk_table(card: Card, risks: pd.DataFrame, rate: str) -> Table:
     columns["Rows"] = _rows(risks)
     if card.has_long_scale and risks["predicted"].notna().any():
         columns["Mean risk"] = percents(risks["predicted"])
-    return Table("Risk by total", _grid(columns | {rate: percents(risks["rate"])}), f"{_IN_TRAINING} {_WITHHELD}")
+    if risks["rate"].isna().all():
+        return Table("Risk by total", _grid(columns), _which_rows(model))
+    return Table("Risk by total", _grid(columns | {rate: percents(risks["rate"])}), f"{_which_rows(model)} {_WITHHELD}")
 
 
 def _cutoff_table(model: ScorecardClassifier, positive: object) -> Table:
@@ -66,7 +72,10 @@ def _cutoff_table(model: ScorecardClassifier, positive: object) -> Table:
         columns |= {"Flagged": percents(1 - table["approval_rate"]), "NPV": percents(1 - table["bad_rate"])}
         rule = "Totals from the cut-off up are flagged."
     columns |= {"Sensitivity": percents(table["sensitivity"]), "Specificity": percents(table["specificity"])}
-    return Table("Cut-offs", _grid(columns), f"{rule} {_IN_TRAINING} A withheld rate counts as its neighbour's.")
+    rates = "A withheld rate counts as its neighbour's."
+    if model.risks_["rate"].isna().all():
+        rates = "Their labels are not known, so the figures are those that the card predicts."
+    return Table("Cut-offs", _grid(columns), f"{rule} {_which_rows(model)} {rates}")
 
 
 def analyst_tables(model: object) -> list[Table]:
@@ -87,7 +96,7 @@ def card_section(model: Any) -> Section:
     card = Card(model.formula_)
     link = card.link
     rate = "Observed risk" if isinstance(link, Hazards) else f"Rate of {model.classes_[link.positive]}"
-    paragraphs, later_tables = [[f"{risk_title(card, DIGITS)}."]], [_risk_table(card, model.risks_, rate)]
+    paragraphs, later_tables = [[f"{risk_title(card, DIGITS)}."]], [_risk_table(card, model, rate)]
     if isinstance(link, Hazards):
         later_tables.append(baseline_table(link))
     else:

@@ -17,20 +17,14 @@ from marginwise.report.measures import (
     class_grid,
     estimates_of,
     further_rows,
-    odds_ratio_grid,
     records,
     with_interval,
 )
-from marginwise.report.summary import Picture, Summary, columns_read, size_and_shape
+from marginwise.report.summary import Picture, Summary, columns_read, size_and_shape, why_empty
 from marginwise.storage.sources import source_of
 from marginwise.support.measure_names import DECISION_MEASURES
 from marginwise.support.text import percent
 
-_MOST_ODDS_RATIOS = 60
-_ODDS_NOTE = (
-    "The odds of {} at the value of each input where they are highest, against the value where they are lowest. They "
-    "have no confidence intervals, since the data selected these terms."
-)
 #: For each kind of picture, its title and its caption.
 _CAPTIONS: dict[type[PerformanceDisplay], tuple[str, str]] = {
     plots.RocDisplay: ("ROC curve", "Each point is a threshold. The dashed line is chance."),
@@ -74,7 +68,7 @@ class ClassSummary(Summary[Performance]):
             is_majority = model.class_shares_[empty] >= model.class_shares_.max() - 1e-9
             which = "the majority class, " if is_majority else "the cheapest class, "
             return (
-                f"No signal was found: no formula that {task} did clearly better on held-out rows than none. The model "
+                why_empty(model, f"that {task}") + " The model "
                 f"always predicts {'' if model.formula_.rule.is_operating_point else which}{names[empty]}."
             )
         columns = columns_read(model)
@@ -226,12 +220,6 @@ class ClassSummary(Summary[Performance]):
     def checks(self, performance: Performance) -> list[Table]:
         grid = class_grid(performance, self._order)
         return [Table("Each class against the others", grid)] if grid else []
-
-    def effect_tables(self) -> list[Table]:
-        if not isinstance(self.model.formula_.link, Logit | Points):
-            return []
-        grid = odds_ratio_grid(self.model.odds_ratios().head(_MOST_ODDS_RATIOS))
-        return [Table("Odds ratios", grid, _ODDS_NOTE.format(self._positive))]
 
     def outcome_rows(self) -> list[tuple[str, str]]:
         return [(str(self.model.classes_[place]), percent(self.model.class_shares_[place])) for place in self._order]

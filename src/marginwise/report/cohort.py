@@ -7,9 +7,10 @@ import numpy as np
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.formula import Profile
+from marginwise.formula.profiles import Marginal
 from marginwise.formula.spreads import is_indicator
 from marginwise.report.grid import Cell, Grid, Table
-from marginwise.support.arrays import Floats
+from marginwise.support.arrays import Floats, sum_by
 from marginwise.support.text import percent
 from marginwise.tables.columns import Column
 from marginwise.tables.value_text import value_text
@@ -19,6 +20,16 @@ _NOTE = (
     "The training rows, with their weights, in the inputs that the model uses. A number has its median, and in small "
     "print its 1st to 99th percentile. Values that few rows share are rounded."
 )
+
+
+def _shares(column: Column, marginal: Marginal) -> Floats:
+    """Of each level, of all other values, and of missing ones. Unlike a model's baseline, no revision changes them."""
+    values, shares = map(np.array, marginal)
+    n_levels = len(column.levels)
+    is_level = (values >= 0) & (column.kind == "category")
+    return sum_by(
+        np.select([np.isnan(values), is_level], [n_levels + 1, values], n_levels).astype(np.int64), shares, n_levels + 2
+    )
 
 
 def _levels(column: Column, shares: Floats) -> dict[str, float]:
@@ -46,7 +57,8 @@ def cohort_records(model: FormulaEstimator) -> list[dict[str, Any]] | None:
         return None
     for name in formula.importances.index:
         at = formula.input_names.index(name)
-        column, profile, shares = formula.inputs[at], formula.profiles[at], baseline.inputs[at].shares
+        column, profile = formula.inputs[at], formula.profiles[at]
+        shares = baseline.inputs[at].shares if profile.marginal is None else _shares(column, profile.marginal)
         summary: dict[str, Any] = _percentiles(column, profile)
         if column.kind == "category":
             summary = {"levels": _levels(column, shares)}
@@ -70,7 +82,8 @@ def cohort_table(model: FormulaEstimator, outcome: list[tuple[str, str]]) -> Tab
     """``outcome`` has rows of (what, value)."""
     n_rows = model.n_samples_
     named = [] if n_rows is None else [("Sample", [Cell("rows"), Cell(f"{n_rows:,}")])]
-    named += [("Outcome", [Cell(what), Cell(value)]) for what, value in outcome]
+    title = "Outcome, as last validated" if model.revisions_ else "Outcome"
+    named += [(title, [Cell(what), Cell(value)]) for what, value in outcome]
     for record in (cohort_records(model) or [])[:_MOST_INPUTS]:
         named += [(record["column"], line) for line in _lines(record)]
     if not named:

@@ -171,8 +171,3 @@ def baseline_grid(table: pd.DataFrame | None) -> Grid | None:
 
 def ratio_text(value: float) -> str:
     return amount_text(value) if value < 1e6 else f"{value:.3g}"
-
-
-def odds_ratio_grid(table: pd.DataFrame) -> Grid:
-    rows = zip(table.index, table["at"], table["against"], map(ratio_text, table["odds_ratio"]), strict=True)
-    return Grid(["Input", "At", "Against", "Odds ratio"], [list(map(Cell, row)) for row in rows])

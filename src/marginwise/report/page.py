@@ -14,11 +14,13 @@ from marginwise.plots.base import checked, measured_on
 from marginwise.plots.effects import has_factors
 from marginwise.report.cards import card_section
 from marginwise.report.cohort import cohort_table
+from marginwise.report.contrasts import contrast_tables
 from marginwise.report.formula import formula_section
 from marginwise.report.grid import Table
 from marginwise.report.measures import baseline_grid, side_by_side
 from marginwise.report.readings import file_description, grouped_readings
 from marginwise.report.rendering import picture, render
+from marginwise.report.revisions import revision_cautions, revision_notes, revision_table
 from marginwise.report.summary import Picture, Summary, constraints, held_out_rows, how_estimated, optimality
 from marginwise.report.text import summary_of
 from marginwise.storage.sources import source_of
@@ -139,13 +141,15 @@ class Report:
             is_test=test is not None,
             what_it_is=summary.what_it_is(),
             headline=summary.headline(test),
-            cautions=[*model.notes_, *summary.hints()],
+            cautions=[*revision_cautions(model.revisions_), *model.notes_, *summary.hints()],
             formula=card_section(model) if model.formula_.is_card else formula_section(model.formula_),
             constraints=constraints(model),
             promises=summary.promises(),
             **_effects(model),
             has_factors=has_factors(model.formula_),
-            effect_tables=summary.effect_tables(),
+            effect_tables=contrast_tables(model),
+            revisions=revision_table(model.revisions_),
+            revision_notes=revision_notes(model.revisions_),
             measure_notes=[
                 how_estimated(model),
                 "The small figures are 95% intervals.",

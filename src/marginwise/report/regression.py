@@ -6,7 +6,7 @@ from marginwise.metrics.regression import RegressionPerformance
 from marginwise.plots import PredictionDisplay
 from marginwise.report.headline import Headline, opening, tile
 from marginwise.report.measures import STYLES, value_text
-from marginwise.report.summary import Picture, Summary, size_and_shape
+from marginwise.report.summary import Picture, Summary, size_and_shape, why_empty
 
 _INTERVALS = (
     "The 90% prediction intervals come from the errors on held-out rows with a similar prediction. They hold about "
@@ -19,10 +19,7 @@ class NumberSummary(Summary[RegressionPerformance]):
         model, link = self.model, self.model.formula_.link
         subject = f"the {link.statistic} of {link.target}"
         if not model.selected_features_:
-            return (
-                f"No signal was found: no formula for {subject} did clearly better on held-out rows than none. "
-                "The model predicts the same number for every row."
-            )
+            return why_empty(model, f"for {subject}") + " The model predicts the same number for every row."
         link_note = " It has the log link, so each term multiplies the prediction." if model.link_ == "log" else ""
         return f"This model predicts a number, {subject}, with {size_and_shape(model)}{link_note}"
 

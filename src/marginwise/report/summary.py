@@ -16,6 +16,7 @@ from marginwise.report.grid import Table, table_text
 from marginwise.report.headline import Headline
 from marginwise.report.measures import STYLES, measures, records, table_grid, with_interval
 from marginwise.report.readings import column_readings
+from marginwise.report.revisions import revision_records
 from marginwise.support.text import counted, number_text
 
 Measured = TypeVar("Measured", Performance, RegressionPerformance, SurvivalPerformance)
@@ -75,9 +76,6 @@ class Summary(ABC, Generic[Measured]):
         """Further tables of its validation."""
         return []
 
-    def effect_tables(self) -> list[Table]:
-        return []
-
     def outcome_rows(self) -> list[tuple[str, str]]:
         """For the table of the cohort: (what, value) of the target in the training rows."""
         return []
@@ -120,6 +118,8 @@ class Summary(ABC, Generic[Measured]):
             "formula": model.formula(),
             "frontier": records(model.frontier_),
             "constraints": constraints(model),
+            "contrasts": records(model.contrasts()),
+            "revisions": revision_records(model.revisions_),
             "columns": column_readings(model),
             "notes": notes,
             "estimated": measures(model.performance_),
@@ -153,6 +153,13 @@ def columns_read(model: FormulaEstimator) -> str:
     return f"{len(model.selected_features_):,} of the {counted(model.n_features_in_, 'input column')}"
 
 
+def why_empty(model: FormulaEstimator, which: str) -> str:
+    """``which`` describes the formula that it might have had."""
+    if any(revision.kind == "revise" for revision in model.revisions_):
+        return "As revised, the formula has no terms."
+    return f"No signal was found: no formula {which} did clearly better on held-out rows than none."
+
+
 def size_and_shape(model: FormulaEstimator) -> str:
     return f"a formula of {counted(len(model.terms_), 'term')} in {columns_read(model)}. {_shape(model.formula_)}"
 
@@ -162,6 +169,8 @@ def optimality(model: FormulaEstimator) -> str:
     loss = _loss(model)
     name = loss.title() if loss in ("cox", "huber", "poisson", "tweedie") else loss
     proof = f"l1-penalized {name} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
+    if model.revisions_:
+        return f"This section is of the first search, before any revision. Its {proof}."
     if model.max_terms is None:
         return f"The formula is not shortened. This {proof}."
     return (
@@ -174,6 +183,8 @@ def held_out_rows(model: FormulaEstimator) -> str:
 
 
 def how_estimated(model: FormulaEstimator) -> str:
+    if model.revisions_:
+        return "The estimates are from held-out rows. The notes on the revisions say which, and what they leave out."
     is_in_time = model.performance_.periods is not None
     rows = "only on rows later than its own" if is_in_time else "on its held-out rows"
     return (

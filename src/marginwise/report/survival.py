@@ -11,7 +11,7 @@ from marginwise.plots.survival import group_name
 from marginwise.report.grid import Cell, Grid, Table, paragraph
 from marginwise.report.headline import Headline, opening, tile
 from marginwise.report.measures import CALIBRATION_CAPTION, records
-from marginwise.report.summary import Picture, Summary, columns_read, size_and_shape
+from marginwise.report.summary import Picture, Summary, columns_read, size_and_shape, why_empty
 from marginwise.support.text import counted, number_text, percent
 
 #: The table of risk groups has at most so many times.
@@ -60,10 +60,7 @@ class SurvivalSummary(Summary[SurvivalPerformance]):
     def what_it_is(self) -> str:
         model, subject = self.model, f"the hazard of {self.model.formula_.link.target}"
         if not model.selected_features_:
-            return (
-                f"No signal was found: no formula for {subject} did clearly better on held-out rows than none. "
-                "The model predicts the same risk for every row."
-            )
+            return why_empty(model, f"for {subject}") + " The model predicts the same risk for every row."
         if model.formula_.is_card:
             return f"This card predicts {subject} from the points of {columns_read(model)}. More points mean more risk."
         return f"This proportional hazards model predicts {subject} with {size_and_shape(model)}"

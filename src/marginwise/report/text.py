@@ -11,11 +11,13 @@ from marginwise.estimators.survival import AdaptiveSurvival
 from marginwise.formula import Formula
 from marginwise.report.cards import analyst_tables
 from marginwise.report.classes import ClassSummary
+from marginwise.report.contrasts import interval_tables
 from marginwise.report.grid import Table, paragraph
 from marginwise.report.measures import baseline_grid
 from marginwise.report.rates import RateSummary
 from marginwise.report.readings import file_description, grouped_readings
 from marginwise.report.regression import NumberSummary
+from marginwise.report.revisions import revision_cautions
 from marginwise.report.summary import Measured, Summary, constraints, held_out_rows
 from marginwise.report.survival import SurvivalSummary
 from marginwise.storage.sources import source_of
@@ -90,7 +92,9 @@ def _description(model: FormulaEstimator, what_it_is: str, is_whole: bool) -> li
         title = "Selected columns, strongest first, with the share of folds that selected each:"
         parts.append(f"{title}\n" + textwrap.indent(paragraph(chosen), "  ").replace("\xa0", " "))
     parts += [_formula(model, is_whole), *(table.text() for table in analyst_tables(model))]
-    return [*parts, *_listed("Constraints", constraints(model))]
+    parts += [table.text() for table in interval_tables(model.contrasts())]
+    log = [f"{number}. {revision}" for number, revision in enumerate(model.revisions_, start=1)]
+    return [*parts, *_listed("Constraints", constraints(model)), *_listed("Revisions", log)]
 
 
 def model_text(model: FormulaEstimator, test: Any = None, *, is_whole: bool = False, is_brief: bool = False) -> str:
@@ -99,6 +103,8 @@ def model_text(model: FormulaEstimator, test: Any = None, *, is_whole: bool = Fa
     parts = _description(model, summary.what_it_is(), is_whole)
     parts += _listed("Decision rule", summary.promises())
     title = f"Estimated for new rows, from {rows} and corrected for the tuning"
+    if model.revisions_:
+        title = "Estimated for new rows, as the log of revisions says"
     parts.append(performance_text(summary, model.performance_, title, rows, is_brief=is_brief))
     if grid := baseline_grid(getattr(model, "yardstick_", None)):
         parts.append(grid.text("Baseline models on all columns, on the same folds"))
@@ -106,7 +112,8 @@ def model_text(model: FormulaEstimator, test: Any = None, *, is_whole: bool = Fa
         title = f"Measured on {counted(test.n_rows, 'test row')}"
         parts.append(performance_text(summary, test, title, "test rows", is_brief=is_brief))
     # On a terminal the end is what stays in view.
-    parts += map(paragraph, [" ".join(summary.headline(test).sentences), *summary.hints()])
+    cautions = [*revision_cautions(model.revisions_), *summary.hints()]
+    parts += map(paragraph, [" ".join(summary.headline(test).sentences), *cautions])
     return "\n\n".join(parts)
 
 
