@@ -163,7 +163,19 @@ def test_fixing_a_band_moves_no_other_points(kind):
         points = line["points"] + (1 if line["points"] < 3 else -2)
         expected = card.table_["points"].where(card.table_.index != at, points)
         revised = card.revise(X, y, fix={(line["column"], line["band"]): points})
-        assert revised.table_["points"].tolist() == expected.tolist()
+        both = card.table_.assign(expected=expected).merge(revised.table_, "outer", on=["column", "band"])
+        assert both["points_y"].tolist() == both["expected"].tolist()
+
+
+@pytest.mark.parametrize("kind", ["credit", "clinical"])
+@pytest.mark.parametrize("column", ["income", "home"])
+def test_cutting_or_merging_a_cards_bands_moves_no_other_columns_points(kind, column):
+    card, X, y, _ = fitted(kind)
+    before, after = (
+        own.table_[own.table_["column"] != column].set_index(["column", "band"])["points"].sort_index()
+        for own in (card, card.revise(X, y, **EDITS[column]))
+    )
+    pd.testing.assert_series_equal(before, after)
 
 
 def test_products_follow_the_edits_of_their_columns():

@@ -22,7 +22,7 @@ class CommandWithHeadings(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if line := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (line := parameter.get_help_record(ctx)):
                 sections.setdefault(getattr(parameter, "heading", "Help"), []).append(line)
         for title, lines in sections.items():
             with formatter.section(title):

@@ -14,6 +14,7 @@ from marginwise.cli.target_checks import refuse_bad_rows
 from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes, write_report
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.estimators.revising import model_at_rate
+from marginwise.formula.revisions import Revision
 from marginwise.readers.labelled import read_labelled
 from marginwise.readers.new_rows import read_watched
 from marginwise.readers.options import ReadOptions
@@ -75,6 +76,11 @@ def _at_rate(model: Any, path: str, reading: ReadOptions, schema: Schema, roles:
     table, weights = np.concatenate([own.table for own in pieces]), np.concatenate([own.weights for own in pieces])
     exposures = read_exposures(table[:, -1] if roles.exposure else None, table, len(table))
     return model_at_rate(model, table[:, : len(inputs)], weights, exposures, roles.weight_kind, rate)
+
+
+def _entry_text(revision: Revision) -> str:
+    sentences = [*revision.changes, *revision.consequences, *revision.notes]
+    return "\n".join(["This revision:", *(paragraph(sentence, "  ") for sentence in sentences)])
 
 
 def run_revise(
@@ -143,6 +149,6 @@ def run_revise(
     if as_json:
         show(json.dumps(summary_of(model).data(None, notes), indent=2, allow_nan=False))
     else:
-        show("\n\n".join([model_text(model), *(paragraph(str(own)) for own in model.revisions_[n_before:])]))
+        show("\n\n".join([model_text(model), *map(_entry_text, model.revisions_[n_before:])]))
     if report:
         write_report(Report(model, notes=[*of_rows.descriptions(), *notes]).html, report)

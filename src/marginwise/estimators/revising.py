@@ -19,7 +19,7 @@ from marginwise.formula.drift import Baseline
 from marginwise.formula.revisions import Revision
 from marginwise.learning.data.constraints import NamedConstraints
 from marginwise.learning.revise import rounds
-from marginwise.learning.revise.changes import Bench, Changed
+from marginwise.learning.revise.bench import Bench, Changed
 from marginwise.learning.revise.estimates import Record
 from marginwise.learning.revise.rows import material_of
 from marginwise.metrics.estimates import Estimate

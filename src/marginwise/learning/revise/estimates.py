@@ -15,7 +15,7 @@ from marginwise.learning.data.training import Training
 from marginwise.learning.finish.drafts import Sample, sides_of
 from marginwise.learning.finish.formulas import AllRows, Finished
 from marginwise.learning.revise.anchoring import anchored, is_surer
-from marginwise.learning.revise.changes import Bench, Changed
+from marginwise.learning.revise.bench import Bench, Changed
 from marginwise.learning.revise.jackknife import Folds, Jackknife
 from marginwise.learning.revise.levels import with_best_level
 from marginwise.learning.revise.scoring import Scoring
@@ -29,7 +29,6 @@ from marginwise.tables.columns import Column
 class Estimates(Generic[Findings]):
     verdict: Verdict[Findings]
     performance: Any  # that of the verdict, with what the search's own folds showed beyond it
-    loss_name: str
     loss: float
     loss_change: Estimate
 
@@ -66,20 +65,21 @@ def _on_training_rows(
 def _on_new_rows(bench: Bench, changed: Changed, training: Training) -> tuple[Folds, Folds]:
     no_step = np.zeros((1 + len(bench.formula.terms), bench.formula.intercepts.size))
     old = Jackknife(bench.formula, bench.scoring.target, training, [no_step] * len(training.plan.draws))
-    return old.stretched(0.0), Jackknife.of(changed.formula, bench.scoring, training, changed.fitted).stretched(1.0)
+    new = Jackknife.of(changed.formula, bench.scoring, training, changed.fitted)
+    return old.stretched(0.0), new.stretched(1.0, with_own_links=changed.is_level_fitted)
 
 
 def _performance_of(verdict: Verdict[Any]) -> Any:
     return getattr(verdict.findings, "performance", verdict.findings)
 
 
-def _loss_change(scoring: Scoring, old: CvScores, new: CvScores) -> tuple[str, float, Estimate]:
-    """The loss's name, its new value, and the change with the interval of a paired difference."""
+def _loss_change(scoring: Scoring, old: CvScores, new: CvScores) -> tuple[float, Estimate]:
+    """The new loss, and the change with the interval of a paired difference."""
     both = old.concat(new)
-    (name, (before, after)), means = next(iter(scoring.target.size_measures(both).items())), both.mean("loss")
+    (before, after), means = next(iter(scoring.target.size_measures(both).values())), both.mean("loss")
     unit = before / means[0] if means[0] else 1.0
     change, reach = float(after - before), float(1.96 * unit * both.standard_error("loss", versus=0)[1])
-    return name, float(after), Estimate(change, change - reach, change + reach)
+    return float(after), Estimate(change, change - reach, change + reach)
 
 
 def _all_rows(bench: Bench) -> AllRows:
@@ -129,5 +129,5 @@ def estimate(
         with warnings.catch_warnings(action="ignore"):  # They were given when that formula was made.
             before = _performance_of(assessor.verdict(_validation(old, bench, training)))
         performance = anchored(performance, before, record.performance)
-    name, loss, change = _loss_change(bench.scoring, old.scores, new.scores)
-    return Estimates(verdict, performance, name, loss if record.loss is None else record.loss + change.value, change)
+    loss, change = _loss_change(bench.scoring, old.scores, new.scores)
+    return Estimates(verdict, performance, loss if record.loss is None else record.loss + change.value, change)

@@ -60,7 +60,14 @@ class Jackknife:
             steps[-1][is_moving] = newton_step(features, ridge, whole, features @ (gradient - whole.gradient).T)
         return cls(formula, scoring.target, training, [scoring.unit(formula) * step for step in steps])
 
-    def stretched(self, stretch: float) -> Folds:
+    def _with_own_link(self, formula: Formula, draw: int) -> Formula:
+        rows = self.training.rows_of(draw)
+        used = np.flatnonzero(rows.weights > 0)
+        scores = formula.scores_of(self.training.inputs_of(formula, used))
+        return replace(formula, link=self.target.fitted_link(formula.link, scores, rows.take(used)))
+
+    def stretched(self, stretch: float, *, with_own_links: bool = False) -> Folds:
+        """With their own links, the draws' formulas each have their own thresholds or baseline hazard."""
         formula, training, plan = self.formula, self.training, self.training.plan
         by_draw = [
             replace(
@@ -70,6 +77,8 @@ class Jackknife:
             )
             for step in self.steps
         ]
+        if with_own_links:
+            by_draw = [self._with_own_link(own, draw) for draw, own in enumerate(by_draw)]
         predicted = joined(
             [self.target.predicted_by(own, table) for own, table in zip(by_draw, self._tables, strict=True)]
         )

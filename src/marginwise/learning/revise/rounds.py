@@ -16,7 +16,7 @@ from marginwise.learning.data.rows import Examples
 from marginwise.learning.data.tall import tall_table_of
 from marginwise.learning.data.training import make_training
 from marginwise.learning.effects.double_selection import adjusted_effects
-from marginwise.learning.revise.changes import Bench, Changed
+from marginwise.learning.revise.bench import Bench, Changed
 from marginwise.learning.revise.estimates import Record, estimate
 from marginwise.learning.revise.rows import Material, for_screening, training_of
 from marginwise.learning.revise.scoring import Scoring
@@ -86,7 +86,7 @@ def run(
             kind=kind,
             changes=tuple(changed.sentences),
             n_rows=rows.y.size,
-            loss_name="relative loss" if found.loss_name == "loss" else found.loss_name.replace("_", " "),
+            loss_name=target.loss_name,
             loss=found.loss,
             loss_change=found.loss_change,
             flipped=flipped_share(old, new, (bench.table, table), rows.weights),

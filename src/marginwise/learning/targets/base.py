@@ -180,6 +180,11 @@ class Target(Protocol):
 
     # Telling users
 
+    @property
+    def loss_name(self) -> str:
+        """Of the first of its `size_measures`. By default that is a share of the loss of the best constant."""
+        return "relative loss"
+
     def candidate_measures(self, scores: CvScores) -> dict[str, Floats]:
         """What they are shown of each candidate for the reference."""
         measures = self.size_measures(scores)

@@ -153,6 +153,10 @@ class ClassTarget(Target):
             )
         return Linked(coefs, intercepts, Margins(self.scheme, calibration), self.classes, is_refittable=False)
 
+    @property
+    def loss_name(self) -> str:
+        return "log loss"
+
     def candidate_measures(self, scores: CvScores) -> dict[str, Floats]:
         return {
             "held_out_error": scores.mean("error"),

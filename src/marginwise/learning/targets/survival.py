@@ -176,6 +176,10 @@ class SurvivalTarget(OneScoreTarget):
         cumulative = cumulative_hazards(hazards.predictions(scores[0]), rows, self.times)
         return replace(hazards, times=tuple(self.times.tolist()), survival=round_survival(cumulative))
 
+    @property
+    def loss_name(self) -> str:
+        return "negative log-likelihood"
+
     def size_measures(self, scores: CvScores) -> dict[str, Floats]:
         return {"loss": scores.mean("loss"), "standard_error": scores.standard_error("loss")}
 
