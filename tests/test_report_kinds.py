@@ -153,7 +153,7 @@ def test_a_kept_column_has_its_interval_and_the_others_have_none():
         "c against a"
     ] == f"{ratio.value:.2f}"
     assert f"{ratio.low:.2f} to {ratio.high:.2f}" in text
-    assert len(found["Hazard ratios of the other inputs"]) == 2
+    assert len(found["Hazard ratios, for the other inputs"]) == 2
     assert {line["column"]: line["low"] is None for line in data["contrasts"]} == {"age": True, "<i>job": False}
 
 

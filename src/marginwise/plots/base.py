@@ -20,6 +20,8 @@ INK = "#1f5fa8"
 ACCENT = "#c2491d"
 MUTED = "#6b7280"
 PALE = "#b9c9de"
+#: The factors that are labelled in each decade, on an axis of up to so many decades.
+_FACTORS_BY_DECADES = (0.9, [1.0, 1.5, 2.0, 3.0, 5.0]), (1.7, [1.0, 2.0, 5.0]), (3.0, [1.0, 3.0]), (np.inf, [1.0])
 
 
 def literal(text: object, most: int = 34) -> str:
@@ -39,7 +41,7 @@ def as_factors(axis: "Axis") -> None:
 
     low, high = np.exp(axis.get_view_interval())
     decades = np.log10(high / low)
-    in_a_decade = (1.0, 1.5, 2.0, 3.0, 5.0) if decades < 1.3 else (1.0, 3.0) if decades < 3 else (1.0,)
+    in_a_decade = next(factors for most, factors in _FACTORS_BY_DECADES if decades <= most)
     locator = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]) if decades < 0.6 else LogLocator(subs=in_a_decade)
     factors = [factor for factor in locator.tick_values(low, high) if low <= factor <= high]
     axis.set_ticks(np.log(factors), [f"\u00d7{factor:g}" for factor in factors])

@@ -4,6 +4,7 @@ import pandas as pd
 
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.formula.contrasts import CONTRAST_LEGEND
+from marginwise.formula.factors import level_list
 from marginwise.report.grid import Cell, Grid, Table
 from marginwise.report.measures import amount_text, ratio_text
 
@@ -25,7 +26,15 @@ def _table(title: str, contrasts: pd.DataFrame, notes: list[str]) -> Table:
         notes = [*notes, f"These are the first {_MOST_LINES} of {len(contrasts):,}."]
     header = ["", "In the formula", "Adjusted estimate"] if has_intervals else ["", measure.capitalize()]
     grid = Grid(header, lines, contrasts["column"].head(_MOST_LINES).tolist())
-    return Table(f"{measure.capitalize()}s{title}", grid, " ".join([_WHICH_VALUES, *notes]))
+    name = "Ratios of predictions" if measure == "ratio" else f"{measure.capitalize()}s"
+    return Table(f"{name}{title}", grid, " ".join([_WHICH_VALUES, *notes]))
+
+
+def _merged(contrasts: pd.DataFrame) -> pd.DataFrame:
+    """Levels that have the same effect share a line."""
+    rounded = contrasts.assign(formula=[float(f"{value:.9g}") for value in contrasts["formula"]])
+    alike = rounded.groupby(["column", "against", "formula", "interval", "measure"], sort=False)
+    return alike["at"].agg(list).map(level_list).reset_index()
 
 
 def interval_tables(contrasts: pd.DataFrame) -> list[Table]:
@@ -40,5 +49,5 @@ def contrast_tables(model: FormulaEstimator) -> list[Table]:
     contrasts = model.contrasts()
     tables, others = interval_tables(contrasts), contrasts[contrasts["interval"] == ""]
     if not others.empty and not model.formula_.is_card and "class" not in others:
-        tables.append(_table(" of the other inputs" if tables else "", others, [CONTRAST_LEGEND[""]]))
+        tables.append(_table(", for the other inputs" if tables else "", _merged(others), [CONTRAST_LEGEND[""]]))
     return tables

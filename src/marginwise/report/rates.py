@@ -59,7 +59,7 @@ class RateSummary(NumberSummary):
             share, expected = percent(band.exposure_share), amount_text(band.expected)
             lines.append([Cell(str(number)), Cell(share), Cell(expected), observed, Cell(ratio)])
         share = "Exposure" if self.model.formula_.exposure else "Rows"
-        grid = Grid(["Band", share, "Expected", "Observed", "O / E"], lines)
+        grid = Grid(["Band", share, "Expected", "Observed", "O/E"], lines)
         return [Table("Observed against expected, by band of the prediction", grid)]
 
     def pictures(self, performance: Any) -> list[Picture]:
