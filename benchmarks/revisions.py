@@ -103,18 +103,20 @@ def timed_tables(folder):
 
 
 def times(folder):
-    """The revision drops the weakest column and refits the rest."""
+    """The revision drops the weakest column, and then also refits the rest."""
     lines = []
     for name, model, X, y, extras in timed_tables(folder):
         weakest = model.fit(X, y, **extras).formula_.importances.index[-1]
         contenders = {
             "fit": partial(model.fit, X, y, **extras),
-            "revise": partial(model.revise, X, y, drop=[weakest], refit=True, **extras),
+            "drop": partial(model.revise, X, y, drop=[weakest], **extras),
+            "refit": partial(model.revise, X, y, drop=[weakest], refit=True, **extras),
         }
-        fit, revise = (seconds for seconds, _ in race(contenders, 5).values())
-        lines.append({"table": name, "rows": len(X), "fit (s)": fit, "revise (s)": revise, "ratio": revise / fit})
+        fit, drop, refit = (seconds for seconds, _ in race(contenders, 5).values())
+        lines.append({"table": name, "rows": len(X), "fit (s)": fit, "drop": drop / fit, "refit": refit / fit})
     print_table(lines)
-    target("a revision's time over the fit's, at worst", max(line["ratio"] for line in lines), at_most=0.1)
+    for name in "drop", "refit":
+        target(f"{name}: its time over the fit's, at worst", max(line[name] for line in lines), at_most=0.1)
 
 
 def main():

@@ -123,6 +123,14 @@ def test_the_log_has_the_flips_and_the_cost():
     )
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_training_rows_are_known_again_unless_their_targets_are_new(kind):
+    model, X, y, extras = fitted(kind)
+    assert "first search" in str(model.recalibrate(X, y, **extras).revisions_[0])
+    _, later, _ = rows_of(kind, shift=-1.0)
+    assert "taken to be new" in str(model.recalibrate(X, later, **extras).revisions_[0])
+
+
 def test_estimates_stay_honest_about_a_wide_search():
     """Cross-validating the chosen terms alone would flatter them, and most of all once they are refitted."""
     X_new, y_new = logistic_table(5000, 99, [0.7] * 4, n_columns=150)

@@ -77,7 +77,9 @@ def _standing(model: "FormulaEstimator") -> rounds.Standing:
         chosen = model.frontier_[model.frontier_["chosen"]]
         losses = chosen["log_loss" if "log_loss" in chosen else "loss"].tolist()
     fixed = model.revisions_[-1].fixed if model.revisions_ else ()
-    return rounds.Standing(model.formula_, Record(model.performance_, losses[-1] if losses else None), fixed)
+    has_level_of_fit = all(own.kind == "revise" and not own.fixed for own in model.revisions_)
+    record = Record(model.performance_, losses[-1] if losses else None, has_level_of_fit)
+    return rounds.Standing(model.formula_, record, fixed)
 
 
 def _shapes(formula: Formula) -> dict[str, set[object]]:

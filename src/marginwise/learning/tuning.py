@@ -254,6 +254,9 @@ def most_adjusted(n_rows: int) -> float:
 
 #: How often independent rows may be taken for the training rows. Their estimates are then merely too cautious.
 OVERLAP_LEVEL = 0.01
+#: Rows have other targets than in the fit if a new intercept gains so many standard errors. It has then moved by
+#: twice as many of its own.
+OTHER_TARGETS = 1.75
 #: A revision is judged on a sample of about so many rows, which has so many of each stratum, or all of its own.
 REVISION_ROWS, REVISION_STRATUM = 20_000, 2000
 

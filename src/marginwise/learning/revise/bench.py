@@ -8,7 +8,7 @@ import numpy as np
 
 from marginwise.formula import Formula, Term
 from marginwise.learning.data.rows import Rows
-from marginwise.learning.finish.drafts import sides_of
+from marginwise.learning.finish.drafts import Sample, sides_of
 from marginwise.learning.finish.profiles import with_importances
 from marginwise.learning.revise.editing import Editor, Factors
 from marginwise.learning.revise.scoring import Scoring
@@ -32,10 +32,19 @@ class Bench:
     scoring: Scoring
     table: Floats
     rows: Rows
+    sample: Sample  # some of those if they are many, for what need not be exact
+
+    def _inputs_of(self, formula: Formula, table: Floats) -> Floats:
+        """A changed formula reads no other columns."""
+        if formula.inputs == self.formula.inputs:
+            return table
+        return table.T[[self.formula.input_names.index(name) for name in formula.input_names]].T
 
     def table_of(self, formula: Formula) -> Floats:
-        """A changed formula reads no other columns."""
-        return self.table[:, [self.formula.input_names.index(name) for name in formula.input_names]]
+        return self._inputs_of(formula, self.table)
+
+    def sample_of(self, formula: Formula) -> Floats:
+        return self._inputs_of(formula, self.sample.table)
 
     @property
     def directions(self) -> dict[str, int]:
@@ -44,9 +53,9 @@ class Bench:
         return {name: sign * own for name, own in self.scoring.options.constraints.monotone.items()}
 
 
-def formula_of(editor: Editor, rows: Rows) -> Formula:
+def formula_of(editor: Editor, bench: Bench) -> Formula:
     """What it says of its training rows stays, wherever that still applies."""
-    old, draft = editor.formula, editor.draft()
+    old, draft, rows = editor.formula, editor.draft(), bench.rows
     known: dict[Factors, Term] = {term.factors: term for term in old.terms}
     new = replace(draft, terms=[term for term in draft.terms if term.factors not in known])
     values = new.features(editor.table)[1:]
@@ -64,7 +73,7 @@ def formula_of(editor: Editor, rows: Rows) -> Formula:
         intercepts=draft.coefs[0],
         profiles=tuple(old.profiles[at] for at in places),
     )
-    return with_importances(formula, editor.table[:, places], rows)
+    return with_importances(formula, bench.sample_of(formula), bench.sample.rows)
 
 
 def names_of(terms: Collection[Factors]) -> set[str]:

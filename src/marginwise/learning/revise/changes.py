@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from marginwise.learning.finish.drafts import sides_of
+from marginwise.formula.terms import term_values
+from marginwise.learning.finish.drafts import Sample, sides_of
 from marginwise.learning.finish.formulas import from_the_middle
 from marginwise.learning.revise import cards, levels
 from marginwise.learning.revise.bench import Bench, Changed, formula_of, names_of
@@ -30,28 +31,31 @@ class Edits:
     refit: bool
 
 
-def _free_all(editor: Editor) -> None:
+def _free_all(editor: Editor, bench: Bench) -> None:
     """But for the terms that were fixed, and those of which these rows say too little."""
     draft = editor.draft()
-    is_rare = sides_of(draft.features(editor.table)[1:]).min(axis=0) < LEAST_ROWS
-    rare = [term for term, own in zip(draft.terms, is_rare, strict=True) if own and term.factors not in editor.free]
+    rare = [term for term in draft.terms if term.factors not in editor.free]
+    for table in bench.sample.table, bench.table:  # The sample clears most of them.
+        n_rows = sides_of(term_values(rare, draft.inputs, table)).min(axis=0)
+        rare = [term for term, own in zip(rare, n_rows, strict=True) if own < LEAST_ROWS]
     editor.free |= set(editor.total.terms) - editor.fixed - {term.factors for term in rare}
     held = [term.name for term in draft.terms if term.factors not in editor.free]
     editor.changes.append(f"Refitted the coefficients{', but for those of ' * bool(held)}{' and '.join(held)}.")
 
 
-def _fit_free_terms(editor: Editor, bench: Bench, scores: Floats, decimals: int) -> None:
-    """The other terms are an offset. ``scores`` are the target's, of the formula as it was."""
+def _fit_free_terms(editor: Editor, bench: Bench, old_scores: Floats, decimals: int) -> None:
+    """The other terms are an offset. ``old_scores`` are the target's on the sample, of the formula as it was."""
     scoring, rows, draft = bench.scoring, bench.rows, editor.draft()
     unit, features = scoring.unit(bench.formula), draft.features(bench.table)
     is_free = np.array([True, *(term.factors in editor.free for term in draft.terms)])
     coefs = draft.coefs / unit
-    coefs[0] += (scores - coefs.T @ features) @ rows.shares
-    loss = Offset(scoring.loss(bench.formula, scores, rows), coefs[~is_free].T @ features[~is_free])
+    coefs[0] += old_scores @ bench.sample.rows.shares - coefs.T @ (features @ rows.shares)
+    own_loss = scoring.loss(bench.formula, lambda: scoring.scores(bench.formula, bench.table), rows)
+    loss = Offset(own_loss, coefs[~is_free].T @ features[~is_free])
     monotone, signs = scoring.options.constraints.monotone, None
     if monotone and not bench.formula.is_card:  # The signs of bands say nothing of their order.
         signs = Signs(*(bounds[is_free] for bounds in draft.signs(monotone)))
-    fitted = unit * best_coefs(loss, features[is_free], coefs[is_free], signs, rows)[1:]
+    fitted = unit * best_coefs(loss, features if is_free.all() else features[is_free], coefs[is_free], signs, rows)[1:]
     if scoring.linked.is_relative and bench.formula.intercepts.size > 1:
         fitted = from_the_middle(fitted)
     free = [term.factors for term in draft.terms if term.factors in editor.free]
@@ -82,12 +86,12 @@ def _with_edited_terms(bench: Bench, edits: Edits) -> Changed:
         merge_levels(editor, name, groups, is_monotone=name in bench.directions)
     fix(editor, edits.fix, are_points=old.is_card)
     if edits.refit:
-        _free_all(editor)
+        _free_all(editor, bench)
     if not editor.changes:
         return Changed(old, [], set(), set(bench.fixed))
 
-    scores = scoring.scores(old, bench.table)
-    decimals, fitted = scoring.decimals(scores, rows), names_of(editor.free)
+    scores = scoring.scores(old, bench.sample.table)
+    decimals, fitted = scoring.decimals(scores, bench.sample.rows), names_of(editor.free)
     if editor.free:
         _fit_free_terms(editor, bench, scores, decimals)
     if old.is_card:
@@ -99,10 +103,10 @@ def _with_edited_terms(bench: Bench, edits: Edits) -> Changed:
         fitted = names_of([own for own in editor.total.terms if own[0].column.name in columns])
     require_monotone(editor, bench.directions)
 
-    new = formula_of(editor, rows)
-    table = bench.table_of(new)
-    new = levels.with_level_of(old, scoring, new, (bench.table, table), rows, decimals)
+    new = formula_of(editor, bench)
+    new = levels.with_level_of(scores, scoring, new, Sample(bench.sample_of(new), bench.sample.rows), decimals)
     if edits.refit:
+        table = bench.table_of(new)
         new = levels.with_best_link(scoring, new, table, rows) or new
         new = levels.with_best_level(scoring, new, table, rows, decimals)
     return Changed(new, editor.changes, fitted, names_of(editor.fixed), edits.refit)
@@ -135,6 +139,6 @@ def recalibrated(bench: Bench, *, with_slope: bool) -> Changed:
             }
             if formula.is_card:
                 _rewrite_card(editor, bench)
-            formula = formula_of(editor, rows)
+            formula = formula_of(editor, bench)
     formula = levels.with_best_level(scoring, formula, bench.table_of(formula), rows, decimals)
     return Changed(formula, sentences, set(), set(bench.fixed), is_level_fitted=True)

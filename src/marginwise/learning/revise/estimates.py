@@ -25,12 +25,21 @@ from marginwise.selection.estimates import Rechoices
 from marginwise.tables.columns import Column
 
 
+class Record(NamedTuple):
+    """What the search's own folds said of the formula as it stands."""
+
+    performance: Any
+    loss: float | None  # as in the table of sizes. A file of format 1 has none.
+    has_level_of_fit: bool  # whether nothing has moved its mean prediction since
+
+
 @dataclass(frozen=True)
 class Estimates(Generic[Findings]):
     verdict: Verdict[Findings]
     performance: Any  # that of the verdict, with what the search's own folds showed beyond it
     loss: float
     loss_change: Estimate
+    are_rows_seen: bool
 
 
 def _growth(scoring: Scoring, training: Training, old: Formula, new: Formula) -> float:
@@ -46,17 +55,17 @@ def _unfixed(formula: Formula, fixed: Collection[str]) -> set[str]:
     return {term.name for term in formula.terms} - set(fixed)
 
 
-def _on_training_rows(
-    bench: Bench, changed: Changed, training: Training, loss: float | None
-) -> tuple[Folds, Folds, float]:
-    """Those of the old formula, whose held-out ``loss`` is known, those of the new, and the luck of the search."""
+def _on_training_rows(bench: Bench, changed: Changed, training: Training, record: Record) -> tuple[Folds, Folds, float]:
+    """Those of the old formula and of the new, and the luck of the search in standard errors."""
     scoring, formula = bench.scoring, bench.formula
     old = Jackknife.of(formula, scoring, training, _unfixed(formula, bench.fixed))
     new = Jackknife.of(changed.formula, scoring, training, _unfixed(changed.formula, changed.fixed))
     stretch, luck = 1.0, np.inf
-    if loss is not None:  # That loss was not of a formula whose level had been moved to a stated rate.
-        level = with_best_level(scoring, formula, training.table_of(formula.inputs), training.rows, None)
-        stretch, luck = replace(old, formula=level).stretch_for(loss)
+    if record.loss is not None:
+        as_fitted = old
+        if not record.has_level_of_fit:  # That loss was not of a formula whose level had been moved by hand.
+            as_fitted = replace(old, formula=with_best_level(scoring, formula, *bench.sample, None))
+        stretch, luck = as_fitted.stretch_for(record.loss)
     growth = max(_growth(scoring, training, formula, changed.formula), 1.0)
     fitted_share = len(changed.fitted) / max(len(changed.formula.terms), 1)
     return old.stretched(stretch), new.stretched(max(growth * stretch, fitted_share)), luck
@@ -94,13 +103,6 @@ def _all_rows(bench: Bench) -> AllRows:
     )
 
 
-class Record(NamedTuple):
-    """What the search's own folds said of the formula as it stands."""
-
-    performance: Any
-    loss: float | None  # as in the table of sizes. A file of format 1 has none.
-
-
 def _validation(folds: Folds, bench: Bench, training: Training) -> Validation:
     """There was no search, and so there is no frontier and no choice. A verdict needs neither."""
     all_rows = _all_rows(bench) if len(training.table) < len(bench.table) else None
@@ -113,21 +115,34 @@ def _validation(folds: Folds, bench: Bench, training: Training) -> Validation:
     return Validation(training, finished, held_out, folds.scores, only_choice, 0.0, periods)
 
 
+def _has_other_targets(bench: Bench) -> bool:
+    """The same rows may come with new outcomes. The level that the fit gave the formula then suits them no more."""
+    scoring, formula, (table, rows) = bench.scoring, bench.formula, bench.sample
+    scores = scoring.scores(formula, table)
+    best = with_best_level(scoring, formula, table, rows, scoring.decimals(scores, rows))
+    predicted = (scoring.target.predicted_by(own, table) for own in (formula, best))
+    gains = rows.shares * np.subtract(*(scoring.target.row_losses(own, rows.y)["loss"][:, 0] for own in predicted))
+    return bool(gains.sum() > tuning.OTHER_TARGETS * np.linalg.norm(gains - rows.shares * gains.sum()) + 1e-12)
+
+
 def estimate(
     bench: Bench, changed: Changed, training: Training, assessor: Assessor[Findings], record: Record | None
 ) -> Estimates[Findings]:
     """With no ``record``, the rows are new to the formula."""
-    if record is None:
+    if record is None or (record.has_level_of_fit and _has_other_targets(bench)):
         old, new = _on_new_rows(bench, changed, training)
         verdict = assessor.verdict(_validation(new, bench, training))
-        return Estimates(verdict, _performance_of(verdict), *_loss_change(bench.scoring, old.scores, new.scores))
-    old, new, luck = _on_training_rows(bench, changed, training, record.loss)
+        loss, change = _loss_change(bench.scoring, old.scores, new.scores)
+        return Estimates(verdict, _performance_of(verdict), loss, change, are_rows_seen=False)
+    old, new, luck = _on_training_rows(bench, changed, training, record)
     verdict = assessor.verdict(_validation(new, bench, training))
     performance = _performance_of(verdict)
     # The stretch matches the loss alone. To learn what it misses of the other measures, the old formula is measured.
-    if tuning.is_worth_anchoring(luck, len(training.table)) or is_surer(performance, record.performance):
+    is_sample = len(training.table) < len(bench.table)
+    if is_sample or tuning.is_worth_anchoring(luck, len(training.table)) or is_surer(performance, record.performance):
         with warnings.catch_warnings(action="ignore"):  # They were given when that formula was made.
             before = _performance_of(assessor.verdict(_validation(old, bench, training)))
         performance = anchored(performance, before, record.performance)
     loss, change = _loss_change(bench.scoring, old.scores, new.scores)
-    return Estimates(verdict, performance, loss if record.loss is None else record.loss + change.value, change)
+    loss = loss if record.loss is None else record.loss + change.value
+    return Estimates(verdict, performance, loss, change, are_rows_seen=True)

@@ -13,9 +13,13 @@ from scipy.special import chdtr, chdtrc
 from marginwise.formula import Formula
 from marginwise.formula.drift import Baseline, Histogram, band_counts
 from marginwise.formula.profiles import Marginal
+from marginwise.formula.terms import term_values
 from marginwise.learning import tuning
+from marginwise.learning.finish.drafts import sides_of
 from marginwise.support.arrays import Floats, trial_count
 from marginwise.tables.columns import Column
+
+_TERMS_COUNTED = 3
 
 
 class Likeness(NamedTuple):
@@ -79,3 +83,9 @@ def are_last_rows(formula: Formula, baseline: Baseline | None, table: Floats, we
         np.array_equal(one.cuts, other.cuts) and np.allclose(one.shares, other.shares, rtol=0, atol=2e-6)
         for one, other in zip(own.inputs, baseline.inputs, strict=True)
     )
+
+
+def has_rows_of_terms(formula: Formula, table: Floats) -> bool:
+    """Whether its first few terms rest on exactly as many of these rows as they did in training."""
+    terms = formula.terms[:_TERMS_COUNTED]
+    return sides_of(term_values(terms, formula.inputs, table)).min(axis=0).tolist() == [term.rows for term in terms]

@@ -50,12 +50,12 @@ class Jackknife:
         is_moving = np.array([True, *(term.name in moving for term in formula.terms)])
         features = np.vstack([np.ones(len(table)), term_values(formula.terms, formula.inputs, table)])[is_moving]
         scores = scoring.scores(formula, table)
-        loss = scoring.loss(formula, scores, rows)
+        loss = scoring.loss(formula, lambda: scores, rows)
         scores = scores + best_shifts(loss, scores, rows)[:, None]
         whole, ridge = loss.expand(scores), np.full(len(features), tuning.SHORT_RIDGE / rows.n_rows)
         steps = []
         for draw in range(len(training.plan.draws)):
-            gradient = scoring.loss(formula, scores, training.rows_of(draw)).expand(scores).gradient
+            gradient = scoring.loss(formula, lambda: scores, training.rows_of(draw)).expand(scores).gradient
             steps.append(np.zeros((is_moving.size, len(scores))))
             steps[-1][is_moving] = newton_step(features, ridge, whole, features @ (gradient - whole.gradient).T)
         return cls(formula, scoring.target, training, [scoring.unit(formula) * step for step in steps])

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from marginwise.decisions.calibration import best_biases, calibrate
 from marginwise.formula import Formula, Hazards, Logit, Margins, Ordinal, Points
 from marginwise.learning.data.rows import Rows
+from marginwise.learning.finish.drafts import Sample
 from marginwise.learning.finish.formulas import rounded_intercepts
 from marginwise.learning.revise.scoring import Scoring, best_shifts
 from marginwise.learning.targets.baselines import round_survival
@@ -47,12 +48,11 @@ def shifted(formula: Formula, shifts: Floats, decimals: int | None) -> Formula:
     return replace(formula, intercepts=intercepts)
 
 
-def with_level_of(
-    old: Formula, scoring: Scoring, new: Formula, tables: tuple[Floats, Floats], rows: Rows, decimals: int
-) -> Formula:
-    """The ``new`` formula, predicting on average what the ``old`` one did. Each has its table of these rows."""
-    distance = scoring.distance(old, scoring.scores(old, tables[0]), rows)
-    return shifted(new, scoring.unit(new) * best_shifts(distance, scoring.scores(new, tables[1]), rows), decimals)
+def with_level_of(old_scores: Floats, scoring: Scoring, formula: Formula, sample: Sample, decimals: int) -> Formula:
+    """It predicts on average what these scores of the target do."""
+    table, rows = sample
+    shifts = best_shifts(scoring.distance(formula, old_scores, rows), scoring.scores(formula, table), rows)
+    return shifted(formula, scoring.unit(formula) * shifts, decimals)
 
 
 def with_best_level(scoring: Scoring, formula: Formula, table: Floats, rows: Rows, decimals: int | None) -> Formula:

@@ -16,6 +16,7 @@ from marginwise.learning.data.rows import Examples
 from marginwise.learning.data.tall import tall_table_of
 from marginwise.learning.data.training import make_training
 from marginwise.learning.effects.double_selection import adjusted_effects
+from marginwise.learning.finish.drafts import Sample
 from marginwise.learning.revise.bench import Bench, Changed
 from marginwise.learning.revise.estimates import Record, estimate
 from marginwise.learning.revise.rows import Material, for_screening, training_of
@@ -71,16 +72,17 @@ def run(
     """None if nothing changes."""
     (target, options, assessor), old, rows = setting, standing.formula, material.examples.rows
     with one_blas_thread:
-        bench = Bench(old, standing.fixed, Scoring.of(target, rows, options), material.table, rows)
+        training = training_of(old, material, target.strata(rows.y), options)
+        sample = Sample(training.table, training.rows)
+        bench = Bench(old, standing.fixed, Scoring.of(target, rows, options), material.table, rows, sample)
         changed = change(bench)
         if not changed.sentences:
             return None
-        training = training_of(old, material, target.strata(rows.y), options)
         found = estimate(bench, changed, training, assessor, standing.record if material.are_seen else None)
         new = replace(found.verdict.formula, adverse=old.adverse)
         table = bench.table_of(new)
-        notes = [_OF_SEEN_ROWS if material.are_seen else _OF_NEW_ROWS]
-        if material.are_seen and standing.record.loss is None:
+        notes = [_OF_SEEN_ROWS if found.are_rows_seen else _OF_NEW_ROWS]
+        if found.are_rows_seen and standing.record.loss is None:
             notes.append(_OF_FORMAT_1)
         revision = Revision(
             kind=kind,
@@ -89,7 +91,7 @@ def run(
             loss_name=target.loss_name,
             loss=found.loss,
             loss_change=found.loss_change,
-            flipped=flipped_share(old, new, (bench.table, table), rows.weights),
+            flipped=flipped_share(old, new, (sample.table, bench.sample_of(new)), sample.rows.weights),
             fixed=tuple(sorted(changed.fixed)),
             notes=tuple(notes),
         )

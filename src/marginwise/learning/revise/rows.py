@@ -15,7 +15,7 @@ from marginwise.learning.data.options import Options
 from marginwise.learning.data.rows import Examples
 from marginwise.learning.data.tall import is_tall
 from marginwise.learning.data.training import Training, screened_quietly, splits_of
-from marginwise.learning.revise.familiarity import are_last_rows, likenesses
+from marginwise.learning.revise.familiarity import are_last_rows, has_rows_of_terms, likenesses
 from marginwise.selection.periods import ForwardSplits
 from marginwise.selection.plans import make_plan
 from marginwise.support.arrays import Floats, Ints, outcome_of
@@ -49,17 +49,19 @@ def material_of(
     """Rows are set aside for a certificate only if it is known that the formula has never learned from them."""
     examples = examples.with_weight()
     table, has_certificate = formula.read(examples.frame), bool(options.policy and options.policy.max_error)
-    alike = likenesses(formula, baseline, n_learned, table, examples.rows.weights)
-    # Of a tall table the model knows only a sample, so that is told by its number of rows.
+    # Of a tall table the model has the histograms of a sample only, but it has counted its terms' rows in all of it.
     n_rows = len(table) - round(CERTIFICATION_SHARE * len(table)) * has_certificate
-    are_seen = any(own.is_too_alike for own in alike) or (is_tall(n_rows) and n_rows == n_learned)
-    whole = Material(examples, table, None, are_seen)
+    may_be_own = is_tall(n_rows) and n_rows == n_learned
+    alike = [] if may_be_own else likenesses(formula, baseline, n_learned, table, examples.rows.weights)
+    whole = Material(examples, table, None, any(own.is_too_alike for own in alike))
     if not has_certificate:
-        return whole
+        return whole._replace(are_seen=has_rows_of_terms(formula, table)) if may_be_own else whole
     split = _with_rows_aside(formula, whole, options)
-    if are_last_rows(formula, baseline, split.table, split.examples.rows.weights):
+    if are_last_rows(formula, baseline, split.table, split.examples.rows.weights) or (
+        may_be_own and has_rows_of_terms(formula, split.table)
+    ):
         return split._replace(are_seen=True)
-    if not are_seen and all(own.excludes_overlap(1 - CERTIFICATION_SHARE) for own in alike):
+    if alike and not whole.are_seen and all(own.excludes_overlap(1 - CERTIFICATION_SHARE) for own in alike):
         return split
     return whole._replace(are_seen=True)
 

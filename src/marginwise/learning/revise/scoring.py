@@ -1,5 +1,6 @@
 """The way back from a finished formula to the loss that it was fitted under."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -16,7 +17,7 @@ from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats
 
 #: In nats, what the last step of a refit may promise.
-_LAST_GAIN = 1e-6
+_LAST_GAIN = 1e-4
 
 
 @dataclass(frozen=True)
@@ -67,14 +68,14 @@ class Scoring:
         """The target's."""
         return self.to_target(formula, formula.scores_of(table))
 
-    def loss(self, formula: Formula, scores: Floats, rows: Rows) -> SmoothLoss:
-        """Of the rows' targets, for fits near these scores of the formula.
+    def loss(self, formula: Formula, scores: Callable[[], Floats], rows: Rows) -> SmoothLoss:
+        """Of the rows' targets, for fits near the formula's scores, which only a few losses ask for.
 
         The margins of several hinges have no likelihood. They are held near what they are, and then calibrated.
         """
         if isinstance(formula.link, Margins):
-            return Squared(scores, rows.shares)
-        return (self.target.near(scores, rows) if self.target.has_stand_in else self.target).smooth_loss(rows)
+            return Squared(scores(), rows.shares)
+        return (self.target.near(scores(), rows) if self.target.has_stand_in else self.target).smooth_loss(rows)
 
     def distance(self, formula: Formula, scores: Floats, rows: Rows) -> SmoothLoss:
         """From these scores of the formula. The targets have no say in it."""

@@ -73,7 +73,7 @@ def with_fixed_bands(changed: Changed, bench: Bench, values: Mapping[tuple[objec
     editor = _editor_of(changed, bench)
     _fix_bands(editor, values, bench.scoring.max_points)
     require_monotone(editor, bench.directions)
-    formula = _with_shares_of(changed.formula, formula_of(editor, bench.rows))
+    formula = _with_shares_of(changed.formula, formula_of(editor, bench))
     return changed._replace(formula=formula, sentences=changed.sentences + editor.changes, fixed=names_of(editor.fixed))
 
 
@@ -91,6 +91,6 @@ def with_other_columns_as_shown(changed: Changed, bench: Bench) -> Changed:
         bands, points = points_of(editor, edited[0])
         write(editor, bands, points.round() + shift, with_missing_term=has_missing_term(editor, edited[0]))
         editor.total.intercepts = old.intercepts
-        new = formula_of(editor, bench.rows)
+        new = formula_of(editor, bench)
     fitted = changed.fitted | {term.name for term in set(new.terms) - set(changed.formula.terms)}
     return changed._replace(formula=_with_shares_of(old, new), fitted=fitted)
