@@ -18,7 +18,6 @@ from marginwise.learning.revise.scoring import Offset, best_coefs
 from marginwise.learning.revise.shown_points import band_key, with_fixed_bands, with_other_columns_as_shown
 from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats
-from marginwise.support.text import counted
 from marginwise.tables.disclosure import LEAST_ROWS
 
 
@@ -125,11 +124,11 @@ def edited(bench: Bench, edits: Edits) -> Changed:
 
 def recalibrated(bench: Bench, *, with_slope: bool) -> Changed:
     formula, scoring, table, rows = bench.formula, bench.scoring, bench.table, bench.rows
-    decimals, what = levels.fine_decimals(formula), f"to {counted(rows.y.size, 'row')}"
-    sentences = [f"Recalibrated the level of the predictions {what}."]
+    decimals = levels.fine_decimals(formula)
+    sentences = ["Recalibrated the level of the predictions."]
     if with_slope:
         slope = levels.best_slope(scoring, formula, table, rows)
-        sentences = [f"Recalibrated the level and the slope of the predictions {what}, with a slope of {slope:.3g}."]
+        sentences = [f"Recalibrated the level and the slope of the predictions, with a slope of {slope:.3g}."]
         if linked := levels.with_best_link(scoring, formula, table, rows):
             formula = linked
         else:

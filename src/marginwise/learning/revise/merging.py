@@ -78,7 +78,7 @@ def _merge(category: _Category, levels: Collection[object], *, is_monotone: bool
         np.asarray((patterns[:, None] == patterns[places]).all(axis=2).any(axis=1)) if patterns.size else is_named
     )
     is_merged[-1] &= category.reads_missing
-    merged = level_list([category.names[at] for at in np.flatnonzero(is_merged)])
+    merged = level_list([category.names[at] for at in places])
     if is_monotone and (np.diff(np.flatnonzero(is_merged[:-1])) > 1).any():
         raise ValueError(
             f"merge would break the monotonic constraint of {column.name!r}: other levels lie between {merged}."
@@ -90,7 +90,8 @@ def _merge(category: _Category, levels: Collection[object], *, is_monotone: bool
         editor.free |= {(factor,) for factor in editor.singles(column)} - editor.fixed
     changed += [category.rewrite(factors, is_named, leader) for factors in editor.products(column)]
     if any(changed):
-        editor.changes.append(f"Merged the levels {merged} of {column.name}.")
+        with_others = ", with the levels that shared their effects" if is_merged.sum() > len(places) else ""
+        editor.changes.append(f"Merged the levels {merged} of {column.name}{with_others}.")
 
 
 def _is_list(value: object) -> bool:
