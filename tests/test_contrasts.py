@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import stats
+from scipy.optimize import brentq
 from sklearn.base import clone
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
@@ -55,6 +57,28 @@ def test_groups_widen_the_interval_as_a_clustered_sandwich_does():
     ours = AdaptiveRegressor(keep=["treated"], n_jobs=1).fit(X, y, groups=groups).contrast("treated", 1, 0)
     theirs = sm.OLS(y, sm.add_constant(X)).fit(cov_type="cluster", cov_kwds={"groups": groups}, use_t=True)
     np.testing.assert_allclose([ours.low, ours.high], theirs.conf_int().loc["treated"], atol=0.01)
+
+
+def test_a_hazard_ratio_has_the_variance_of_lin_and_wei():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 4)
+    X = pd.DataFrame({"treated": groups % 2})
+    time = rng.exponential(np.exp(-2 * X["treated"] + rng.normal(size=60)[groups]))
+    y = pd.DataFrame({"died": time < 2, "years": time.clip(max=2)})
+    ours = estimator("cox", keep=["treated"], n_jobs=1).fit(X, y, groups=groups).contrast("treated", 1, 0)
+    x, died, at_risk = X["treated"].to_numpy(), y["died"].to_numpy(), time >= time[:, None]
+
+    def coefficient(weights):
+        def slope(coef):
+            hazards = weights * np.exp(coef * x)
+            return (weights * died) @ (x - at_risk @ (hazards * x) / (at_risk @ hazards))
+
+        return brentq(slope, -5, 5)
+
+    # A group's influence is the estimate's derivative in its weight.
+    influences = [(coefficient(1 + 1e-5 * (groups == at)) - coefficient(1.0)) / 1e-5 for at in range(60)]
+    reach = stats.t(59).ppf(0.975) * np.linalg.norm(influences) * np.sqrt(60 / 59)
+    assert 1 < np.log(ours.high / ours.value) / reach < 1.03  # HC3 adds the rows' leverage, of about 2 in 240.
 
 
 def test_a_confounder_that_the_formula_leaves_out_is_adjusted_for():

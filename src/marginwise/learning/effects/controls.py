@@ -81,22 +81,25 @@ def forward_selection(
 ) -> list[int]:
     """The candidates that predict any of the responses, beyond the ``base``, by weighted least squares.
 
-    The best one joins for as long as its chi-squared test is significant at this ``level``.
+    The best one joins for as long as its chi-squared test is significant at this ``level``. The test has a sandwich
+    variance, since the weights are not the responses' precisions. Uneven ones would otherwise let in many by chance.
     """
     root = np.sqrt(weights)
     basis = orthonormal_basis(base * root)
     residuals = responses * root
-    totals = (residuals**2).sum(axis=1)
+    floors = _IN_SPAN * (residuals**2).mean(axis=1, keepdims=True) + 1e-300  # for a response that is fitted exactly
     residuals = residuals - (residuals @ basis.T) @ basis
-    sizes = np.einsum("cr,cr,r->c", candidates, candidates, weights)
+    squares = candidates**2
+    sizes = squares @ weights
     left = sizes - ((candidates @ (basis * root).T) ** 2).sum(axis=1)
     threshold = chdtri(len(responses), level)
     chosen: list[int] = []
     while len(chosen) < tuning.most_adjusted(weights.size):
-        variances = np.maximum((residuals**2).sum(axis=1), _IN_SPAN * totals + 1e-300) / max(root.size - len(basis), 1)
         is_new = is_offered & (left > _IN_SPAN * sizes)
+        variances = squares @ ((residuals**2 + floors) * weights).T + 1e-300
         gains = ((candidates @ (residuals * root).T) ** 2 / variances).sum(axis=1)
-        statistics = np.divide(gains, left, out=np.zeros(left.size), where=is_new)
+        # Only what the base leaves of a candidate varies with the residuals.
+        statistics = np.divide(gains * sizes, left, out=np.zeros(left.size), where=is_new)
         if not statistics.max(initial=0.0) > threshold:
             break
         chosen.append(int(statistics.argmax()))

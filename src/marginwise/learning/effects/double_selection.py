@@ -39,7 +39,7 @@ from marginwise.tables.disclosure import LEAST_ROWS, round_quantiles
 from marginwise.tables.frames import encode
 
 #: The controls take at most about this many cells. A larger table is sampled.
-_MOST_CELLS = 25_000_000
+_MOST_CELLS = 20_000_000
 #: In nats, what the last step of a fit may promise.
 _LAST_GAIN = 1e-5
 
@@ -133,21 +133,24 @@ class _Adjuster:
         # The two selections.
         candidates, is_other = self.controls.values, self.names[self.controls.columns] != name
         level = tuning.control_level(int(is_other.sum()))
-        chosen = forward_selection(candidates, is_other, own_values, base, weights, level)
+        # The bias is that of the fit's own weights, but uneven ones lose power. So even ones have the first turn.
+        chosen: list[int] = []
+        for own_weights in self.rows.shares, weights:
+            known = np.vstack([others, self._with_lines(chosen, name)])
+            chosen += forward_selection(candidates, is_other, own_values, known, own_weights, level)
         known = np.vstack([others, self._with_lines(chosen, name), own_values])
         chosen += forward_selection(candidates, is_other, residuals, known, weights, level)
 
         features = np.vstack([others, self._with_lines(chosen, name), own_values])
         target = self.target.near(first.scores, self.rows) if self.target.has_stand_in else self.target
         fit = self._fit(target, features)
-        loss, dispersion = target.smooth_loss(self.rows), target.dispersion(fit.expansion, self.rows)
         degrees = min(np.unique(self.units).size - 1, self.units.size - len(features))
         basis = np.array([partial_dependence(term, name, values, marginals_of(formula)) for term in own]).T
         return AdjustedEffect(
             values=values,
             basis=self.linked.unit * basis / scales,
             coefs=fit.coefs[-len(own) :],
-            covariance=covariance(loss, features, fit, len(own), self.units, dispersion, self.rows.n_rows),
+            covariance=covariance(target, self.rows, features, fit, len(own), self.units),
             critical_value=float(-stdtrit(max(degrees, 1), tail)),
             is_kept=is_kept,
         )

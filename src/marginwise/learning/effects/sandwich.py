@@ -4,7 +4,9 @@ import numpy as np
 from scipy.linalg import eigh
 
 from marginwise.learning import tuning
+from marginwise.learning.data.rows import Rows
 from marginwise.learning.effects.controls import orthonormal_basis
+from marginwise.learning.targets.base import Target
 from marginwise.solvers.newton.elastic_net import Iterate
 from marginwise.solvers.newton.losses import SmoothLoss
 from marginwise.support.arrays import Floats, Ints, sum_by
@@ -33,20 +35,22 @@ def _hessian(loss: SmoothLoss, features: Floats, scores: Floats) -> Floats:
     return np.asarray((directions * np.maximum(sizes, 0.0)) @ directions.T)
 
 
-def covariance(
-    loss: SmoothLoss, features: Floats, fit: Iterate, n_wanted: int, units: Ints, dispersion: float, n_rows: float
-) -> Floats:
+def covariance(target: Target, rows: Rows, features: Floats, fit: Iterate, n_wanted: int, units: Ints) -> Floats:
     """Of the coefficients of the last ``n_wanted`` features: the HC3 sandwich, summed within the ``units``.
 
     In no direction is it less than the model's own, since the sandwich is too small where a few rows are fitted well.
     """
-    gradient, size = fit.expansion.gradient, n_wanted * len(fit.scores)
-    hessian = _hessian(loss, features, fit.scores)
+    gradient, size, n_rows = fit.expansion.gradient, n_wanted * len(fit.scores), rows.n_rows
+    hessian, dispersion = (
+        _hessian(target.smooth_loss(rows), features, fit.scores),
+        target.dispersion(fit.expansion, rows),
+    )
     inverse = np.linalg.inv(hessian + tuning.SHORT_RIDGE / n_rows * np.eye(len(hessian)))[-size:]
     weighted = features * np.sqrt(fit.expansion.own_curvature.sum(axis=0))
-    residuals = gradient / (1 - np.minimum((orthonormal_basis(weighted) ** 2).sum(axis=0), _MOST_LEVERAGE))
-    by_feature = inverse.reshape(size, len(features), len(gradient))
-    influences = np.array([sum_by(units, ((own.T @ features) * residuals).sum(axis=0)) for own in by_feature])
+    leverages = np.minimum((orthonormal_basis(weighted) ** 2).sum(axis=0), _MOST_LEVERAGE)
+    moves = (own.T @ features for own in inverse.reshape(size, len(features), len(gradient)))
+    of_rows = (target.influences(fit.scores, gradient, own, rows) / (1 - leverages) for own in moves)
+    influences = np.array([sum_by(units, own) for own in of_rows])
     n_units = np.unique(units).size
     sandwich = influences @ influences.T * n_units / max(n_units - 1, 1)
     of_model = max(dispersion, tuning.LEAST_NOISE**4) / n_rows * inverse[:, -size:]

@@ -168,6 +168,10 @@ class Target(Protocol):
         """The variance of the `smooth_loss`'s slopes over its curvature, which is 1 for a likelihood."""
         return 1.0
 
+    def influences(self, scores: Floats, gradient: Floats, moves: Floats, rows: Rows) -> Floats:
+        """For a sandwich: each row's part in the `smooth_loss`'s slope, as the scores make these ``moves``."""
+        return np.asarray((moves * gradient).sum(axis=0))
+
     def decimals(self, scores: Floats, rows: Rows) -> int:
         """Of the coefficients of a short formula that gives these scores."""
         return 2

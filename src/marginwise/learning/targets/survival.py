@@ -104,6 +104,17 @@ class SurvivalTarget(OneScoreTarget):
         """Any will do, since the baseline follows. With these it is that of a row with the mean score."""
         return -(scores @ rows.shares)
 
+    def influences(self, scores: Floats, gradient: Floats, moves: Floats, rows: Rows) -> Floats:
+        """Lin and Wei's score residuals. At each time, a row's move counts from the mean of those at risk."""
+        sets = RiskSets.of(rows.y["event"], rows.y["time"], rows.shares)
+        hazards = sets.weights * np.exp(scores[0] - scores.max())
+        totals = sets.at_risk(hazards)
+        means = sets.ending(hazards * moves[0])[::-1].cumsum()[::-1] / totals
+        expected = hazards * np.append(0.0, (means * sets.events / totals).cumsum())[sets.n_reached]
+        return np.asarray(
+            moves[0] * gradient[0] - expected + sets.event_weights * np.append(0.0, means)[sets.n_reached]
+        )
+
     def _periods(self, y: Labels) -> Ints:
         return self.times[:-1].searchsorted(y["time"])
 
