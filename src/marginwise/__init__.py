@@ -53,7 +53,7 @@ __all__ = [
     "read_columns",
     "save",
 ]
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that the command line answers --help and Ctrl-C at once.
 _HOMES = {
