@@ -2,40 +2,38 @@ site_name: marginwise
 theme:
   name: readthedocs
   highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
 nav:
-  - Start: index.md
-  - Examples:
-      - examples/panel.md
-      - examples/credit.md
-      - examples/nested.md
-  - Topics:
-      - formula.md
-      - screening.md
-      - knowledge.md
-      - scorecards.md
-      - regression.md
-      - rates.md
-      - survival.md
-      - ordinal.md
-      - dictionaries.md
-      - multiclass.md
-      - costs.md
-      - validation.md
-      - effects.md
-      - revisions.md
-      - monitoring.md
-      - selection.md
-      - files.md
-      - tall.md
-      - model-file.md
-      - export.md
-      - performance.md
-      - limits.md
-  - Background:
-      - solver.md
+  - index.md
+  - Guides:
+      - guides/credit.md
+      - guides/clinical.md
+      - guides/tariff.md
+      - guides/panel.md
+      - guides/large.md
+      - guides/r.md
+  - Methods:
+      - methods/fit.md
+      - methods/estimates.md
+      - methods/screening.md
+      - methods/solver.md
       - papers.md
       - reproductions.md
-  - api.md
+  - Reference:
+      - formula.md
+      - targets.md
+      - decisions.md
+      - validation.md
+      - revisions.md
+      - svm.md
+      - files.md
+      - export.md
+      - model-file.md
+      - performance.md
+      - limits.md
+      - api.md
   - contributing.md
 plugins:
   - search
