@@ -68,15 +68,22 @@ def read_on_one_thread(path):
 
 
 def fitting(folder):
-    path = write_rows(folder / "long.csv", 10**6)
+    path, stata = write_rows(folder / "long.csv", 10**6), folder / "long.dta"
     readers = {
         "ours": partial(read_training, str(path), ReadOptions(), "y"),
         "pandas": partial(read_on_one_thread, path),
         "pandas on all cores": partial(pd.read_csv, path),
     }
     (ours, _), (theirs, _), (on_all_cores, _) = race(readers, 3).values()
-    target(f"reading a million rows, {ours:.1f} s, over pandas' time on one thread", ours / theirs, at_most=2)
+    target(f"reading a million rows, {ours:.1f} s, over pandas' time on one thread", ours / theirs, at_most=1.5)
     print(f"... and over its time on all cores: {ours / on_all_cores:.2f}")
+    pd.read_csv(path).astype({f"text{at}": "category" for at in range(6)} | {"y": "category"}).to_stata(stata)
+    readers = {
+        "ours": partial(read_training, str(stata), ReadOptions(), "y"),
+        "pandas": partial(pd.read_stata, stata),
+    }
+    (ours, _), (theirs, _) = race(readers, 3).values()
+    target(f"reading them from Stata's format, {ours:.1f} s, over pandas' time", ours / theirs, at_most=1.5)
     seconds, peak = measured("fit", write_rows(path, 10**7), "--target", "y")
     target(f"peak MB to fit a file of ten million rows, in {seconds:.0f} s", peak, at_most=2000)
 

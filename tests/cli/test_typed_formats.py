@@ -134,3 +134,32 @@ def test_the_option_gives_a_packages_encoding(writer, run):
     Path("t.bin").write_bytes(content)
     assert "上海, 北京" in run(f"fit t.bin {FIT} --encoding gbk -o m.json").stdout
     assert predictions(run("predict m.json t.bin")) == ["a", "b"] * 20
+
+
+@pytest.mark.parametrize("version", [114, 117, 118, 119])
+@pytest.mark.parametrize("byteorder", ["<", ">"])
+def test_stata_keeps_text_numbers_and_labels_in_their_order(version, byteorder):
+    table = pd.DataFrame(
+        {
+            "place": ["Zürich", "Köln", "Köln", "Zürich"],
+            "small": np.array([1, 2, 3, 100], dtype=np.int8),
+            "single": np.array([0.4, np.nan, 1234.56, -1], dtype=np.float32),
+            "grade": pd.Categorical(["low", None, "high", "low"]),
+            "status": ["a", "b", "a", "b"],
+        }
+    )
+    long_texts = {"convert_strl": ["status"]} if version > 114 else {}
+    table.to_stata("t.dta", write_index=False, version=version, byteorder=byteorder, **long_texts)
+    read = rows("t.dta")
+    assert read.X.columns.tolist() == ["place", "small", "single", "grade"]
+    assert read.X["place"].tolist() == table["place"].tolist()
+    assert_array_equal(read.X[["small", "single"]].T, [[1, 2, 3, 100], [0.4, np.nan, 1234.56, -1]])
+    assert read.X["grade"].dropna().to_dict() == {0: "low", 2: "high", 3: "low"}
+    assert read.y.tolist() == table["status"].tolist()
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_a_stata_file_that_is_cut_short(version, refuses):
+    pd.DataFrame({"x": np.arange(500.0), "status": [0, 1] * 250}).to_stata("t.dta", version=version)
+    Path("t.dta").write_bytes(Path("t.dta").read_bytes()[:-2000])
+    refuses(f"fit t.dta {FIT}", "t.dta is a Stata file that cannot be read")

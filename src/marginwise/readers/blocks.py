@@ -50,8 +50,8 @@ def field_ends(data: bytes, delimiter: str, width: int) -> Ints | None:
         is_break &= is_outside
         is_end &= is_outside
     is_end |= is_break
-    ends, breaks = np.flatnonzero(is_end), np.flatnonzero(is_break)
-    is_rectangle = ends.size == width * breaks.size and np.array_equal(ends[width - 1 :: width], breaks)
+    ends = np.flatnonzero(is_end)
+    is_rectangle = ends.size == width * np.count_nonzero(is_break) and is_break[ends[width - 1 :: width]].all()
     return ends.reshape(-1, width) if is_rectangle else None
 
 

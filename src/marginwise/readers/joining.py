@@ -8,6 +8,9 @@ from marginwise.tables.backends import plain_values
 from marginwise.tables.cells import Factorized, Values
 from marginwise.tables.spellings import level_text
 
+#: A large factor saves copies, and pages that are never written to take no memory.
+_GROWTH = 4
+
 
 class ColumnBuilder:
     """``decimal_mark`` is the one with which any numbers among the pieces were written."""
@@ -27,7 +30,7 @@ class ColumnBuilder:
     def _add_floats(self, floats: Floats) -> None:
         start, end = self._n_floats, self._n_floats + floats.size
         if end > self._floats.size:
-            larger = np.empty(max(end, 2 * self._floats.size))
+            larger = np.empty(_GROWTH * end if start else end)
             larger[:start] = self._floats[:start]
             self._floats = larger
         self._floats[start:end], self._n_floats = floats, end

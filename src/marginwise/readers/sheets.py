@@ -27,6 +27,8 @@ CELLS_AT_ONCE, _LEAST_ROWS = 1_000_000, 200
 #: The opening rows of at most this many columns are asked for the file's conventions.
 _MOST_WITNESSES = 200
 _MAY_SHOW_STYLE = re.compile(r"[.,/-] ?\d")
+#: Cells that are all like this can show no style but the decimal point.
+_PLAIN_NUMBERS = re.compile(r"(?:(?:-?\d+(?:\.\d+)?)?\n)*")
 
 
 def rows_at_once(n_columns: int) -> int:
@@ -122,7 +124,10 @@ class Sheet:
         """What the user says of the file's style, and what the opening rows of these columns show of it."""
         conventions = Conventions(given, point_is_usual=self.point_is_usual, training=training)
         for at in [at for at in places if at < len(self.opening)][:_MOST_WITNESSES]:
-            if not _MAY_SHOW_STYLE.search(" ".join(map(str, self.opening[at]))):
+            text = "\n".join(map(str, self.opening[at])) + "\n"
+            if not _MAY_SHOW_STYLE.search(text):
+                continue
+            if conventions.summary().get("number") == "point" and _PLAIN_NUMBERS.fullmatch(text):
                 continue
             cells = Cells(self.header[at], self.opening[at], given.missing)
             kind = decide_kind(cells)

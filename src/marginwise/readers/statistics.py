@@ -1,10 +1,14 @@
 """The files of Stata, SAS and SPSS, which store dates and durations as numbers with a display format."""
 
 import re
-from collections.abc import Mapping
-from typing import BinaryIO, NamedTuple
+import struct
+import warnings
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from marginwise.readers.sheets import Sheet, sheet_of_columns
 from marginwise.readers.streams import codec_name
@@ -116,6 +120,22 @@ def _labelled(values: Values, labels: Mapping[float | str, str]) -> tuple[Factor
     return Factorized(column.codes, texts), all(code in labels for code in codes)
 
 
+def _read_stata(file: BinaryIO, read: Callable[..., tuple[pd.DataFrame, Any]]) -> tuple[pd.DataFrame, Any]:
+    """pandas reads the numbers many times faster than ``read``, but takes no encoding and gives no display formats."""
+    _, metadata = read(file, metadataonly=True)
+    names, types = metadata.column_names, metadata.readstat_variable_types
+    file.seek(0)
+    with warnings.catch_warnings(action="ignore", category=UnicodeWarning):
+        reader = pd.read_stata(file, convert_dates=False, convert_categoricals=False, iterator=True)
+        numeric = {own: name for own, name in zip(reader.variable_labels(), names, strict=True) if types[name] != "string"}
+        frame = reader.read(columns=list(numeric)).rename(columns=numeric)
+    if len(numeric) < len(names):
+        file.seek(0)
+        texts, _ = read(file, usecols=[name for name in names if types[name] == "string"])
+        frame = pd.concat([frame, texts], axis=1)[names]
+    return frame, metadata
+
+
 def statistics_sheet(file: BinaryIO, name: str, kind: str, encoding: str | None) -> Sheet:
     """Value labels are levels. If only some values have one, such as 99, they are words among numbers.
 
@@ -123,12 +143,13 @@ def statistics_sheet(file: BinaryIO, name: str, kind: str, encoding: str | None)
     """
     import pyreadstat
 
-    read, description = getattr(pyreadstat, _FORMATS[kind].reader), statistics_description(kind)
+    description = statistics_description(kind)
     # The library takes the names of iconv, which have dashes.
     iconv_name = encoding and codec_name(encoding).replace("_", "-")
+    read = partial(getattr(pyreadstat, _FORMATS[kind].reader), encoding=iconv_name, disable_datetime_conversion=True)
     try:
-        frame, metadata = read(file, encoding=iconv_name, disable_datetime_conversion=True)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        frame, metadata = _read_stata(file, read) if kind == "Stata" else read(file)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, struct.error) as error:
         is_of_text = isinstance(error, UnicodeError) or "encoding" in str(error) or "character set" in str(error)
         advice = " Name its encoding with --encoding." if is_of_text else ""
         raise ValueError(f"{name} is {description} that cannot be read ({error}).{advice}") from None
