@@ -8,7 +8,7 @@ os.environ.setdefault("MPLBACKEND", "Agg")
 
 
 def loan_table(n=300, seed=0):
-    """A raw table with numbers, text, dates and gaps, whose target depends on most of them."""
+    """A raw table with numbers, text, dates and missing values, whose target depends on most of them."""
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(
         {

@@ -144,7 +144,7 @@ def read_formula(text, table, levels):
             values[match[1]] = evaluate(match[2])
 
     proba, costs = pd.DataFrame(group("P")).sort_index(axis=1), pd.DataFrame(group("cost"))
-    if match := re.search(r"^Predict (.*) if (P.*), and else (.*)\.$", text, re.M):
+    if match := re.search(r"^Predict (.*) if (P.*), otherwise (.*)\.$", text, re.M):
         labels = pd.Series(np.where(evaluate(match[2]) > 0, match[1], match[3]))
     else:
         labels = proba.idxmax(axis=1) if "with the largest P." in text else costs.idxmin(axis=1)

@@ -133,11 +133,13 @@ def test_every_selection_finds_the_signal(selection):
     assert problem.excess_risk(AdaptiveClassifier("linear", selection).fit(*problem.sample(400, 0))) < 0.02
 
 
-def test_new_levels_gaps_and_wild_values(loans):
+def test_new_levels_missing_values_and_wild_values(loans):
     table, y = loans
     model = AdaptiveClassifier("pairwise").fit(table, y)
     new = table[:4].assign(job=["pilot", "pilot", "clerk", "clerk"], rate=[np.nan, 1e308, -1e308, 0.1], income=1e308)
-    with pytest.warns(UserWarning, match=r"3 of the values .*new levels in 'job': 2; gaps in 'rate': 1") as caught:
+    with pytest.warns(
+        UserWarning, match=r"3 of the values .*new levels in 'job': 2; missing values in 'rate': 1"
+    ) as caught:
         scores = model.decision_function(new[new.columns[::-1]])
     assert len(caught) == 1
     assert np.isfinite(scores).all()

@@ -1,4 +1,4 @@
-"""The tests behind column screening keep their stated error rates, and names are read as whole words."""
+"""The tests behind column screening keep their nominal error rates, and names are read as whole words."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Directions, kept columns, knots and the positive class."""
+"""Monotonic constraints, kept columns, knots and the positive class."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ SWEEPS = {
 
 
 def wavy_table(seed, n=1500):
-    """No effect is monotone, and two are products, so every direction binds."""
+    """No effect is monotone, and two are products, so every constraint binds."""
     rng = np.random.default_rng(seed)
     table = pd.DataFrame({"wave": rng.normal(size=n), "debt": rng.integers(12, size=n) * 1.0, "z": rng.normal(size=n)})
     days, grade = rng.integers(900, size=n), rng.choice(5, n, p=[0.3, 0.3, 0.2, 0.198, 0.002])
@@ -35,13 +35,13 @@ def wavy_table(seed, n=1500):
     return table.mask(rng.random(table.shape) < 0.07), np.where(rng.random(n) < expit(score - 1), "bad", "good")
 
 
-def worst_violation(model, X, directions, positive):
+def worst_violation(model, X, monotone, positive):
     worst = 0.0
-    for name, direction in directions.items():
+    for name, sign in monotone.items():
         values = SWEEPS[name]
         swept = X.iloc[np.arange(150).repeat(len(values))].assign(**{name: np.tile(values, 150)})
         proba = model.predict_proba(swept)[:, model.classes_.tolist().index(positive)].reshape(150, -1)
-        worst = max(worst, (-direction * np.diff(proba)).max())
+        worst = max(worst, (-sign * np.diff(proba)).max())
     return worst
 
 
@@ -62,16 +62,16 @@ def worst_violation(model, X, directions, positive):
         ]
     ),
 )
-def test_no_row_moves_against_a_direction(seed, model):
+def test_no_row_moves_against_a_monotonic_constraint(seed, model):
     X, y = wavy_table(seed)
     rng = np.random.default_rng(seed)
-    directions, positive = dict(zip(SWEEPS, rng.choice([-1, 1], 4).tolist(), strict=True)), ["bad", "good"][seed % 2]
-    model.set_params(monotone=directions, pos_label=positive).fit(X, y)
-    assert set(model.selected_features_) & set(directions)
-    assert worst_violation(model, X, directions, positive) <= 1e-15
+    monotone, positive = dict(zip(SWEEPS, rng.choice([-1, 1], 4).tolist(), strict=True)), ["bad", "good"][seed % 2]
+    model.set_params(monotone=monotone, pos_label=positive).fit(X, y)
+    assert set(model.selected_features_) & set(monotone)
+    assert worst_violation(model, X, monotone, positive) <= 1e-15
 
 
-def test_the_sweep_finds_the_violations_of_a_free_model_and_products_survive_directions():
+def test_the_sweep_finds_the_violations_of_a_free_model_and_products_survive_constraints():
     X, y = wavy_table(0, 4000)
     free = AdaptiveClassifier().fit(X, y)
     # The gentlest effect, of the date, moves the probability by up to 15 / 150 / 4 in one step of its sweep.
@@ -80,14 +80,14 @@ def test_the_sweep_finds_the_violations_of_a_free_model_and_products_survive_dir
     assert {"wave", "z"} in map(set, held.terms_["columns"])
 
 
-def test_directions_hold_after_the_refit_of_a_tall_table(monkeypatch):
+def test_monotonic_constraints_hold_after_the_refit_of_a_tall_table(monkeypatch):
     monkeypatch.setattr(tuning, "SEARCH_ROWS", 400)
     monkeypatch.setattr(tuning, "RARE_ROWS", 10)
     X, y = wavy_table(1, 12_000)
-    directions = {"wave": 1, "debt": -1, "opened": 1, "grade": 1}
+    monotone = {"wave": 1, "debt": -1, "opened": 1, "grade": 1}
     # These columns are kept, so they get terms by chance, whose signs all the rows would turn.
-    model = AdaptiveClassifier("additive", monotone=directions, keep=list(directions), max_terms=15).fit(X, y)
-    assert worst_violation(model, X, directions, "good") <= 1e-15
+    model = AdaptiveClassifier("additive", monotone=monotone, keep=list(monotone), max_terms=15).fit(X, y)
+    assert worst_violation(model, X, monotone, "good") <= 1e-15
 
 
 def test_a_polars_enum_is_an_ordered_category():
@@ -100,7 +100,7 @@ def test_a_polars_enum_is_an_ordered_category():
     assert AdaptiveClassifier(**options).fit(polars.DataFrame({"grade": grades}), y).formula() == expected
 
 
-def test_a_contradicted_direction_is_obeyed_and_said(loans):
+def test_a_contradicted_constraint_is_obeyed_and_said(loans):
     X, y = loans
     with pytest.warns(UserWarning, match="contradict the direction given for 'rate'"):
         model = AdaptiveClassifier(monotone={"rate": -1, "income": -1, "noise": 1}, pos_label="bad").fit(X, y)
@@ -163,7 +163,7 @@ def test_a_kept_column_without_effect_outlasts_the_detours_of_a_capped_formula()
     assert "idle" in model.selected_features_
 
 
-def test_a_kept_column_stays_against_its_direction(loans):
+def test_a_kept_column_stays_against_its_constraint(loans):
     model = AdaptiveClassifier(keep=["rate"], monotone={"rate": -1}, pos_label="bad").fit(*loans)
     assert (np.diff(model.effects("rate").to_numpy()[:, 0]) <= 0).all()
 
@@ -209,7 +209,7 @@ def test_the_positive_class_turns_the_score_and_nothing_else(loans, options, tmp
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"monotone": {"Incme": 1}}, "monotone names 'Incme', which is no column of X. Near matches: 'income'"),
+        ({"monotone": {"Incme": 1}}, "monotone names 'Incme', which is not a column of X. Near matches: 'income'"),
         ({"keep": ["agee"]}, "keep names 'agee'.*'age'"),
         ({"knots": {"rates": [1]}}, "knots names 'rates'.*'rate'"),
         ({"keep": "age"}, "keep must be a list"),

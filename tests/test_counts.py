@@ -35,7 +35,7 @@ def test_eight_rows_give_the_model_and_the_intervals_of_their_people(model):
     X, y, weights = tabulated(people(40_000, 0, n_columns=2))
     text, performance = model.fit(X, y, weights).formula(17), model.performance_
     assert len(X) == 8
-    assert "counts, of 40,000 observations" in model.notes_[0]
+    assert "weights) of 40,000 observations" in model.notes_[0]
     assert_allclose(model.predict_proba(X)[:, 1], np.where(X["c0"] == "a", 0.8, 0.1), atol=0.015)
     assert model.fit(*expanded(X, y, weights)).formula(17) == text
     assert model.performance_.estimates() == performance.estimates()
@@ -55,7 +55,7 @@ def test_counts_of_a_number_with_groups_and_subgroups():
 def test_evaluate_gives_the_exact_interval_of_so_many_people():
     X, y, weights = tabulated(people(5000, 2))
     model = AdaptiveClassifier().fit(X, y, weights)
-    with pytest.warns(UserWarning, match="taken as counts"):
+    with pytest.warns(UserWarning, match="treated as counts"):
         error = model.evaluate(X, y, weights).error
     exact = binomtest(int(weights[model.predict(X) != y].sum()), 5000).proportion_ci()
     assert (error.low, error.high) == pytest.approx(tuple(exact))
@@ -90,7 +90,7 @@ def test_whole_survey_weights_stay_cautious_and_the_user_can_say_which():
     X = people(300, 0)
     y, weights = X.pop("y"), np.random.default_rng(0).integers(20, 60, 300)
     survey = AdaptiveClassifier().fit(X, y, weights)
-    assert "taken as sampling weights" in survey.notes_[0]
+    assert "treated as sampling weights" in survey.notes_[0]
     assert survey.error_.high - survey.error_.low > 0.07  # 300 rows at an error of 15% give 0.08.
     told = AdaptiveClassifier().fit(X, y, weights, weight_kind="frequency")
     assert not told.notes_

@@ -148,14 +148,14 @@ def test_bad_rows_are_named():
 def test_an_option_that_cannot_work_is_refused_before_any_pass(options):
     reads = []
     lazy = partitioned(TABLE, on_read=lambda at, part: reads.append(at) or part)
-    with pytest.raises(ValueError, match=r"partitions cannot be fitted|no column of X"):
+    with pytest.raises(ValueError, match=r"partitioned table cannot be fitted|not a column of X"):
         AdaptiveClassifier(**options).fit(lazy[INPUTS], lazy["status"])
     assert not reads
 
 
 def test_arguments_must_be_partitioned_alike():
     lazy = partitioned(TABLE)
-    with pytest.raises(TypeError, match="y must be Dask's too"):
+    with pytest.raises(TypeError, match="y must be a Dask collection too"):
         AdaptiveClassifier().fit(lazy[INPUTS], TABLE["status"])
     with pytest.raises(ValueError, match="6 partitions, but y has 2"):
         AdaptiveClassifier().fit(lazy[INPUTS], dd.from_pandas(TABLE["status"], 2))

@@ -150,7 +150,7 @@ def test_without_a_certificate_everything_is_rejected():
         ({"max_error": 0.05}, {"sample_weight": np.arange(30)}, "with sample_weight"),
         ({"max_error": 0.05}, {"groups": np.arange(30)}, "with groups"),
         ({"max_error": 0.05, "cv": KFold()}, {}, "with a cv other than"),
-        ({"max_error": 5}, {}, "max_error must be a share"),
+        ({"max_error": 5}, {}, "max_error must be a fraction"),
         ({"cost_matrix": np.ones((2, 3))}, {}, r"shape \(2, 2\)"),
         (
             {"cost_matrix": [[0, np.nan], [1, 0]]},

@@ -39,7 +39,7 @@ def test_knots_spread_over_a_column_that_is_mostly_zero():
     assert len(steps) >= 5
 
 
-def test_levels_are_pooled_and_gaps_marked():
+def test_levels_are_pooled_and_missing_values_marked():
     jobs = ["clerk"] * 300 + ["smith"] * 200 + [f"rare {at}" for at in range(30)] + [None] * 40
     table = pd.DataFrame({"job": jobs, "pay": [np.nan] * 70 + [1.0, 2.0, 9.0, 2.0] * 125})
     dictionary = Additive(0).set_output(transform="pandas").fit(table)

@@ -19,6 +19,13 @@ from tests.saved_models import DATA
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not seen in training")
 
+#: What the first release printed, and what is printed now.
+REWORDED = {
+    " gaps)": " missing)",
+    "a review, at": "a review, at a cost of",
+    "95% interval": "95% CI",
+    "among the decided": "on decided rows",
+}
 FOLDER = DATA / "format_1"
 EXPECTED = json.loads((FOLDER / "expected_adaptive.json").read_text())
 ROWS = pd.read_csv(DATA / "awkward_loans.csv", parse_dates=["opened"])
@@ -111,9 +118,12 @@ def test_the_command_line_reads_files_as_it_did(path_of):
     measures = expected["evaluate"] | {"baseline_error": 1 - expected["evaluate"]["baseline_error"]}
     assert_same(json.loads(output("evaluate", model, rows, "--json")), measures)
     shown = output("show", model)
-    reading, _, columns, *_, promises, estimates = expected["show"].split("\n\n")
-    bodies = [part.partition("\n")[2] for part in (reading.replace(" gaps)", " missing)"), columns, promises)]
-    assert all(" ".join(part.split()) in " ".join(shown.split()) for part in (*bodies, estimates))
+    shown_then = expected["show"]
+    for old, new in REWORDED.items():
+        shown_then = shown_then.replace(old, new)
+    reading, _, columns, *_, promises, estimates = shown_then.split("\n\n")
+    bodies = [part.partition("\n")[2] for part in (reading, columns, promises, estimates)]
+    assert all(" ".join(part.split()) in " ".join(shown.split()) for part in bodies)
     assert "separated by semicolons" in Report(load(model)).html()
 
 

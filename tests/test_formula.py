@@ -81,7 +81,7 @@ def test_a_sparse_svm_has_one(model, n_classes):
         atol=1e-9,
     )
     assert all(f"* {name}" in str(formula) for name in model.selected_features_)
-    with pytest.raises(ValueError, match="no probabilities"):
+    with pytest.raises(ValueError, match="not probabilities"):
         formula.predict_proba(X)
     with pytest.raises(ValueError, match="'x0' has a missing value"):
         formula.predict(X * np.nan)

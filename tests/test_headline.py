@@ -42,7 +42,7 @@ def test_costs_are_set_against_the_best_single_action():
     costs = [[0, 1], [5, 0]]
     model, X, y, said = verdict(-1.0, cost_matrix=costs)
     cost = metrics.mean_cost(y, model.decide(X), cost_matrix=costs)
-    assert f"costs {cost:.3f} a row, against {np.mean(y == 0):.3f} for the best single action" in said
+    assert f"costs {cost:.3f} per row, against {np.mean(y == 0):.3f} for the best constant decision" in said
 
 
 def test_rejection_gets_its_coverage_and_accepted_error():
@@ -101,7 +101,7 @@ def test_the_page_has_the_formula_and_its_effects_first_and_says_what_is_not_def
         "Baseline models",
     ]
     assert headings[5:7] == ["By period of time, on later rows", "By subgroup of by, on later rows"]
-    assert "95% intervals</h3>" not in page
+    assert "95% CIs</h3>" not in page
     assert "undecided" not in page
     assert re.search(r">AUC<[^\n]*<td>0\.\d{3}<small>[^\n]*<td>not defined</td>", page)
     assert "<i>" not in page

@@ -263,7 +263,7 @@ def test_unequal_weights_on_few_rows_give_finite_intervals():
     X, y = line("uniform", 64, 0.3, 0)
     model = AdaptiveRegressor().fit(X, y, np.random.default_rng(0).lognormal(0, 1.5, 64))
     assert np.isfinite(model.predict_interval(X, 0.9)).all()
-    with pytest.warns(UserWarning, match="infinite: a coverage of 99% takes at least 199 held-out rows"):
+    with pytest.warns(UserWarning, match="infinite: a coverage of 99% needs at least 199 held-out rows"):
         model.predict_interval(X, 0.99)
 
 

@@ -35,7 +35,7 @@ def subjects(n_subjects=60, n_visits=10):
 @pytest.mark.parametrize("cv", [5, StratifiedKFold(5, shuffle=True, random_state=0)])
 def test_copies_do_not_flatter_the_estimate(cv):
     X, y, _ = noise(150, 30)
-    with pytest.warns(UserWarning, match="300 rows are copies"):
+    with pytest.warns(UserWarning, match="300 rows are duplicates"):
         model = AdaptiveClassifier(cv=cv).fit(pd.concat([X] * 3), np.tile(y, 3))
     assert model.error_.high > 0.45
 
@@ -83,7 +83,7 @@ def with_one(values, value):
 
 
 IDENTIFIERS = {
-    "a gap": lambda rng: with_one(np.arange(400), np.nan),
+    "a missing value": lambda rng: with_one(np.arange(400), np.nan),
     "a repeat": lambda rng: with_one(np.arange(400), 16),
     "a wild one": lambda rng: with_one(np.arange(400), 999_999),
     "even skips": lambda rng: 100_000 + 70 * np.arange(400),
@@ -116,7 +116,7 @@ def test_measurements_in_whole_numbers_stay(seed):
 def test_a_subjects_rows_are_held_out_together(name, is_text):
     X, y, subject = subjects()
     X[name] = [f"S{number}" for number in subject] if is_text else 100 + subject
-    with pytest.warns(UserWarning, match=f"'{name}', since it looks like the code of a subject.*`allow`"):
+    with pytest.warns(UserWarning, match=f"'{name}', since it looks like a subject identifier.*`allow`"):
         model = AdaptiveClassifier().fit(X, y)
     assert list(model.left_out_) == [name]
     assert model.error_.value > 0.35
@@ -142,7 +142,7 @@ def test_allow_overrules_the_guard():
     model = AdaptiveClassifier("linear", allow=["code"]).fit(X[["x0"]].assign(code=[f"S{n}" for n in subject]), y)
     assert not model.left_out_
     assert "code" in model.selected_features_
-    with pytest.raises(ValueError, match=r"allow names 'X0', which is no column of X\. Near matches: 'x0'"):
+    with pytest.raises(ValueError, match=r"allow names 'X0', which is not a column of X\. Near matches: 'x0'"):
         AdaptiveClassifier(allow=["X0"]).fit(X, y)
 
 

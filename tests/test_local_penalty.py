@@ -164,8 +164,8 @@ def test_the_estimators_solve_the_bounded_problem(bound):
         (local(l1_ratio=0.5), {}, "l1_ratio"),
         (local(multiclass="multi_hinge"), {}, "multi_hinge"),
         (local(alphas=[0.1]), {}, "give budgets"),
-        (local(), {"groups": np.arange(60) // 2}, "independent rows"),
-        (local(), {"sample_weight": np.arange(60)}, "independent rows"),
+        (local(), {"groups": np.arange(60) // 2}, "independent, equally weighted rows"),
+        (local(), {"sample_weight": np.arange(60)}, "independent, equally weighted rows"),
         (SparseSVCCV(selection="local"), {}, "selection must be.*local_rademacher"),
     ],
 )

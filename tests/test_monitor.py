@@ -90,7 +90,7 @@ def test_the_index_is_finite_when_bands_are_empty(model):
     assert (psi > 1).all()
 
 
-def test_gaps_unusual_rows_rejections_and_measures_are_set_beside_their_estimates(model):
+def test_missing_values_unusual_rows_rejections_and_measures_are_set_beside_their_estimates(model):
     X, y = table(1000, 1)
     X.loc[:99, "size"], X.loc[50:249, "job"] = np.nan, "diver"
     found = model.monitor(X, y)

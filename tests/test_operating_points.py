@@ -77,33 +77,33 @@ def test_a_card_keeps_tied_totals_on_the_safe_side():
 
 def test_a_point_that_takes_every_row_is_named():
     X, y = logistic_table(600)
-    with pytest.warns(UserWarning, match="only by giving every training row the same label"):
+    with pytest.warns(UserWarning, match="only by predicting the same label"):
         card = ScorecardClassifier(1, 1, pos_label=1, min_sensitivity=0.95).fit(X, y)
     assert card.predict(X).all()
 
 
 def test_too_few_rows_are_named_and_not_taken_for_a_perfect_result():
     X, y = logistic_table(60)
-    with pytest.warns(UserWarning, match=f"takes 99 held-out rows of its class, and there are {y.sum()}"):
+    with pytest.warns(UserWarning, match=f"needs 99 held-out rows of its class, and there are {y.sum()}"):
         model = AdaptiveClassifier("linear", min_sensitivity=0.99, pos_label=1).fit(X, y)
     assert model.performance_.sensitivity.value == pytest.approx(y.sum() / (y.sum() + 1))
 
 
 def test_a_common_class_that_is_positive_by_default_is_named():
     X, y = logistic_table(200, intercept=2.0)
-    with pytest.warns(UserWarning, match="takes 'good', the more common class, to be the positive one"):
+    with pytest.warns(UserWarning, match="uses the majority class, 'good', as the positive class"):
         AdaptiveClassifier("linear", min_sensitivity=0.9).fit(X, np.array(["bad", "good"])[y])
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"cost_matrix": [[0, 1], [5, 0]]}, "cost_matrix: costs set the threshold"),
-        ({"reject_cost": 0.2}, "reject_cost: costs set the threshold"),
+        ({"cost_matrix": [[0, 1], [5, 0]]}, "cost_matrix: the costs already determine the threshold"),
+        ({"reject_cost": 0.2}, "reject_cost: the costs already determine the threshold"),
         ({"max_error": 0.1}, "max_error: the certificate"),
         ({"max_reject_rate": 0.1}, "max_reject_rate: a sensitivity counts every row"),
-        ({"min_specificity": 0.9}, "one threshold can fix only one"),
-        ({"min_sensitivity": 90}, "must be a share between 0 and 1"),
+        ({"min_specificity": 0.9}, "one threshold cannot meet both"),
+        ({"min_sensitivity": 90}, "must be a fraction between 0 and 1"),
     ],
 )
 def test_what_conflicts_with_a_point_is_refused(options, words):

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from marginwise import AdaptiveClassifier, AdaptiveRegressor, SparseSVC
+from marginwise.metrics.estimates import Estimate
 from tests.conftest import logistic_table
 from tests.formula_reader import read_scores
 
@@ -57,3 +58,18 @@ def test_the_baseline_error_is_that_of_the_measured_rows():
     assert model.evaluate(X[:100], cohort).baseline_error == pytest.approx(0.3)
     weights = np.where(cohort == 0, 7.0, 1.0)
     assert model.evaluate(X[:100], cohort, sample_weight=weights).baseline_error == pytest.approx(70 / 280)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((0.76511, 0.70539, 0.82702), "0.765 (95% CI 0.705 to 0.827)"),
+        ((14685.2, 13558.4, 15811.3), "14685 (95% CI 13558 to 15811)"),
+        ((0.0, 0.0, 0.01234), "0.0000 (95% CI 0.0000 to 0.0123)"),
+        ((2.5, 1.25, np.inf), "2.50 (95% CI 1.25 to inf)"),
+        ((1.1, np.nan, np.nan), "1.10"),
+        ((np.nan, np.nan, np.nan), "not defined"),
+    ],
+)
+def test_an_estimate_prints_with_its_interval(numbers, text):
+    assert str(Estimate(*numbers)) == text

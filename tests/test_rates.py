@@ -191,7 +191,7 @@ def test_it_can_be_cross_validated_with_a_named_exposure():
         ({}, -1, 1.0, "cannot be negative, but the target is -1 in row 7"),
         ({}, 2, 0.0, "With no exposure the target must be 0, but it is 2 in row 7"),
         ({}, 0, -0.5, "exposure cannot be negative, but it is -0.5 in row 7"),
-        ({}, 0, np.nan, "exposure is missing or no finite number in row 7"),
+        ({}, 0, np.nan, "exposure is missing or not finite in row 7"),
         ({"loss": "gamma"}, 0, 1.0, "gamma loss needs a positive target.*in row 7"),
         ({"loss": "squared"}, 1, 1.0, "exposure needs the loss"),
         ({"link": "identity"}, 1, 1.0, "has the log link"),
@@ -210,7 +210,7 @@ def test_totals_are_never_set_against_rates():
     X, y, _ = policies(n_rows=300)
     with pytest.raises(ValueError, match="no events"):
         fitted("poisson", X, 0 * y)
-    with pytest.raises(ValueError, match="Give the rows' exposure"):
+    with pytest.raises(ValueError, match="Pass the exposure"):
         fitted("poisson", X, y).evaluate(X.drop(columns="years"), y)
-    with pytest.raises(ValueError, match="fitted with no exposure"):
+    with pytest.raises(ValueError, match="fitted without an exposure"):
         AdaptiveRegressor("poisson").fit(X, y).predict(X, exposure=2.0)

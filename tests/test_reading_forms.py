@@ -63,7 +63,7 @@ def test_long_names_and_sets_are_broken_into_lines():
     assert_text_is_the_model(formula, pd.DataFrame({place.name: place.levels, area.name: np.linspace(0, 300, 12)}))
 
 
-def test_the_floor_is_stated_only_where_it_can_act():
+def test_the_floor_is_printed_only_where_it_can_act():
     floored = FORMULAS["floored"]
     assert "below 0" in floored.text()
     assert "below 0" not in replace(floored, intercepts=np.array([10.0])).text()

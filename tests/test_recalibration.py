@@ -83,7 +83,7 @@ def test_after_recalibrating_the_slope_it_is_1(kind):
     [
         ("binary", {}, "either y"),
         ("binary", {"rate": 8}, "between 0 and 1"),
-        ("binary", {"rate": 0.1, "slope": True}, "says nothing of the slope"),
+        ("binary", {"rate": 0.1, "slope": True}, "does not determine the slope"),
         ("nominal", {"rate": 0.1}, "share of each of the classes"),
         ("nominal", {"rate": {"a": 0.5, "b": 0.5}}, "lacks 'c'"),
         ("nominal", {"rate": {"a": 0.5, "b": 0.5, "c": 0.5}}, "add up to 1.5"),

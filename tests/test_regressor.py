@@ -146,7 +146,7 @@ def test_measures_equal_scikit_learns():
 
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
-def test_directions_kept_columns_and_knots_hold(loss):
+def test_monotonic_constraints_kept_columns_and_knots_hold(loss):
     X, y, _ = houses(800)
     y = y - 30 * (X["area"] > 150)
     model = AdaptiveRegressor(loss, monotone={"area": 1}, keep=["noise"], knots={"area": [50, 100, 150]})

@@ -254,12 +254,12 @@ def test_evidence_cutoffs_and_mean_risks_are_those_of_the_rows(options):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"max_terms": None}, "a card is always shortened"),
+        ({"max_terms": None}, "a scorecard needs a limited number of terms"),
         ({"max_points": 2.5}, "max_points must be a whole number"),
         ({"points_to_double": 0}, "points_to_double must be a finite number, above 0"),
         ({"points_to_double": 1e9}, "beyond the limit"),
-        ({"min_band_share": 2}, "min_band_share must be a share"),
-        ({"min_band_share": 0.5}, "must be below a half"),
+        ({"min_band_share": 2}, "min_band_share must be a fraction"),
+        ({"min_band_share": 0.5}, "must be below 0.5"),
         ({"base_odds": -1}, "base_odds"),
         ({"base_points": "600"}, "base_points must be a finite number"),
     ],

@@ -10,7 +10,7 @@ from marginwise.tables.screening import Screened
 from tests.misleading_tables import Predictor, Visits, postcodes
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Left out", "ignore:.*held out together", "ignore:.*gives the target", "ignore:.*the target follows it"
+    "ignore:Left out", "ignore:.*held out together", "ignore:.*gives the target", "ignore:.*it predicts the target"
 )
 
 PREDICTORS = [

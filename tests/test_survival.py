@@ -195,7 +195,7 @@ def changed(y, name, value):
     ("change", "options", "message"),
     [
         (lambda y: changed(y, "years", -2), {}, "'years' is -2 in row 7"),
-        (lambda y: changed(y, "years", np.nan), {}, "'years' is missing or no finite number in row 7"),
+        (lambda y: changed(y, "years", np.nan), {}, "'years' is missing or not finite in row 7"),
         (lambda y: changed(y, "death", np.nan), {}, "'death' has a missing value in row 7"),
         (lambda y: changed(y, "death", 2), {}, "must have two values.*competing"),
         (lambda y: y[["years", "death"]], {}, "The event comes first"),
@@ -206,8 +206,8 @@ def changed(y, name, value):
         (lambda y: y.assign(years=pd.to_timedelta(y["years"], "D")), {}, "must hold numbers"),
         (lambda y: y["death"], {}, "two columns or fields"),
         (lambda y: y, {"horizon": 1826}, "horizon 1826 is beyond the follow-up"),
-        (lambda y: y, {"horizon": 1e-6}, "before any event"),
-        (lambda y: y, {"max_points": 5, "max_terms": None}, "always shortened"),
+        (lambda y: y, {"horizon": 1e-6}, "before the first event"),
+        (lambda y: y, {"max_points": 5, "max_terms": None}, "a scorecard has few terms"),
     ],
 )
 def test_bad_input_is_refused_by_row_or_by_cause(change, options, message):

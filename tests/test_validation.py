@@ -62,7 +62,7 @@ def test_a_fit_does_not_learn_from_later_rows_how_common_a_class_will_be(n_years
     ("time", "options", "words"),
     [
         ("season", {}, "'season' cannot be ordered: it holds categories or text"),
-        ("with_gap", {}, "'with_gap' cannot be ordered: it has a missing value in row 7"),
+        ("incomplete", {}, "'incomplete' cannot be ordered: it has a missing value in row 7"),
         ("constant", {}, "'constant' cannot be ordered: every row has the same time"),
         ("dya", {}, "Near matches: 'day'"),
         (["day"], {}, "the name of one column"),
@@ -76,7 +76,7 @@ def test_a_fit_does_not_learn_from_later_rows_how_common_a_class_will_be(n_years
 def test_a_time_that_cannot_serve_is_refused(time, options, words):
     X, y = logistic_table(60)
     day = np.arange(60)
-    X = X.assign(day=day, season=["spring", "fall"] * 30, with_gap=np.where(day == 7, np.nan, day), constant=1)
+    X = X.assign(day=day, season=["spring", "fall"] * 30, incomplete=np.where(day == 7, np.nan, day), constant=1)
     with pytest.raises(ValueError, match=words):
         linear(**options).fit(X, y, time=time)
 
@@ -94,8 +94,8 @@ def test_a_subgroup_is_measured_as_its_rows_alone_are():
             estimate = getattr(alone, measure)
             found = table.loc[name, [measure, f"{measure}_low", f"{measure}_high"]]
             assert_allclose(found.astype(float), [estimate.value, estimate.low, estimate.high])
-        stated = np.average(model.predict_proba(X[rows])[:, 1], weights=weights[rows])
-        assert table.loc[name, "stated"] == pytest.approx(stated)
+        predicted = np.average(model.predict_proba(X[rows])[:, 1], weights=weights[rows])
+        assert table.loc[name, "stated"] == pytest.approx(predicted)
 
 
 @pytest.mark.parametrize("case", ["plain", "a certificate", "a tall table"])
@@ -129,7 +129,7 @@ def test_new_rows_are_cut_into_periods():
     assert periods["auc"][0] == pytest.approx(roc_auc_score(y[400:], model.predict_proba(X[400:])[:, 1]))
 
 
-def test_the_yardstick_shows_what_a_linear_formula_misses(tmp_path):
+def test_the_baseline_models_show_what_a_linear_formula_misses(tmp_path):
     X, _ = logistic_table(500)
     rng = np.random.default_rng(1)
     X["job"] = rng.choice(["clerk", "cook", None], 500)
@@ -144,7 +144,7 @@ def test_the_yardstick_shows_what_a_linear_formula_misses(tmp_path):
     pd.testing.assert_frame_equal(load(tmp_path / "model.json").yardstick_, model.yardstick_)
 
 
-def test_the_yardstick_never_sees_the_rows_that_it_is_judged_on():
+def test_the_baseline_models_never_see_the_rows_that_they_are_judged_on():
     X, y = logistic_table(200, coefs=[0.0], n_columns=20)
     table = linear(cv=2).fit(X, y, yardstick=True).yardstick_
     assert (table["auc_low"] <= 0.5).all()

@@ -205,7 +205,7 @@ def test_workbooks(run, refuses):
     book.save("t.xlsx")
     refuses(f"fit t.xlsx {FIT}", "'twice'", "no saved result on line 5")
     run(f"fit t.xlsx {FIT} --drop twice")
-    # A formula whose saved result is empty text is a gap.
+    # A formula whose saved result is empty text is a missing value.
     with zipfile.ZipFile("t.xlsx") as old, zipfile.ZipFile("calculated.xlsx", "w") as new:
         for part in old.namelist():
             new.writestr(part, old.read(part).replace(b'<c r="D5"', b'<c r="D5" t="str"'))

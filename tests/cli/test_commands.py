@@ -51,7 +51,7 @@ def test_promises_are_put_in_words(run):
     assert "At most 10% of rows" in run(f"fit clean.csv {FIT} --max-reject-rate 0.1 --selection vfold").stdout
 
 
-def test_classes_gaps_in_the_target_and_unknown_classes(run):
+def test_classes_missing_values_in_the_target_and_unknown_classes(run):
     table = loan_table()
     table.loc[:4, "status"], table.loc[5:7, "status"] = None, "other"
     table.to_csv("more.csv", index=False)
@@ -144,7 +144,7 @@ def test_a_failure_leaves_the_old_output_whole(run, refuses, monkeypatch):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda text: text[:900], "cut short"),
+        (lambda text: text[:900], "truncated"),
         (lambda text: text.replace('"good"', '"fine"'), "edited"),
         (lambda text: text.replace(f'"format_version": {FORMAT_VERSION}', '"format_version": 99'), "newer"),
         (lambda text: "[1, 2]", "not a marginwise model"),
@@ -181,5 +181,5 @@ def test_a_column_is_not_taken_for_another_that_differs_only_in_case(run, refuse
 
 def test_empty_rows_that_get_no_prediction_are_counted(run):
     run(f"fit clean.csv {FIT} -o m.json")
-    Path("gaps.csv").write_text(Path("test.csv").read_text().replace("\n", "\n,,,,,,\n", 2) + "\n\n")
-    assert "no prediction: 2, the first on line 2" in run("predict m.json gaps.csv").stderr
+    Path("missing.csv").write_text(Path("test.csv").read_text().replace("\n", "\n,,,,,,\n", 2) + "\n\n")
+    assert "no prediction: 2, the first on line 2" in run("predict m.json missing.csv").stderr

@@ -22,10 +22,10 @@ def run_on_counts(run):
 def test_fit_counts_the_observations_and_says_so_once(run_on_counts):
     result = run_on_counts(f"fit counts.csv {FIT} --weights count --report report.html")
     assert result.stdout.startswith("Trained on 2,000 rows.")
-    assert result.stderr.count("taken as counts") == 1
+    assert result.stderr.count("treated as counts") == 1
     result = run_on_counts(f"fit counts.csv {FIT} --weights count --weight-kind sampling --drop rownames")
     assert result.stdout.startswith("Trained on 16 rows.")
-    assert "taken as" not in result.stderr
+    assert "treated as" not in result.stderr
 
 
 @pytest.mark.parametrize("command", ["evaluate", "monitor"])
@@ -35,7 +35,7 @@ def test_new_counts_are_as_many_rows(run_on_counts, command, kind):
     people(2000, 0).value_counts(["c0", "y"], sort=False).to_csv("margins.csv")
     result = run_on_counts(f"{command} model.json margins.csv --json --weights count --weight-kind {kind}")
     found = json.loads(result.stdout)
-    assert result.stderr.count("taken as counts, of 2,000") == (kind == "auto")
+    assert result.stderr.count("treated as counts (frequency weights) of 2,000") == (kind == "auto")
     assert found["n_rows"] == 2000
     assert found.get("columns") == expected.get("columns")
     assert found.get("measured", found)["error_interval"] == expected.get("measured", expected)["error_interval"]

@@ -68,7 +68,7 @@ FORMS = {
     "month first": csv(date_format="%m/%d/%y"),
     "month names": csv(date_format="%d %b %Y"),
     "dotted dates": csv(date_format="%d.%m.%Y"),
-    **{f"gaps as {word}": csv(na_rep=word) for word in ("NA", "n/a", "NULL", "?", "-", "#N/A", "None")},
+    **{f"missing values as {word}": csv(na_rep=word) for word in ("NA", "n/a", "NULL", "?", "-", "#N/A", "None")},
     "xlsx": workbook,
     "Parquet": lambda path: TABLE.to_parquet(path),
 }

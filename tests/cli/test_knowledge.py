@@ -14,7 +14,7 @@ from tests.conftest import loan_table
 FIT = "fit clean.csv --target status --jobs 1"
 
 
-def test_constraints_reach_the_model_and_are_stated(run):
+def test_constraints_reach_the_model_and_are_printed(run):
     options = "--positive BAD --increasing rate --decreasing income --keep noise --knots rate=0.05,0.15"
     options += " --knots opened=2021-01-01 --ordered 'job=skilled,Café owner,clerk,pilot' --increasing job"
     run(f"{FIT} {options} -o m.json")
@@ -29,7 +29,7 @@ def test_constraints_reach_the_model_and_are_stated(run):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ("--positive worse", "none of the classes 'bad', 'good'"),
+        ("--positive worse", "not one of the classes 'bad', 'good'"),
         ("--increasing rat", "Near matches: 'rate'"),
         ("--increasing job", "--ordered"),
         ("--increasing age --decreasing age", "both"),
@@ -52,7 +52,7 @@ def test_a_card_gives_its_points(run, options):
     output = pd.read_csv(io.StringIO(run("predict m.json test.csv --explain").stdout))
     assert output["points"].tolist() == card.points(loan_table(200, 1)).tolist()
     assert output.loc[output["prediction"] == "bad", "reason_1"].str.contains(r"\(\d+ points?\)$").all()
-    assert "Add up the points" in run("show m.json").stdout
+    assert "add its points" in run("show m.json").stdout
 
 
 @pytest.mark.parametrize("options", ["", "--positive bad", "--dictionary pairwise"])

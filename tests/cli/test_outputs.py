@@ -22,7 +22,7 @@ def test_unusual_values_are_noted_and_are_no_reasons(run):
     assert output["note"].tolist() == [
         "",
         '\'=job = pilot, "retired" is a new level',
-        "rate is missing, as it never was in training",
+        "rate is missing (never missing in training)",
         "income = 1000000000 is far outside the training range; rate = 1000000000 is far outside the training range",
     ]
     reasons = output.filter(like="reason").sum(axis=1)
@@ -35,10 +35,10 @@ def test_a_wholly_empty_column_gets_a_note(run):
     assert "empty in every row: 'income'" in run("predict m.json new.csv").stderr
 
 
-def test_a_word_for_a_gap_overrules_a_level(run):
+def test_a_word_for_a_missing_value_overrules_a_level(run):
     run(f"fit clean.csv {FIT} -o m.json")
-    Path("gaps.csv").write_text(Path("test.csv").read_text("utf-8").replace("clerk", ""), "utf-8")
-    assert run("predict m.json test.csv --missing clerk").stdout == run("predict m.json gaps.csv").stdout
+    Path("missing.csv").write_text(Path("test.csv").read_text("utf-8").replace("clerk", ""), "utf-8")
+    assert run("predict m.json test.csv --missing clerk").stdout == run("predict m.json missing.csv").stdout
 
 
 def test_rare_values_and_unread_columns_leave_no_trace(run):

@@ -57,7 +57,7 @@ def test_one_long_file_is_read_in_partitions(run, expected, small_pieces, form, 
     with watching(lambda stage, done, total: stages.append(stage) if done == 0 and total else None):
         run(f"fit {'-' if form == 'pipe' else 'long'} {FIT}", stdin=Path("long").read_bytes())
     assert load("m.json").formula() == expected
-    assert stages[0] == "Reading the columns' kinds"
+    assert stages[0] == "Inferring the column types"
     assert not list((tmp_path / "temporary").iterdir())
 
 
@@ -150,5 +150,12 @@ def test_what_cannot_work_on_files_is_refused_before_they_are_read(run, refuses)
     refuses(f"fit 'parts/*.csv' {FIT}", "No file matches")
     Path("parts/a.parquet").write_bytes(b"PAR1\0")
     for option in "--max-error 0.1", "--max-terms none", "--weights age --weight-kind frequency":
-        refuses(f"fit parts {FIT} {option}", "in partitions cannot be fitted")
+        refuses(f"fit parts {FIT} {option}", "partitioned table cannot be fitted")
     refuses("fit parts --target status -o parts/a.parquet", "already an input")
+
+
+def test_a_file_with_no_rows_is_named_in_a_note(run):
+    write(TABLE[:600], borders=(0, 300, 300))
+    Path("parts/part.3.csv").touch()
+    for command in (f"fit parts {FIT}", "predict m.json parts", "evaluate m.json parts", "monitor m.json parts"):
+        assert "Files with no rows, left out: 2, the first being parts/part.1.csv." in run(command).stderr

@@ -23,7 +23,9 @@ def table(run):
 def test_a_continuous_target_is_a_regression_and_says_so(run, table):
     result = run("fit houses.csv --target price --test new.csv -o m.json --report r.html --by town")
     assert "looks continuous" in result.stderr
-    assert all(words in result.stdout for words in ("predicts a number", "mean of price =", "Within the 90% interval"))
+    assert all(
+        words in result.stdout for words in ("predicts the mean of price", "mean of price =", "Within the 90% interval")
+    )
     model = AdaptiveRegressor().fit(table.drop(columns="price"), table["price"])
     assert load("m.json").formula() == model.formula()
     assert model.formula().splitlines()[1] in run("show m.json").stdout
@@ -67,7 +69,7 @@ def test_options_of_the_wrong_kind_of_target_are_refused(run, refuses, table):
     table.assign(price=table["price"].mask(table.index == 5, np.inf)).to_csv("infinite.csv", index=False)
     refuses("fit infinite.csv --target price", "infinite")
     run("fit clean.csv --target status --dictionary linear -o classes.json")
-    refuses("predict classes.json test.csv --coverage 0.9", "--coverage needs a model of a number")
+    refuses("predict classes.json test.csv --coverage 0.9", "--coverage needs a regression model")
 
 
 def test_a_stray_word_does_not_turn_a_measurement_into_classes(table, refuses):
@@ -93,4 +95,4 @@ def test_the_log_link_refuses_a_negative_target_with_its_line(refuses, table):
     table.loc[[2, 7], "price"] = [np.nan, -12.5]
     table.to_csv("negative.csv", index=False)
     refuses("fit negative.csv --target price --link log", "'price' is -12.5 on line 9")
-    refuses("fit negative.csv --target price --link log --scorecard", "--link is for a number")
+    refuses("fit negative.csv --target price --link log --scorecard", "--link is for regression")

@@ -64,7 +64,7 @@ def test_a_rate_needs_no_target_in_the_file(card, tmp_path):
         (["--fix", "records = yes"], "needs a number"),
         (["--drop", "age", "--rate", "8"], "between 0 and 1"),
         (["--rate", "0.1", "--slope"], "--slope"),
-        (["--exposure", "age"], "no exposure"),
+        (["--exposure", "age"], "without an exposure"),
     ],
 )
 def test_a_failed_revision_leaves_the_file_as_it_was(card, options, message):
@@ -96,5 +96,5 @@ def test_the_parts_of_a_target_are_found_by_their_names(kind, options, tmp_path)
 
 def test_the_help_has_each_option_under_a_heading():
     sections = run("fit", "--help").stdout.split("\n\n")
-    assert any(own.startswith("A card:") and "--max-points" in own and "--keep" not in own for own in sections)
+    assert any(own.startswith("Scorecards:") and "--max-points" in own and "--keep" not in own for own in sections)
     assert sum(own.count("\n  -") for own in sections) == len(app.commands["fit"].params)

@@ -73,7 +73,7 @@ def test_arff_date_patterns(pattern, cell, moment):
         ("x numeric", "one,a", "line 5 has 'one' for 'x', which is not a number"),
         ("x numeric", "1,c", "line 5 has 'c' for 'status', which is not one of its levels"),
         ("x numeric", "1,2,a", "line 5 has 3 values for 2 attributes"),
-        ("x numeric", "{7 1}", "line 5 is no sparse row"),
+        ("x numeric", "{7 1}", "line 5 is not a valid sparse row"),
         ("x date dd/MM/yyyy", "13/13/2024,a", "not a date in its pattern"),
         ("x date yyyy-ww", "2024-01,a", "line 2 has 'ww' in its date pattern"),
         ("x relational", "1,a", "line 2 declares no numeric"),
@@ -113,7 +113,7 @@ SPSS_SECONDS = (np.datetime64("2021-03-15") - np.datetime64("1582-10-14")).astyp
         ("sav", "F8.2", 90_000, 90_000),
     ],
 )
-def test_a_display_format_tells_dates_and_durations(writer, display, stored, value):
+def test_a_display_format_marks_dates_and_durations(writer, display, stored, value):
     table = pd.DataFrame({"x": [stored, np.nan], "status": ["a", "b"]})
     getattr(pyreadstat, f"write_{writer}")(table, "t.bin", variable_format={"x": display})
     read = rows("t.bin").X["x"]

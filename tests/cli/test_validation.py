@@ -57,7 +57,7 @@ def test_one_class_is_said_to_leave_measures_undefined(run):
     shown = run(f"fit clean.csv {FIT} --test good.csv --by status -o m.json").stdout
     on_test = shown[shown.index("test rows") :]
     assert re.search(r"AUC +not defined", on_test)
-    assert re.search(r"Log loss +0\.\d+ \(95% interval", on_test)
+    assert re.search(r"Log loss +0\.\d+ \(95% CI", on_test)
     measured = json.loads(run("evaluate m.json good.csv --json").stdout)
     assert (measured["auc"], measured["auc_interval"], measured["specificity"]) == (None, None, None)
     assert 0 < measured["sensitivity"] < 1
@@ -68,8 +68,8 @@ def test_a_test_file_may_lack_what_describes_the_training_rows(run):
     loan_table(100, 1).assign(branch=None).to_csv("new.csv", index=False)
     notes = run(f"fit train.csv {FIT} --weights weight --groups branch --test new.csv --report page.html").stderr
     assert "Rows are weighted by weight." in Path("page.html").read_text("utf-8")
-    assert "no column 'weight', so its rows are measured without it" in notes
-    assert "missing values in 'branch', so its rows are measured without it" in notes
+    assert "no column 'weight', so its rows are evaluated without it" in notes
+    assert "missing values in 'branch', so its rows are evaluated without it" in notes
 
 
 def test_a_model_without_probabilities_is_measured_by_its_labels(run, refuses):
@@ -136,7 +136,7 @@ def test_monitor_names_what_moved_and_keeps_text_as_text(run):
     new.assign(**{name: 0.1, "status": new["status"].to_numpy()[::-1]}).to_csv("new.csv", index=False)
     shown = " ".join(run("monitor m.json new.csv --report page.html").stdout.split())
     assert f"There is a large shift in {name}" in shown
-    assert "intervals miss those of their estimates: Error, AUC" in shown
+    assert "intervals do not overlap those estimated in training: Error, AUC" in shown
     page = Path("page.html").read_text("utf-8")
     assert "<script" not in page
     assert page.count("data:image/svg+xml") == 1 + len(load("m.json").selected_features_)

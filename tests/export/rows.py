@@ -54,7 +54,7 @@ def _measures(rng, column, profile, factors, n_rows):
 
 
 def awkward_rows(formula, n_rows, seed=0):
-    """{column: values}, with gaps, new and respelled levels, and values on a knot, beside it and far outside."""
+    """{column: values}, with missing values, new and respelled levels, and values on, beside and far from knots."""
     rng = np.random.default_rng(seed)
     rows = {}
     for column, profile in zip(formula.inputs, formula.profiles, strict=True):

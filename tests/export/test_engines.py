@@ -98,7 +98,7 @@ def test_a_tie_of_round_coefficients_goes_to_the_first_class(run):
         assert found["prediction"] == (table @ hundredths[:, : len(formula.classes)]).argmax(axis=1).tolist()
 
 
-def test_a_gap_that_the_model_refuses_gets_no_answer(engine, run):
+def test_a_missing_value_that_the_model_refuses_gets_no_answer(engine, run):
     formula = formula_of([Line(AMOUNT)], [1.0])
     rows = numbered({"amount": [2.0, None]})
     with pytest.raises(ValueError, match="'amount' has a missing value"):
@@ -116,7 +116,7 @@ def test_a_gap_that_the_model_refuses_gets_no_answer(engine, run):
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "libreoffice"])
-def test_a_word_among_numbers_is_a_gap_or_gets_no_answer(run):
+def test_a_word_among_numbers_is_a_missing_value_or_gets_no_answer(run):
     """Only these two let a column hold both."""
     formula = formula_of([Missing(AMOUNT), Missing(OPENED)], [2, 2], [-1])
     day = datetime(2020, 1, 1)
@@ -125,7 +125,7 @@ def test_a_word_among_numbers_is_a_gap_or_gets_no_answer(run):
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgres", "python"])
-def test_nan_is_a_gap(run):
+def test_nan_is_a_missing_value(run):
     formula = formula_of([Ramp(AMOUNT, 0.0, 2.0, 0.25)], [1])
     assert_agrees(run, {"nan": (formula, numbered({"amount": [1.0, float("nan")]}))})
 

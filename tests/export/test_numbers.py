@@ -55,7 +55,7 @@ def test_a_row_with_no_exposure_gets_no_total(engine, run, rate):
         ("adaptive", {"coverage": 0.9}, "Only the formula of an AdaptiveRegressor"),
         ("survival", {"coverage": 0.9}, "Only the formula of an AdaptiveRegressor"),
         ("regressor", {"coverage": 0.999}, "at most 0.99"),
-        ("log_link", {"exposure": "years"}, "no exposure"),
+        ("log_link", {"exposure": "years"}, "without an exposure"),
         ("regressor", {"times": [1]}, "AdaptiveSurvival"),
         ("survival", {"times": [1, 99]}, "99 is beyond the follow-up"),
     ],

@@ -142,12 +142,12 @@ def test_a_table_may_have_the_name_of_a_step_and_an_absent_column_is_an_error():
     ("names", "options", "message"),
     [
         (["x"], {"dialect": "oracle"}, "no dialect 'oracle'. Choose from 'sqlite', 'duckdb'"),
-        (["x"], {"table": "a..b"}, "no name of a table"),
+        (["x"], {"table": "a..b"}, "not a valid table name"),
         (["x" * 64], {"dialect": "postgres"}, "limit of 63 bytes in postgres"),
         (["age", "Age"], {"dialect": "duckdb"}, "'age' and 'Age' differ only in letter case"),
-        (["x"], {"columns": {"y": "Y"}}, "no column 'y'. It reads 'x'"),
+        (["x"], {"columns": {"y": "Y"}}, "no column 'y'. It uses 'x'"),
         (["${x}"], {"dialect": "spark"}, "cannot read a column named"),
-        (["x"], {"dialect": "spark", "table": "${x}"}, "no name of a table"),
+        (["x"], {"dialect": "spark", "table": "${x}"}, "not a valid table name"),
         (["a\0b"], {}, "cannot have a column named"),
     ],
 )

@@ -18,14 +18,14 @@ from marginwise.cli.terminal import Stopped, plain_failures, show
 @click.group(commands=[fit, revise])
 @click.version_option(__version__, message="marginwise %(version)s", help="Print the version.")
 def app() -> None:
-    """Models that are a short formula, tune themselves, and can say "undecided"."""
+    """Self-tuning predictive models that are a short, readable formula, with a reject option."""
 
 
 @app.command()
 @options.report
 @plain_failures()
 def demo(**arguments: Any) -> None:
-    """Learn a small formula from the breast cancer data."""
+    """Fit a small model on the breast cancer data."""
     from marginwise.cli.training import run_demo
 
     run_demo(**arguments)
@@ -35,9 +35,9 @@ def demo(**arguments: Any) -> None:
 @options.model_file
 @options.table_file
 @options.output
-@option("--id id_column", "COLUMN", "Carry this column through.")
-@flag("--explain", "Add the three main reasons against each row.")
-@option("--against", "CLASS", "Give the reasons for this class instead.")
+@option("--id id_column", "COLUMN", "Copy this identifier column to the output.")
+@flag("--explain", "Add each row's three main reason codes.")
+@option("--against", "CLASS", "The adverse class, for which reason codes are given.")
 @options.coverage
 @options.exposure
 @options.horizons
@@ -50,7 +50,7 @@ def predict(**arguments: Any) -> None:
     run_predict(**arguments)
 
 
-@app.command(epilog=options.FILE_FORMATS, short_help="Compare new rows with the training rows.")
+@app.command(epilog=options.FILE_FORMATS, short_help="Check new rows for drift from the training data.")
 @options.model_file
 @options.table_file
 @options.as_json
@@ -61,7 +61,7 @@ def predict(**arguments: Any) -> None:
 @options.reads_a_table
 @plain_failures()
 def monitor(**arguments: Any) -> None:
-    """Compare new rows with the training rows, and if they have labels, the measures with their estimates."""
+    """Check new rows for drift from the training data, and if they have labels, for a change in performance."""
     from marginwise.cli.monitoring import run_monitor
 
     run_monitor(**arguments)
@@ -74,18 +74,18 @@ def monitor(**arguments: Any) -> None:
 @options.target
 @options.weights
 @options.weight_kind
-@option("--exposure", "COLUMN", "The exposure, if not named as in training.")
-@option("--duration", "COLUMN", "The time to the event or to censoring, if not named as in training.")
-@option("--horizon", "T", "For survival, measure the risks by this time.", float)
-@option("--groups", "COLUMN", "Rows that share this value are not independent.")
-@option("--time", "COLUMN", "Also measure each period of this column.")
+@option("--exposure", "COLUMN", "The exposure column, if its name differs from training.")
+@option("--duration", "COLUMN", "The duration column, if its name differs from training.")
+@option("--horizon", "T", "For a survival model, evaluate the risks at this time.", float)
+@option("--groups", "COLUMN", "Group labels, for cluster-robust confidence intervals.")
+@option("--time", "COLUMN", "Also evaluate each period of this date or number.")
 @options.by
 @options.scheduler
 @options.reads_a_table
 @options.labels
 @plain_failures()
 def evaluate(**arguments: Any) -> None:
-    """Measure a saved model on labelled rows."""
+    """Evaluate a saved model on labelled rows."""
     from marginwise.cli.applying import run_evaluate
 
     run_evaluate(**arguments)
@@ -93,12 +93,14 @@ def evaluate(**arguments: Any) -> None:
 
 @app.command(short_help="Write a saved model as SQL, Python, a workbook or ONNX.")
 @options.model_file
-@click.option("--to", type=click.Choice(("sql", "python", "excel", "onnx")), required=True, help="What to write.")
+@click.option("--to", type=click.Choice(("sql", "python", "excel", "onnx")), required=True, help="The output format.")
 @options.output
-@option("--dialect", "NAME", "The database that the SQL is for.")
+@option(
+    "--dialect", "NAME", "The SQL dialect: duckdb (the default), sqlite, postgres, spark, bigquery, snowflake or tsql."
+)
 @option("--table", "NAME", "The table that the SQL reads.")
-@repeated("--id keys", "COLUMN", "Carry this column through.")
-@repeated("--column columns", "NAME=SOURCE", "The SQL reads this input from a column of another name.")
+@repeated("--id keys", "COLUMN", "Copy this identifier column to the output.")
+@repeated("--column columns", "NAME=SOURCE", "Read the model's input NAME from the table's column SOURCE.")
 @options.coverage
 @options.exposure
 @options.horizons

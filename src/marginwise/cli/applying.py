@@ -14,7 +14,7 @@ import pandas as pd
 
 from marginwise.cli.csv_output import csv_lines, text_cells
 from marginwise.cli.names import class_place
-from marginwise.cli.terminal import progress, show, tell, warnings_as_notes
+from marginwise.cli.terminal import notify, progress, show, warnings_as_notes
 from marginwise.formula import Formula, Hazards
 from marginwise.formula.encoded import Outcome
 from marginwise.formula.links import risk_title
@@ -148,7 +148,7 @@ def _check_request(model: _SavedModel, asked: _Asked) -> None:
         return
     model.formula.check_request(**asked._asdict())
     if model.formula.exposure and asked.exposure is None:
-        tell(f"Each prediction is a rate per unit of {model.formula.exposure!r}. For totals, use --exposure COLUMN.")
+        notify(f"Each prediction is a rate per unit of {model.formula.exposure!r}. For totals, use --exposure COLUMN.")
 
 
 def run_predict(
@@ -167,20 +167,20 @@ def run_predict(
     explain = explain or against is not None
     model = _SavedModel(model_path)
     if coverage is not None and model.classes.size:
-        raise ValueError(f"--coverage needs a model of a number, and that in {model_path} predicts classes.")
+        raise ValueError(f"--coverage needs a regression model, but the model in {model_path} predicts classes.")
     asked, inputs = _Asked(coverage, exposure, list(horizons) or None), model.inputs
     _check_request(model, asked)
     if exposure is not None:
         inputs = [*inputs, Column(exposure, "number")]
     if against is not None and not model.classes.size:
-        raise ValueError(f"--against names a class, and the model in {model_path} predicts a number.")
+        raise ValueError(f"--against names a class, but {model_path} holds a regression model.")
     if explain and (model.formula is None or model.formula.is_bare_margin):
         kind = type(model.file.model()).__name__
         raise ValueError(f"--explain needs an adaptive model or a scorecard, and {model_path} holds a {kind}.")
     if against is not None:
         model.adverse = class_place("--against", against, model.classes)
     if explain and model.formula:
-        tell(reference_note(model.formula, model.adverse))
+        notify(reference_note(model.formula, model.adverse))
     is_file = output not in (None, "-")
     if not is_file:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -253,7 +253,7 @@ def with_parts_of_target(formula: Formula | None, roles: RoleNames, horizon: flo
     if duration is None and (roles.duration or horizon is not None):
         raise ValueError("--duration and --horizon are for a survival model.")
     if exposure is None and roles.exposure:
-        raise ValueError("This model was fitted with no exposure, so it takes none.")
+        raise ValueError("This model was fitted without an exposure, so it does not accept one.")
     return roles._replace(exposure=roles.exposure or exposure, duration=roles.duration or duration)
 
 
@@ -282,6 +282,6 @@ def run_evaluate(
             path, reading, saved.schema, saved.inputs, saved.classes, target, roles=of_rows, room=own_room
         )
         for note in rows.notes:
-            tell(f"Note: {note}")
+            notify(f"Note: {note}")
         account = _measured(saved, model, with_settled_weights(rows), options, as_json=as_json)
     show(account)

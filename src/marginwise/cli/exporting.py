@@ -65,7 +65,7 @@ def run_export(
     elif to == "python":
         _write_text(to_python(model, keys=keys, **asked), path)
     elif path is None:
-        raise ValueError(f"--to {to} writes a file that is not text. Name it with -o.")
+        raise ValueError(f"--to {to} writes a binary file. Name it with -o.")
     elif to == "excel":
         to_excel(model, path, keys=keys, **asked)
     else:

@@ -18,21 +18,28 @@ if TYPE_CHECKING:
 @options.table_file
 @heading("The target")
 @required("--target", "COLUMN", "The column to predict.")
-@option("--positive", "CLASS", "The class that the score and the measures speak of, or the mark of an event.")
+@option("--positive", "CLASS", "The positive class, or for survival the value that marks an event.")
 @option("--classes", "A,B", "Use only the rows of these classes.")
-@option("--exposure", "COLUMN", "The target is a total over this, such as years insured. Learn its rate.")
-@option("--duration", "COLUMN", "The time to the event or to censoring. Learn a survival model.")
-@option("--horizon", "T", "For survival, the time by which risks are measured and shown.", float)
+@option("--exposure", "COLUMN", "The exposure, such as years insured. Fits a rate per unit of it.")
+@option("--duration", "COLUMN", "The time to the event or to censoring. Fits a survival model.")
+@option("--horizon", "T", "For survival, the time at which risks are evaluated and reported.", float)
 @choice(
     "--loss",
     ("logistic", "hinge", "squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"),
-    "The first two are for classes, and the others for a number. By default logistic, squared or poisson.",
+    "logistic and hinge are for classification, and the others for regression. The default is logistic for classes, "
+    "squared for a numeric target, and poisson with --exposure.",
 )
-@option("--quantile", "Q", "Predict this quantile of a number, such as 0.9.", float)
-@option("--power", "P", "Of the Tweedie loss, between 1 and 2; 1.5.", float)
-@choice("--link", ("auto", "identity", "log"), "For a number. Under log each term multiplies it; auto by default.")
+@option("--quantile", "Q", "Predict this quantile of the target, such as 0.9.", float)
+@option("--power", "P", "The Tweedie variance power, between 1 and 2.  [default: 1.5]", float)
 @choice(
-    "--multiclass", ("auto", "ordinal", "ovo", "ovr", "multi_hinge"), "The scheme for many classes; auto by default."
+    "--link",
+    ("auto", "identity", "log"),
+    "The link function of a regression. With log, effects are multiplicative.  [default: auto]",
+)
+@choice(
+    "--multiclass",
+    ("auto", "ordinal", "ovo", "ovr", "multi_hinge"),
+    "The multiclass strategy. ordinal is the proportional odds model.  [default: auto]",
 )
 @heading("Output")
 @option("--output -o", "FILE", "Save the model as JSON.")
@@ -40,46 +47,69 @@ if TYPE_CHECKING:
 @options.as_json
 @heading("The columns")
 @repeated("--drop", "COLUMN", "Ignore a column.")
-@repeated("--categorical", "COLUMN", "Read a column as codes.")
-@repeated("--ordered", "COLUMN=A,B", "A category's levels, lowest first: for a direction, or of the target.")
-@repeated("--allow", "COLUMN", "Learn from a column that looks like an identifier or follow-up time.")
+@repeated("--categorical", "COLUMN", "Treat a column as categorical.")
+@repeated(
+    "--ordered",
+    "COLUMN=A,B",
+    "The order of a column's levels, lowest first, for a monotonic constraint or an ordinal target.",
+)
+@repeated("--allow", "COLUMN", "Use a column even if it looks like an identifier or a follow-up time.")
 @heading("The rows")
 @options.weights
 @options.weight_kind
-@option("--groups", "COLUMN", "Rows that share this value are held out together.")
-@option("--time", "COLUMN", "Validate on rows that are later by this column, by period.")
+@option("--groups", "COLUMN", "Group labels: rows of one group stay in the same fold.")
+@option("--time", "COLUMN", "Validate in time: train on earlier periods, and test on later ones.")
 @heading("The formula")
-@option("--max-terms", "K", "At most this many terms; auto by default; none for the l1 fit as it is.", default="auto")
-@option("--max-features", "K", "Read at most this many columns.", int)
-@repeated("--keep", "COLUMN", "Always have this in the formula.")
-@repeated("--increasing", "COLUMN", "The prediction, or the positive class's risk, never falls as this rises.")
-@repeated("--decreasing", "COLUMN", "... or never rises.")
-@repeated("--knots", "COLUMN=A,B", "Cut a column only here.")
-@choice("--dictionary", ("auto", "linear", "additive", "pairwise"), "The kind of terms.", "auto")
-@heading("A card")
-@flag("--scorecard", "Make a card of whole points, on a credit scale.")
-@option("--max-points", "P", "Make a clinical score, with at most P points a band.", int)
-@option("--points-to-double", "P", "The points that double a card's odds; 20.", float)
-@option("--base-points", "P", "The total at the base odds; 600.", float)
-@option("--base-odds", "O", "The odds against the positive class there; 50.", float)
-@option("--min-band-share", "S", "The least share of the rows in a card's band; 0.02.", float)
+@option(
+    "--max-terms",
+    "K",
+    "The maximum number of terms, or none for the unpruned l1-penalized fit.  [default: auto]",
+    default="auto",
+)
+@option("--max-features", "K", "The maximum number of input columns.", int)
+@repeated("--keep", "COLUMN", "Force this column into the formula, unpenalized.")
+@repeated(
+    "--increasing",
+    "COLUMN",
+    "Monotonic constraint: the prediction, or the probability of the positive class, never falls as this column rises.",
+)
+@repeated("--decreasing", "COLUMN", "Monotonic constraint: it never rises as this column rises.")
+@repeated("--knots", "COLUMN=A,B", "The only knots (cut points) allowed for a column.")
+@choice(
+    "--dictionary",
+    ("auto", "linear", "additive", "pairwise"),
+    "The candidate terms: linear effects, additive shapes, or also pairwise interactions.",
+    "auto",
+)
+@heading("Scorecards")
+@flag("--scorecard", "Fit a credit scorecard, with integer points.")
+@option("--max-points", "P", "Fit a clinical risk score, with at most P points per band.", int)
+@option("--points-to-double", "P", "The points to double the odds (PDO).  [default: 20]", float)
+@option("--base-points", "P", "The total points at the base odds.  [default: 600]", float)
+@option("--base-odds", "O", "The odds against the positive class at the base points.  [default: 50]", float)
+@option("--min-band-share", "S", "The minimum fraction of the rows in a band.  [default: 0.02]", float)
 @heading("Decisions")
-@option("--costs", "FILE", "A cost table: true classes in rows, predicted in columns.")
-@option("--min-sensitivity", "S", "Set the threshold to find this share of that class.", float)
-@option("--min-specificity", "S", "... or to clear this share of the other class.", float)
-@option("--reject-cost", "C", "What leaving a row undecided costs; a mistake is 1.", float)
-@option("--max-reject-rate", "F", "Leave at most this share undecided.", float)
-@option("--max-error", "R", "Certify this error among the decided rows.", float)
-@option("--confidence", "P", "Of that certificate; 0.95.", float)
+@option("--costs", "FILE", "A cost matrix: true classes in rows, predicted in columns.")
+@option("--min-sensitivity", "S", "Use the highest threshold whose expected sensitivity is at least S.", float)
+@option("--min-specificity", "S", "Use the lowest threshold whose expected specificity is at least S.", float)
+@option("--reject-cost", "C", "The cost of rejecting a row (leaving it undecided), where an error costs 1.", float)
+@option("--max-reject-rate", "F", "The maximum fraction of rows that are rejected.", float)
+@option("--max-error", "R", "Certify that the error rate on decided rows is at most R.", float)
+@option("--confidence", "P", "The confidence level for --max-error.  [default: 0.95]", float)
 @heading("Validation")
-@option("--test", "FILE", "Also measure the model on these rows.")
+@option("--test", "FILE", "Also evaluate the model on this test set.")
 @options.by
-@flag("--yardstick", "Compare with logistic regression and boosting on the same folds.")
-@flag("--intervals", "Give the effects of chosen columns intervals too. Kept ones always have them.")
-@choice("--selection", ("cv", "holdout", "vfold", "efron", "rademacher", "subsample"), "How to tune.", "cv")
-@option("--seed random_state", "N", "For the split into folds; 0.", int, 0)
+@flag("--yardstick", "Compare with baseline models (logistic regression and gradient boosting) on the same folds.")
+@flag("--intervals", "Give confidence intervals for the effects of all selected columns, not only those of --keep.")
+@choice(
+    "--selection",
+    ("cv", "holdout", "vfold", "efron", "rademacher", "subsample"),
+    "The method of model selection.",
+    "cv",
+)
+@option("--seed random_state", "N", "The random seed.  [default: 0]", int, 0)
 @heading("Computing")
-@option("--jobs n_jobs", "N", "The most cores to use. All by default.", int, -1)
+@option("--jobs n_jobs", "N", "The maximum number of cores.  [default: all]", int, -1)
 @options.scheduler
 @heading("Reading the file")
 @options.reads_a_table
@@ -112,7 +142,7 @@ def fit(
     intervals: bool,
     **of_model: Any,
 ) -> None:
-    """Learn a formula from a table, and say how good it is."""
+    """Fit a formula to a table, and estimate its performance."""
     with plain_failures():
         from marginwise.cli import names
         from marginwise.cli.models import ModelOptions
@@ -124,7 +154,7 @@ def fit(
             max_terms=int(max_terms) if max_terms.isdecimal() else max_terms.lower(),
             allow=list(allow) or None,
             keep=list(keep) or None,
-            monotone=names.directions(increasing, decreasing) or None,
+            monotone=names.monotone(increasing, decreasing) or None,
             knots={name: list(map(names.number_or_text, own)) for name, own in cuts.items()} or None,
             **of_model,
         )

@@ -52,13 +52,13 @@ class ModelOptions(NamedTuple):
         if "link" in self.given and loss not in get_args(NumericLoss):
             if of_classes or loss:
                 other = _option(of_classes[0]) if of_classes else f"--loss {loss}"
-                raise ValueError(f"{other} needs a target with classes, and --link is for a number.")
+                raise ValueError(f"{other} needs a target with classes, but --link is for regression.")
             return "number"
         if loss not in get_args(NumericLoss):
             return "classes" if of_classes or loss else "auto"
         if of_classes:
             raise ValueError(
-                f"{_option(of_classes[0])} needs a target with classes, and the {loss} loss predicts a number."
+                f"{_option(of_classes[0])} needs a target with classes, but the {loss} loss is for regression."
             )
         return "number"
 
@@ -68,7 +68,9 @@ class ModelOptions(NamedTuple):
         if "positive" in given:
             given["pos_label"] = event_mark(given.pop("positive").strip())
         if (given.pop("scorecard", False) or "min_band_share" in given) and "max_points" not in given:
-            raise ValueError("A survival card is a clinical score. Give its most points a band with --max-points.")
+            raise ValueError(
+                "A survival scorecard is a clinical score. Set its maximum points per band with --max-points."
+            )
         if given.get("max_terms") == "none":
             given["max_terms"] = None
         for name in sorted(given.keys() - model.get_params().keys()):

@@ -54,9 +54,9 @@ class _LabelledSample:
         _, truth, proba, rejected, weights = map(np.concatenate, zip(*self._pieces, strict=True))
         model = file.model()
         if (truth == model.classes_.size).all() or not weights.any():
-            raise ValueError(f"No row of any weight has a label among the classes {model.classes_.tolist()}.")
+            raise ValueError(f"No row with a positive weight has a label among the classes {model.classes_.tolist()}.")
         if self.limit < 1:
-            warnings.warn(f"The measures are those of a random sample of {truth.size:,} labelled rows.", stacklevel=1)
+            warnings.warn(f"The metrics are computed on a random sample of {truth.size:,} labelled rows.", stacklevel=1)
         rows = Predictions.under(model.formula_.rule, truth, proba, weights, rejected=rejected)
         arguments = Arguments(pd.DataFrame(index=range(truth.size)), truth, weights)
         found = measure(measurer_of(model.formula_), rows, arguments, kind)
@@ -93,7 +93,7 @@ def run_monitor(
     formula, sample = monitor.formula, _LabelledSample()
     if target is not None and not formula.classes.size:
         raise ValueError(
-            "For a model of a number or a hazard, monitor compares only the rows. evaluate measures its quality."
+            "For a regression or survival model, monitor checks only for drift. Use evaluate for its performance."
         )
     schema = file.source or Schema([])
     unseen: Counter[str] = Counter()

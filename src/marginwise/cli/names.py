@@ -22,7 +22,7 @@ def _place(typed: str, names: Sequence[str]) -> int | None:
 def class_place(option: str, typed: str, classes: Labels) -> int:
     place = _place(typed, [level_text(label) for label in classes.tolist()])
     if place is None:
-        raise ValueError(f"{option} names {typed!r}, which is none of the classes {listing(classes.tolist())}.")
+        raise ValueError(f"{option} names {typed!r}, which is not one of the classes {listing(classes.tolist())}.")
     return place
 
 
@@ -45,7 +45,7 @@ def number_or_text(typed: str) -> float | str:
         return typed
 
 
-def directions(increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
+def monotone(increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
     for name in increasing:
         if name in decreasing:
             raise ValueError(f"{name!r} is given as both --increasing and --decreasing.")

@@ -14,8 +14,8 @@ Decorator: TypeAlias = Callable[[Command], Command]
 
 #: For the end of a command's help.
 FILE_FORMATS = (
-    "FILE is text, a workbook, Parquet, ARFF, Stata, SAS, SPSS or LIBSVM, or - for standard input. "
-    "A folder, or a pattern in quotes, gives one table in several files."
+    "FILE is CSV or other delimited text, a workbook, Parquet, ARFF, Stata, SAS, SPSS or LIBSVM, or - for standard "
+    "input. A folder, or a pattern in quotes, is read as one partitioned table."
 )
 
 
@@ -45,36 +45,38 @@ def choice(name: str, choices: tuple[str, ...], text: str, default: str | None =
 model_file = click.argument("model_path", metavar="MODEL")
 table_file = click.argument("path", metavar="FILE")
 as_json = flag("--json as_json", "Print the result as JSON.")
-report = option("--report", "FILE", "Write a report as one web page.")
-output = option("--output -o", "FILE", "Write here and not to standard output.")
-target = option("--target", "COLUMN", "The true labels, if not named as in training.")
-weights = option("--weights", "COLUMN", "How much each row counts.")
+report = option("--report", "FILE", "Write a self-contained HTML report.")
+output = option("--output -o", "FILE", "Write to this file instead of standard output.")
+target = option("--target", "COLUMN", "The target column, if its name differs from training.")
+weights = option("--weights", "COLUMN", "The column of sample weights.")
 weight_kind = choice(
     "--weight-kind",
     ("auto", "frequency", "sampling"),
-    "Whether a row stands for as many observations as its weight, or is one.",
+    "With frequency, a row of weight k counts as k observations. With sampling, it counts as one.",
     "auto",
 )
 scheduler = option("--scheduler", "ADDRESS", "Run on this Dask cluster, whose workers must see the same files.")
-by = repeated("--by", "COLUMN", "Also measure each subgroup of this column.")
-coverage = option("--coverage", "P", "For a number, add an interval that holds this share of rows.", float)
-exposure = option("--exposure", "COLUMN", "For a rate, predict each row's total over this exposure.")
-horizons = repeated("--horizon horizons", "T", "For survival, give the risk by this time.", float)
+by = repeated("--by", "COLUMN", "Also evaluate each subgroup of this column.")
+coverage = option("--coverage", "P", "For regression, add a prediction interval with this coverage.", float)
+exposure = option("--exposure", "COLUMN", "For a rate, multiply the prediction by this exposure column.")
+horizons = repeated("--horizon horizons", "T", "For survival, predict the risk at this time.", float)
 
 # Beneath `reads_a_table`, these two join its other options.
-letter_case = choice("--letter-case", ("keep", "ignore"), "Whether Aa and AA are different values.")
+letter_case = choice(
+    "--letter-case", ("keep", "ignore"), "Whether levels that differ only in case, such as Aa and AA, are distinct."
+)
 labels = option("--labels", "FILE", "Take the target from this table of sample names and labels.")
 
 _READING = (
     option("--sheet", "NAME", "The sheet of a workbook."),
     option("--encoding", "NAME", "The text encoding, such as cp1251, if it is not detected."),
-    option("--delimiter", "CHAR", "What separates the fields; 'space' for any run of spaces."),
-    flag("--no-header", "The first row holds values. The columns are column1, column2, ..."),
-    option("--header-rows", "N", "How many rows the header has.", click.IntRange(min=0)),
-    choice("--decimal", get_args(Decimal), "The decimal mark, if the file does not show it."),
-    choice("--dates", get_args(DateOrder), "Day, month or year first, if the file does not show it."),
+    option("--delimiter", "CHAR", "The field separator, or 'space' for any run of whitespace."),
+    flag("--no-header", "The file has no header. The columns are named column1, column2, ..."),
+    option("--header-rows", "N", "The number of header rows.", click.IntRange(min=0)),
+    choice("--decimal", get_args(Decimal), "The decimal mark, if it is ambiguous."),
+    choice("--dates", get_args(DateOrder), "The order of day, month and year, if it is ambiguous."),
     repeated("--missing", "WORD", "Another word or code for a missing value."),
-    flag("--keep-sentinels", "Take a repeated number far from all others, such as -999, as real."),
+    flag("--keep-sentinels", "Treat a repeated outlying value, such as -999, as real and not as missing."),
     flag("--transpose", "The file has a row for each input and a column for each sample."),
 )
 

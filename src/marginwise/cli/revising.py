@@ -11,7 +11,7 @@ import numpy as np
 from marginwise.cli import names
 from marginwise.cli.applying import with_parts_of_target, with_settled_weights
 from marginwise.cli.target_checks import refuse_bad_rows
-from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes, write_report
+from marginwise.cli.terminal import announcing_compilation, notify, progress, show, warnings_as_notes, write_report
 from marginwise.estimators.formula_estimator import FormulaEstimator
 from marginwise.estimators.revising import model_at_rate
 from marginwise.formula.revisions import Revision
@@ -109,9 +109,9 @@ def run_revise(
         "fix": _fixes(fix),
         "refit": refit,
     }
-    stated = _rate(rate)
-    if stated is not None and slope:
-        raise ValueError("--rate says nothing of the slope, so it cannot be combined with --slope.")
+    given_rate = _rate(rate)
+    if given_rate is not None and slope:
+        raise ValueError("--rate does not determine the slope, so it cannot be combined with --slope.")
     if "-" in (output, report):
         raise ValueError("The model and the report need the name of a file, not -.")
     check_outputs([output, report], [*table_paths(path), reading.labels])
@@ -127,8 +127,8 @@ def run_revise(
     of_rows = with_parts_of_target(formula, RoleNames(**roles), None)
 
     with warnings_as_notes() as notes, announcing_compilation(), progress():
-        if stated is not None and not any(edits.values()):
-            model = _at_rate(model, path, reading, schema, of_rows, stated)
+        if given_rate is not None and not any(edits.values()):
+            model = _at_rate(model, path, reading, schema, of_rows, given_rate)
         else:
             if not (target := target or schema.target):
                 raise ValueError(f"{model_path} does not record the name of its target. Give it with --target.")
@@ -139,13 +139,13 @@ def run_revise(
             arguments = with_settled_weights(rows).arguments()
             if any(edits.values()) or not (recalibrate or slope):
                 model = model.revise(**arguments, **edits)
-            if stated is not None:
+            if given_rate is not None:
                 del arguments["y"]
-                model = model.recalibrate(**arguments, rate=stated)
+                model = model.recalibrate(**arguments, rate=given_rate)
             elif recalibrate or slope:
                 model = model.recalibrate(**arguments, slope=slope)
         save(model, output)
-        tell(f"Wrote the model to {output}.")
+        notify(f"Wrote the model to {output}.")
     if as_json:
         show(json.dumps(summary_of(model).data(None, notes), indent=2, allow_nan=False))
     else:

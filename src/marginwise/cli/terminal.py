@@ -26,7 +26,7 @@ def show(text: str) -> None:
     print(printable(text), flush=True)
 
 
-def tell(text: str) -> None:
+def notify(text: str) -> None:
     """Notes go to standard error, so that results can be piped."""
     print(printable(text), file=sys.stderr, flush=True)
 
@@ -41,7 +41,7 @@ def _in_option_names(message: str) -> str:
 
 
 def _stop(message: str, status: int) -> NoReturn:
-    tell(_in_option_names(" ".join(message.splitlines())))
+    notify(_in_option_names(" ".join(message.splitlines())))
     raise Stopped(status)
 
 
@@ -72,7 +72,7 @@ def warnings_as_notes() -> Iterator[list[str]]:
     def note(message: Any, *_: Any) -> None:
         if str(message) not in notes:
             notes.append(str(message))
-            tell(_in_option_names(f"Note: {message}"))
+            notify(_in_option_names(f"Note: {message}"))
 
     with warnings.catch_warnings():
         # A note is part of the output, whatever PYTHONWARNINGS says.
@@ -92,7 +92,7 @@ def write_report(draw: Callable[[], str], path: str) -> None:
             raise Unfinished(f"the report could not be drawn ({type(error).__name__}: {error}).") from error
         with writing(path) as file:
             file.write(page)
-    tell(f"Wrote the report to {path}.")
+    notify(f"Wrote the report to {path}.")
 
 
 @contextmanager
@@ -105,7 +105,10 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.has_spoken:
                 self.has_spoken = True
-                tell("Compiling for this machine: a few seconds, or up to 30 for the hinge. Later runs skip that.")
+                notify(
+                    "Compiling on first use. This takes a few seconds (up to 30 for the hinge loss), and is then "
+                    "cached."
+                )
 
         def on_end(self, _: Any) -> None:
             """Numba requires this method; the end of one function is not worth a line."""

@@ -15,7 +15,7 @@ from marginwise.cli.models import Model, ModelOptions
 from marginwise.cli.names import class_place, put_in_order
 from marginwise.cli.partitions import checked_blocks, evaluation_arguments, temporary_room, with_counts_of
 from marginwise.cli.target_checks import as_ordered, refuse_bad_rows, refuse_follow_up, refuse_negative_target
-from marginwise.cli.terminal import announcing_compilation, progress, show, tell, warnings_as_notes, write_report
+from marginwise.cli.terminal import announcing_compilation, notify, progress, show, warnings_as_notes, write_report
 from marginwise.estimators.adaptive import AdaptiveClassifier
 from marginwise.estimators.formula_estimator import refuse_in_partitions
 from marginwise.estimators.partitioned import FirstLook
@@ -80,7 +80,9 @@ def _refuse_bad_training_rows(model: Model, rows: Labelled) -> None:
 def _fit_in_partitions(model: Model, digest: Labelled, schema: Schema, extras: dict[str, Any]) -> Schema:
     look = FirstLook.at(checked_blocks(digest, partial(_refuse_bad_training_rows, model)))
     if n_left_out := digest.n_all_rows - look.census.n_rows:
-        warnings.warn(f"Rows with no target, in other classes or of no weight, left out: {n_left_out:,}.", stacklevel=1)
+        warnings.warn(
+            f"Rows with no target, in other classes or with zero weight, left out: {n_left_out:,}.", stacklevel=1
+        )
     model.fit(cast(Any, look), cast(Any, None), weight_kind=digest.facts.weight_kind, **extras)
     return with_counts_of(look, schema)
 
@@ -150,7 +152,7 @@ def run_fit(
         for note in train.notes + (test.notes if test else []):
             warnings.warn(note, stacklevel=1)
         if test and test.X.equals(train.X):
-            raise ValueError("The test rows are the training rows, so their error would flatter. Leave --test out.")
+            raise ValueError("The test rows are the training rows, so their error would be optimistic. Omit --test.")
         for name, levels in roles.orders.items():
             if name == train.y.name:
                 train = train._replace(y=as_ordered(train.y, levels))
@@ -168,7 +170,7 @@ def run_fit(
         set_source(formula, schema.for_inputs(formula.inputs))
         if files.model:  # Before anything else can fail.
             save(model, files.model)
-            tell(f"Wrote the model to {files.model}.")
+            notify(f"Wrote the model to {files.model}.")
         counts = train.counts() if train.blocks is None else None
         n_rows = len(train.y) if train.blocks is None else int(model.n_samples_ or 0)
         of_rows = roles.of_rows._replace(weight_kind="sampling" if counts is None else "frequency")
@@ -194,9 +196,9 @@ def run_demo(report: str | None) -> None:
     labels = data.target_names[data.target]
     X, X_test, y, y_test = train_test_split(data.data, labels, test_size=0.3, stratify=labels, random_state=0)
     show(
-        f"Breast cancer biopsies (Wolberg, Street and Mangasarian), as bundled with scikit-learn: {len(y)} to\n"
-        f"learn from and {len(y_test)} to test on. We ask for three measurements at most, and put the cost of a\n"
-        "second opinion at a fifth of a mistake.\n"
+        f"Breast cancer biopsies (Wolberg, Street and Mangasarian), as bundled with scikit-learn: {len(y)} for\n"
+        f"training and {len(y_test)} for testing. The model may use at most three measurements, and may leave a\n"
+        "case undecided, for a second opinion, at a fifth of the cost of an error.\n"
     )
     with warnings_as_notes(), announcing_compilation(), progress():
         model = AdaptiveClassifier(max_features=3, reject_cost=0.2).fit(X, y)

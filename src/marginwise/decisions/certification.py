@@ -1,4 +1,4 @@
-"""A threshold whose error among accepted rows is at most a limit, with stated confidence.
+"""A threshold whose error among accepted rows is at most a limit, with a given confidence.
 
 Thresholds are fixed in advance and tested from strict to lax by an exact binomial test, stopping at the
 first failure. Such a fixed sequence needs no correction for its length. A start that accepts too few rows
@@ -24,19 +24,19 @@ _HEADROOM = 1.3
 
 @dataclass(frozen=True)
 class Certificate:
-    """The outcome of the test.
+    """The result of testing ``max_error`` on rows that were set aside from training.
 
     Attributes
     ----------
     certified : bool
     max_error, confidence : float
-        What was asked for.
+        The requested values.
     threshold : float
         Rows whose probability of error is at most this are accepted. Minus infinity if not certified.
     n_rows, n_accepted, n_errors : int
         The rows set aside for the test, those accepted, and the errors among them.
     message : str
-        The promise in words, or what could be certified and what it would take.
+        The guarantee in words, or what could be certified and what it would take.
     """
 
     certified: bool
@@ -98,7 +98,7 @@ def certify(known_doubt: Floats, doubt: Floats, wrong: Mask, max_error: float, c
     n_errors = int(errors[best])
     message = (
         f"On rows drawn like the training rows, the error among accepted rows is at most {asked}. Of {doubt.size:,} "
-        f"rows set aside for the test, {n_accepted:,} were accepted and {n_errors:,} of those were wrong."
+        f"rows set aside for the test, {n_accepted:,} were accepted and {n_errors:,} of those were misclassified."
     )
     return Certificate(True, max_error, confidence, float(thresholds[best]), doubt.size, n_accepted, n_errors, message)
 
@@ -107,7 +107,7 @@ def _advice(accepted: Ints, errors: Ints, n_rows: int, max_error: float, risk: f
     """What the counts at the starts would have certified, and how many more rows they would have needed."""
     usable = accepted > errors
     if not usable.any():
-        return f"It takes {rows_needed(max_error, risk):,} accepted rows with no error; the test had {n_rows:,} rows."
+        return f"It needs {rows_needed(max_error, risk):,} accepted rows with no error; the test had {n_rows:,} rows."
     accepted = accepted[usable]
     errors = errors[usable]
     bound = np.ceil(1000 * bdtri(errors, accepted, risk).min()) / 1000
@@ -115,6 +115,11 @@ def _advice(accepted: Ints, errors: Ints, n_rows: int, max_error: float, risk: f
     factors = np.geomspace(1.05, 1000, 150)[:, None]
     passes = bdtr(np.ceil(errors * factors), np.ceil(accepted * factors).astype(np.int64), max_error) <= risk
     if not passes.any():
-        return f"{advice} More rows alone are unlikely to help: even the surest rows were wrong too often."
+        return (
+            f"{advice} More rows alone are unlikely to help: even the most confident predictions were wrong too often."
+        )
     factor = float(f"{factors[passes.any(axis=1).argmax(), 0]:.2g}")
-    return f"{advice} At the error seen, it would take about {factor:g} times the data ({factor * n_rows:,.0f} rows)."
+    return (
+        f"{advice} At the observed error rate, it would need about {factor:g} times the data ({factor * n_rows:,.0f} "
+        "rows)."
+    )

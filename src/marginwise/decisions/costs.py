@@ -79,9 +79,9 @@ class Costs:
         extra = self.matrix - self.reject[:, None]
         span = f"above {self.matrix.min():.4g} and below {_game_value(self.matrix):.4g}"
         if _game_value(extra) <= 1e-12 * self.scale:
-            return f"reject_cost is so high that nothing is ever rejected. A useful one is {span}."
+            return f"reject_cost is so high that nothing is ever rejected. A useful value is {span}."
         if extra.min() >= 0:
-            return f"reject_cost is so low that every row is rejected. A useful one is {span}."
+            return f"reject_cost is so low that every row is rejected. A useful value is {span}."
         return None
 
 
@@ -147,11 +147,13 @@ def _parse_matrix(cost_matrix: CostMatrix, classes: list[object]) -> Floats:
     row, column = np.unravel_index((matrix - np.diag(matrix)[:, None]).argmin(), matrix.shape)
     if matrix[row, column] < matrix[row, row]:
         raise ValueError(
-            f"In cost_matrix, predicting {classes[column]!r} for a true {classes[row]!r} costs less than being "
-            "right. Give costs, not gains, with true classes in rows and predicted ones in columns."
+            f"In cost_matrix, predicting {classes[column]!r} for a true {classes[row]!r} costs less than the correct "
+            "prediction. Give costs, not gains, with true classes in rows and predicted ones in columns."
         )
     if Costs(matrix).scale == 0:
-        raise ValueError("In cost_matrix no mistake costs more than being right, so there is nothing to learn.")
+        raise ValueError(
+            "In cost_matrix no error costs more than the correct prediction, so there is nothing to learn."
+        )
     return matrix
 
 

@@ -47,14 +47,14 @@ class OperatingPoint:
             scores = sign * sample.proba[:, positive].clip(_TIE, 1 - _TIE)
             rows = (sample.labels == caught) & (sample.weights > 0)
             if not rows.any():
-                raise ValueError(f"min_{self.measure} needs held-out rows of both classes, and one has none.")
+                raise ValueError(f"min_{self.measure} needs held-out rows of both classes, but one class has none.")
             edges.append(self._edge(scores[rows], sample.weights[rows], may_warn=sample is held_out))
             every_score.append(scores)
         threshold = _just_below(min(edges), np.concatenate(every_score))
         if threshold < every_score[-1].min():
             warn_caller(
-                f"min_{self.measure}={self.least:g} is reached only by giving every training row the same label. "
-                "Ask for less, or allow a formula with more terms."
+                f"min_{self.measure}={self.least:g} is reached only by predicting the same label for every training "
+                "row. Lower it, or allow more terms."
             )
         return Rule.at_probability(sign * threshold, positive)
 
@@ -66,9 +66,9 @@ class OperatingPoint:
         allowed = (1 - self.least) * (n_rows + 1) + 1e-9
         if allowed < 1 and may_warn:
             warn_caller(
-                f"min_{self.measure}={self.least:g} takes {ceil(self.least / (1 - self.least) - 1e-9):,} held-out "
-                f"rows of its class, and there are {n_rows:.0f}. The threshold catches them all, but expect only "
-                f"{n_rows / (n_rows + 1):.1%} on new rows."
+                f"min_{self.measure}={self.least:g} needs {ceil(self.least / (1 - self.least) - 1e-9):,} held-out rows "
+                f"of its class, and there are {n_rows:.0f}. The threshold classifies them all correctly, but expect "
+                f"only {n_rows / (n_rows + 1):.1%} on new rows."
             )
         return float(scores[order[max(ranks.searchsorted(allowed, side="right") - 1, 0)]])
 

@@ -37,7 +37,7 @@ class Policy:
         if max_error is not None:
             require_share("max_error", max_error)
             own_rule = "the certificate alone decides which rows are rejected"
-            alike = "the promise needs independent rows that count alike"
+            alike = "the guarantee needs independent, equally weighted rows"
             conflicts = {
                 "reject_cost": (estimator.reject_cost is not None, own_rule),
                 "max_reject_rate": (rate is not None, own_rule),
@@ -90,7 +90,9 @@ class Policy:
 def _operating_point(estimator: Any, n_classes: int) -> OperatingPoint | None:
     sensitivity, specificity = getattr(estimator, "min_sensitivity", None), getattr(estimator, "min_specificity", None)
     if sensitivity is not None and specificity is not None:
-        raise ValueError("min_sensitivity cannot be combined with min_specificity: one threshold can fix only one.")
+        raise ValueError(
+            "min_sensitivity cannot be combined with min_specificity: one threshold cannot meet both targets."
+        )
     if sensitivity is not None:
         point = OperatingPoint("sensitivity", sensitivity)
     elif specificity is not None:
@@ -101,8 +103,8 @@ def _operating_point(estimator: Any, n_classes: int) -> OperatingPoint | None:
     require_share(name, point.least)
     undecided = f"a {point.measure} counts every row as decided"
     conflicts = {
-        "cost_matrix": "costs set the threshold themselves",
-        "reject_cost": "costs set the threshold themselves",
+        "cost_matrix": "the costs already determine the threshold",
+        "reject_cost": "the costs already determine the threshold",
         "max_reject_rate": undecided,
         "max_error": f"the certificate leaves rows undecided, and {undecided}",
     }

@@ -26,13 +26,13 @@ class Decision(_Actions):
     Attributes
     ----------
     label : ndarray
-        The best class, for a rejected row too.
+        The predicted class, also for a rejected row.
     rejected : ndarray of bool
     expected_cost : ndarray of float
         The expected cost of acting on ``label``. NaN for a model with no calibration.
     unusual : ndarray of bool
         Whether the row has a rare or new level, a missing value where training had none, or a value far outside the
-        training range, in a column that the formula reads. False for a model with no formula.
+        training range, in a column that the formula uses. False for a model with no formula.
     """
 
     _unusual: Mask | None = None

@@ -88,13 +88,13 @@ class Scheme:
             return None
         review = regrets[:, m] / self.costs.scale
         if review.min() < 0:
-            return f"The reject hinge needs a reject_cost of at least the cost of being right. {_OTHER_ROUTES}"
+            return f"The reject hinge needs a reject_cost of at least the cost of a correct prediction. {_OTHER_ROUTES}"
         if self.kind == "ovo":
             return f"One-vs-one cannot train with reject_cost. {_OTHER_ROUTES}"
         if self.kind == "ovr" and not (self.costs.is_uniform and np.ptp(review) == 0):
             return f"The one-vs-rest reject hinge takes one reject_cost and a 0-1 cost_matrix. {_OTHER_ROUTES}"
         if self.kind == "ovr" and not 0 < review[0] <= 0.5:
-            return f"One-vs-rest needs a reject_cost above 0 and at most 1/2 of a mistake's cost. {_OTHER_ROUTES}"
+            return f"One-vs-rest needs a reject_cost above 0 and at most half the cost of an error. {_OTHER_ROUTES}"
         return None
 
     def reject_band(self) -> tuple[float, float] | None:

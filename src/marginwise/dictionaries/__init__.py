@@ -1,4 +1,4 @@
-"""Base functions of the input columns, as scikit-learn transformers with readable names."""
+"""Basis functions of the input columns, as scikit-learn transformers with readable names."""
 
 from marginwise.dictionaries.additive import Additive
 from marginwise.dictionaries.haar import Haar

@@ -25,10 +25,10 @@ from marginwise.tables.surprises import warn_of_surprises
 class Additive(TransformerMixin, BaseEstimator):
     """Functions of one column at a time, for a table that may have text and missing values.
 
-    A number ``x`` gives ``x`` and, for each knot ``k``, ``x > k``, ``max(x - k, 0)`` and ``max(k - x, 0)``.
+    A numeric column ``x`` gives ``x`` and, for each knot ``k``, ``x > k``, ``max(x - k, 0)`` and ``max(k - x, 0)``.
     Knots are rounded quantiles. A value that fills much of a column, such as 0, is one knot, and the others
-    spread over the remaining rows. A category gives an indicator for each common level and one for the
-    pooled rare levels. Missing values get an indicator if they are common, and count as the median.
+    spread over the remaining rows. A categorical column gives an indicator for each common level and one for the
+    pooled rare levels. Missing values get an indicator if they are common, and are imputed with the median.
 
     Parameters
     ----------
@@ -38,10 +38,10 @@ class Additive(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     columns_ : tuple of Column
-        The columns that it reads, and how.
+        The columns that it uses, with their types.
     terms_ : tuple of Term
     left_out_ : dict
-        The other columns, with the reason.
+        The excluded columns, each with the reason.
 
     Examples
     --------

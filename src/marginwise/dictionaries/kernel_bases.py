@@ -53,7 +53,7 @@ class KernelSections(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Table, y: ArrayLike | None = None) -> Self:
-        """Choose the landmarks and the width."""
+        """Choose the landmarks and the bandwidth."""
         require_count("n_landmarks", self.n_landmarks)
         X = dense_matrix(self, X, reset=True)
         self.landmark_rows_ = np.sort(check_random_state(self.random_state).permutation(len(X))[: self.n_landmarks])
@@ -75,7 +75,7 @@ class KernelSections(TransformerMixin, BaseEstimator):
         return [f"K(x, row {row})" for row in self.landmark_rows_]
 
     def transform(self, X: Table) -> Floats:
-        """(n_samples, n_landmarks)."""
+        """The kernel's values, of shape (n_samples, n_landmarks)."""
         return self._sections(X)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Labels:
@@ -134,5 +134,5 @@ class KernelEigenfunctions(KernelSections):
         return [f"eigenfunction {at + 1}" for at in range(self.eigenvalues_.size)]
 
     def transform(self, X: Table) -> Floats:
-        """(n_samples, n_components)."""
+        """The eigenfunctions' values, of shape (n_samples, n_components)."""
         return self._sections(X) @ self.projection_

@@ -37,7 +37,9 @@ class Kernel:
         require_number("gamma", gamma, positive=True, optional=True)
         require_number("power", estimator.power, positive=True)
         if estimator.power > 2:
-            raise ValueError(f"power must be at most 2, or the hybrid kernel is no kernel; got {estimator.power!r}.")
+            raise ValueError(
+                f"power must be at most 2, or the hybrid kernel is not positive semidefinite; got {estimator.power!r}."
+            )
         power = float(estimator.power if callable(kind) else _POWERS.get(kind, estimator.power))
         if gamma is None:
             variance = np.average((X - np.average(X, axis=0, weights=weights)) ** 2, axis=0, weights=weights).sum()

@@ -20,58 +20,63 @@ if TYPE_CHECKING:
 
 
 class AdaptiveClassifier(FormulaClassifier):
-    """A short formula learned from a raw table, with everything chosen from the data.
+    """A self-tuning classifier whose model is a short formula, learned from a raw table.
 
-    It fits an l1-penalized reference over ramps, steps, levels and products, tuned on held-out log loss, and
-    then searches for the few terms that come nearest that reference.
+    It first fits a *reference model*: an l1-penalized model over ramps, steps, indicators of levels and pairwise
+    interactions, tuned on held-out log loss. It then searches for the few terms that best approximate that model.
+    Categorical columns, dates and missing values need no preprocessing.
 
     Parameters
     ----------
     dictionary : {"auto", "linear", "additive", "pairwise"}, default="auto"
-        "linear" has one ramp for each number. "additive" adds ramps and steps at knots, and "pairwise"
-        products of two factors. "auto" tries all three, but keeps very wide data linear.
+        The candidate terms. "linear" has one ramp for each numeric column, "additive" adds ramps and steps at knots,
+        and "pairwise" adds interactions of two columns. "auto" tries all three, but keeps very wide data linear.
     selection : {"cv", "holdout", "vfold", "efron", "rademacher", "subsample"}, default="cv"
     cv : int, splitter or iterable of splits, default=5
     max_features : int, optional
-        The model reads at most this many input columns, across all classes and terms.
+        The maximum number of input columns in the model, across all classes and terms.
     multiclass : {"auto", "ordinal", "ovo", "ovr", "multi_hinge"}, default="auto"
-        How the reference treats several classes. "auto" is multinomial, or with the hinge the better of
-        "ovr" and "ovo". "multi_hinge" implies ``loss="hinge"``. "ordinal" gives ordered classes one score and
-        thresholds; ``y`` is then an ordered category or numbers. "auto" takes that for an ordered category, unless a
-        score for each class has a clearly lower held-out loss.
+        The multiclass strategy of the reference model. "auto" is multinomial, or with the hinge loss the better of
+        "ovr" and "ovo". "multi_hinge" implies ``loss="hinge"``. "ordinal" is the proportional odds model, for which
+        ``y`` must be an ordered categorical or numeric. "auto" chooses it for an ordered categorical, unless the
+        multinomial model has a clearly lower held-out loss.
     cost_matrix : array or DataFrame of shape (n_classes, n_classes), optional
         ``cost_matrix[true, predicted]``, in the order of ``classes_`` or labelled.
     reject_cost : float, or one per true class, optional
-        What it costs to leave a row undecided.
+        The cost of rejecting a row, that is, of leaving it undecided. Without ``cost_matrix`` an error costs 1.
     max_reject_rate : float, optional
-        Leave at most this share of the rows undecided.
+        The maximum fraction of rows that are rejected.
     max_error : float, optional
-        Certify that the error among accepted rows is at most this. The test takes 35% of the rows, and the
+        Certify that the error rate among accepted rows is at most this. The test takes 35% of the rows, and the
         model is not refitted on them.
     confidence : float, default=0.95
-        Of that certificate.
+        The confidence level of that certificate.
     n_jobs : int, default=-1
-        The most cores to use. A small table is fitted on one thread, which is quicker. The model is the same.
+        The maximum number of cores. A small table is fitted on one thread, which is faster. The model does not depend
+        on it.
     random_state : int, RandomState or None, default=0
     max_terms : int, "auto" or None, default="auto"
-        "auto" keeps the terms that are worth their place, and a number caps them. None gives the l1 fit as it
-        is, with no shortening.
+        The maximum number of terms. "auto" keeps only the terms that lower the loss enough. None returns the
+        l1-penalized fit, unpruned.
     loss : {"logistic", "hinge"}, default="logistic"
-        Of the reference. "hinge" is the thesis's estimator, and can be trained to reject.
+        The loss of the reference model. "hinge" gives the thesis's estimator, which can be trained with a reject
+        option.
     monotone : dict, optional
-        By column, +1 if the positive class's probability may only rise with it, or -1 if it may only fall. For
-        numbers, dates and ordered categories, and for two classes. For ordered classes, +1 is towards the higher ones.
+        Monotonic constraints by column name: +1 if the probability of the positive class is non-decreasing in the
+        column, and -1 if it is non-increasing. They apply to numeric, date and ordered categorical columns, with two
+        classes or with ordered classes, where +1 is towards the higher classes.
     keep : list of str, optional
-        Columns that are always in the formula, unpenalized. They count towards ``max_terms`` only.
+        Columns that are forced into the formula, unpenalized. They count towards ``max_terms`` only.
     knots : dict, optional
-        By column, the only numbers or dates at which it may be cut.
+        By column name, the only knots (cut points) allowed, as numbers or dates.
     pos_label : optional
-        Of two classes, the one that the formula's score, the directions, the measures and the reasons speak of. By
-        default the reasons speak of the rarer class, and the others of ``classes_[1]``.
+        With two classes, the positive class, to which the score, the monotonic constraints, the metrics and the reason
+        codes refer. By default it is ``classes_[1]``, except that reason codes refer to the minority class.
     min_sensitivity, min_specificity : float, optional
-        One of them sets the threshold on the positive class's probability, so that new rows reach it on average.
+        Give at most one. The decision threshold is the highest whose expected sensitivity is at least
+        ``min_sensitivity``, or the lowest whose expected specificity is at least ``min_specificity``.
     allow : list of str, optional
-        Columns to learn from even if they look like identifiers, subjects' codes or free text.
+        Columns to use even if they look like row identifiers, subject identifiers or free text.
 
     Attributes
     ----------
@@ -80,32 +85,37 @@ class AdaptiveClassifier(FormulaClassifier):
     terms_ : DataFrame
         One row per term, the most important first.
     selected_features_ : list of str
-        The input columns that the model reads. Prediction needs no others.
+        The input columns that the model uses. Prediction needs no others.
     stability_ : Series
-        For each of them, strongest first, the share of the folds in which it was also chosen.
+        For each selected column, the most important first, the fraction of the folds that also selected it.
     error_, cost_ : Estimate
-        What to expect on new rows, corrected for the tuning, with 95% intervals.
+        The estimated error rate and cost on new rows, corrected for the optimism of tuning, with 95% confidence
+        intervals.
     performance_ : Performance
-        These and more, from held-out rows: the AUC, log loss, calibration, sensitivity and so on.
+        All metrics, estimated on held-out rows: the AUC, log loss, calibration, sensitivity and so on.
     yardstick_ : DataFrame or None
-        With ``fit(..., yardstick=True)``, the formula's measures beside those of logistic regression and boosting.
+        With ``fit(..., yardstick=True)``, the metrics of the formula and of two baseline models: logistic regression
+        and gradient boosting.
     frontier_ : DataFrame or None
-        For each size: ``n_terms``, ``n_features``, the held-out ``log_loss`` with its ``standard_error``, the
-        ``error``, any ``auc`` and ``cost``, and whether it was ``chosen``. A model file of format 1 has none.
+        A row for each size of formula: ``n_terms``, ``n_features``, the held-out ``log_loss`` with its
+        ``standard_error``, the ``error``, any ``auc`` and ``cost``, and whether it was ``chosen``. A model file of
+        format 1 has none.
     dictionary_, multiclass_, route_, alpha_
-        What was chosen for the reference. ``route_`` is "calibrated", or "trained" for a reject hinge.
+        The settings chosen for the reference model. ``route_`` is "calibrated", or "trained" for a hinge loss with a
+        reject option.
     cv_results_, coef_path_ : DataFrame
-        Every candidate for the reference, and its strongest terms along the penalty.
+        The cross-validation results of every candidate reference model, and the regularization path of the largest
+        coefficients.
     left_out_ : dict
         The columns that were not used as inputs, with the reason.
     notes_ : list of str
-        What to know before trusting ``error_``: copied rows, a column that gives the target away, calendar dates.
+        Caveats on ``error_``, such as duplicate rows, possible target leakage or calendar dates.
     revisions_ : list of Revision
-        What `revise` and `recalibrate` have done to it since the fit.
+        The log of calls of `revise` and `recalibrate` since the fit.
     certified_ : bool
     certificate_ : Certificate or None
     gap_ : float
-        The duality gap of the l1 fit on all rows at ``alpha_``.
+        The duality gap of the l1-penalized fit on all rows at ``alpha_``.
     classes_, class_shares_, n_features_in_, feature_names_in_
 
     Examples
@@ -173,7 +183,7 @@ class AdaptiveClassifier(FormulaClassifier):
 
     def _needs_all_rows(self) -> str | None:
         if self.reject_cost is not None and (self.loss == "hinge" or self.multiclass == "multi_hinge"):
-            return "the hinge loss and a reject_cost, since margins that are trained to reject need all rows at once"
+            return "the hinge loss and a reject_cost, since training a reject option needs all rows at once"
         return super()._needs_all_rows()
 
     def _options(self, given: Given) -> "Options":

@@ -57,8 +57,8 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
     cost_matrix, reject_cost
         As in `AdaptiveClassifier`.
     max_depth : int, optional
-        Halvings of each column. By default there are about as many finest cells as rows, up to 4096. The
-        number of boxes, ``(2^(max_depth + 1) - 1)^n_features``, may be at most 1,100,000.
+        The maximum number of splits along each column. By default there are about as many finest cells as rows, up to
+        4096. The number of boxes, ``(2^(max_depth + 1) - 1)^n_features``, may be at most 1,100,000.
     bounds : (low, high), optional
         The box that is halved. By default each column's range.
     cv : int, splitter or iterable of splits, default=10
@@ -69,10 +69,10 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
     ----------
     n_leaves_ : int
     feature_importances_ : ndarray of shape (n_features,)
-        Each column's share of the splits, each weighted by the volume of the box that it halves.
+        Each column's fraction of the splits, each weighted by the volume of the box that it halves.
     results_ : DataFrame
         For each limit on the leaves: the empirical ``risk``, the ``penalty`` and the ``criterion``, in units
-        of the largest regret. The criterion is no estimate of the error.
+        of the largest regret. The criterion is not an estimate of the error.
     depth_, bounds_, classes_
 
     Examples
@@ -176,7 +176,7 @@ class DyadicTreeClassifier(ClassifierMixin, BaseEstimator):
         return Decision(self.classes_[self.tree_.labels[leaves]], rejected, np.full(len(X), np.nan))
 
     def predict(self, X: Table) -> Labels:
-        """The cheapest class of each row's leaf. It never abstains."""
+        """The class of least cost in each row's leaf. It never abstains."""
         return self.decide(X).label
 
     def rules(self) -> str:

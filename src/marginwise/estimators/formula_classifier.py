@@ -64,22 +64,24 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
         yardstick: bool = False,
         weight_kind: WeightKind = "auto",
     ) -> Self:
-        """Fit on a data frame or an array, which may have text, dates and gaps.
+        """Fit on a data frame or an array, which may have text, dates and missing values.
 
         Parameters
         ----------
         X, y, sample_weight
         groups : array, optional
-            Rows that share a value are held out together.
+            Group labels. Rows of the same group are always in the same fold.
         time : str or array, optional
-            Dates or numbers. Each fit is then judged on later rows only. A column that is named here is no input.
+            Dates or numbers, for temporal validation: each fit is evaluated on later rows only. A column that is named
+            here is not used as an input.
         by : str, list of str, array or DataFrame, optional
-            ``performance_.subgroups`` gets the measures for each value. A column that is named here stays an input.
+            ``performance_.subgroups`` gets the metrics of each subgroup. A column that is named here stays an input.
         yardstick : bool, default=False
-            Also fit logistic regression and boosting on the same folds, for ``yardstick_``.
+            Also fit baseline models on the same folds: logistic regression and gradient boosting. See ``yardstick_``.
         weight_kind : {"auto", "frequency", "sampling"}, default="auto"
-            With frequency weights a row counts as so many rows, and with sampling weights as one. "auto" takes whole
-            numbers for frequencies if the rows are the cells of a cross-tabulation, and says what it took.
+            A row with a frequency weight of k counts as k observations, and a row with a sampling weight as one. "auto"
+            treats integer weights as frequencies if the rows are the cells of a contingency table, and warns of its
+            choice.
         """
         findings = self._fit(Arguments(X, y, sample_weight, groups, time, by), weight_kind, has_yardstick=yardstick)
         self._adopt_findings(findings)
@@ -94,7 +96,9 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
         given = Given.of(frame, labels, arguments, weight_kind)
         policy = Policy.of(self, classes, given.rows.weights, arguments.groups)
         if arguments.time is not None and self.max_error is not None:
-            raise ValueError("max_error cannot be combined with time: the promise needs rows that are all drawn alike.")
+            raise ValueError(
+                "max_error cannot be combined with time: the guarantee needs identically distributed rows."
+            )
         positive = positive_class(self.pos_label, classes)
         target = self._target(classes, policy.costs, positive, class_order(arguments.y, classes))
         options = self._class_options(given, target, policy, positive)
@@ -109,7 +113,7 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
 
     def _needs_all_rows(self) -> str | None:
         if self.max_error is not None:
-            return "max_error, since the certificate must know every copy of the rows that it sets aside"
+            return "max_error, since the certificate must find all duplicates of the rows that it sets aside"
         return super()._needs_all_rows()
 
     def _adopt(self, given: Given, result: "Result[object]") -> None:
@@ -139,7 +143,7 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
         options = self._options(given)
         if options.constraints.monotone and target.n_scores > 1:
             raise ValueError(
-                "monotone needs two classes, one of which is the positive, or ordered classes with one score. The "
+                "A monotonic constraint needs two classes, or ordered classes with multiclass='ordinal'. The "
                 f"target has {target.n_scores + 1}."
             )
         # The fit's score is the log-odds of the second class.
@@ -151,8 +155,8 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
         if point and self.pos_label is None and self.formula_.adverse == 0:
             rare, common = self.classes_.tolist()
             warn_caller(
-                f"{point} takes {common!r}, the more common class, to be the positive one. If it is "
-                f"{rare!r} that must be found, name it with pos_label (--positive)."
+                f"{point} uses the majority class, {common!r}, as the positive class. If you meant {rare!r}, set "
+                "pos_label (--positive)."
             )
 
     def _measurer(self) -> Measurer:
@@ -199,8 +203,9 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
     def odds_ratios(self) -> pd.DataFrame:
         """For each selected column, the ``odds_ratio`` ``at`` the value of highest odds ``against`` the lowest.
 
-        The other columns are at their typical values. ``least`` and ``most`` are the extremes among the folds' own
-        formulas. They are no confidence interval: no classical one is valid for terms that the data have chosen.
+        The other columns are held at their typical values. ``least`` and ``most`` give the range across the folds'
+        formulas. That is not a confidence interval: classical intervals are invalid after variable selection. See
+        `contrasts` for intervals.
         """
         return spreads.odds_ratios(self._fitted_formula(), self.spreads_)
 
@@ -215,9 +220,10 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
         by: By | None = None,
         weight_kind: WeightKind = "auto",
     ) -> Performance:
-        """Measure the model on labelled rows. A class that training never saw counts as an error.
+        """Evaluate the model on labelled rows. A class that training never saw counts as an error.
 
-        ``groups`` widen the intervals, and ``time`` and ``by`` break the measures down. They are as in `fit`.
+        ``groups`` give cluster-robust intervals, and ``time`` and ``by`` give the metrics by period and by subgroup.
+        They are as in `fit`.
         """
         formula = self._fitted_formula()
 
@@ -239,15 +245,15 @@ class FormulaClassifier(ClassifierMixin, RevisableClassifier):
         *,
         weight_kind: WeightKind = "auto",
     ) -> pd.DataFrame:
-        """Compare new rows with the training rows.
+        """Check new rows for drift from the training data.
 
         Returns
         -------
         DataFrame
-            A row for each selected column, and ``"(score)"``. ``psi`` is the population stability index, which
-            chance alone keeps below ``psi_by_chance`` 99 times in 100. ``gaps``, ``unusual`` and ``reject_rate`` are
-            shares of the rows, each beside its ``_expected`` value. With ``y``, the row of the score has each
-            measure and its ``_expected`` value too.
+            A row for each selected column, and ``"(score)"``. ``psi`` is the population stability index, and
+            ``psi_by_chance`` its 99th percentile when there is no drift. ``gaps`` (missing values), ``unusual`` and
+            ``reject_rate`` are fractions of the rows, each beside its ``_expected`` value. With ``y``, the row of the
+            score also has each metric and its ``_expected`` value.
         """
         drift = new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, y, sample_weight), weight_kind)
         if y is None:

@@ -103,7 +103,7 @@ class FormulaEstimator(Revisable, BaseEstimator, ABC):
     def _needs_all_rows(self) -> str | None:
         """A parameter that cannot work on partitions, and why."""
         if self.max_terms is None:
-            return "max_terms=None, since the l1 fit as it is has all rows in one problem"
+            return "max_terms=None, since the unpruned l1-penalized fit needs all rows at once"
         if not isinstance(self.cv, Integral):
             return "a cv other than a number of folds, since its splits list all rows"
         return None
@@ -171,7 +171,7 @@ class FormulaEstimator(Revisable, BaseEstimator, ABC):
 
     @property
     def feature_importances_(self) -> Floats:
-        """For each column, the standard deviation of its share of the scores, scaled to sum to 1."""
+        """For each column, the standard deviation of its contribution to the scores, scaled to sum to 1."""
         return formula_importances(self._fitted_formula())
 
     @property
@@ -182,18 +182,18 @@ class FormulaEstimator(Revisable, BaseEstimator, ABC):
 
     @abstractmethod
     def evaluate(self, X: Table, y: ArrayLike) -> "Performance | RegressionPerformance | SurvivalPerformance":
-        """Measure the model on labelled rows."""
+        """Evaluate the model on labelled rows."""
 
     def explain(self, X: Table, *, centered: bool = False) -> pd.DataFrame:
-        """Each selected column's share of each row's score. See `Formula.explain`."""
+        """Each selected column's contribution to each row's score. See `Formula.explain`."""
         return self._fitted_formula().explain(X, centered=centered)
 
     def effects(self, column: str) -> pd.DataFrame:
-        """A selected column's average effect on each score, over its values. See `Formula.effects`."""
+        """A selected column's partial dependence, for each score. See `Formula.effects`."""
         return self._fitted_formula().effects(column)
 
     def formula(self, digits: int = 6) -> str:
-        """The whole model as text. 17 digits are exact."""
+        """The whole model as text. With ``digits=17`` its numbers are exact."""
         return self._fitted_formula().text(digits)
 
     def __sklearn_tags__(self) -> Tags:
@@ -208,4 +208,6 @@ def refuse_in_partitions(model: FormulaEstimator, weight_kind: WeightKind) -> No
     if weight_kind == "frequency":
         reason = "frequency weights, since those are expanded into rows"
     if reason:
-        raise ValueError(f"A table in partitions cannot be fitted with {reason}. Give it whole, or a sample of it.")
+        raise ValueError(
+            f"A partitioned table cannot be fitted with {reason}. Pass it as one table in memory, or a sample."
+        )

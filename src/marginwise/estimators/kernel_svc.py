@@ -45,7 +45,7 @@ class KernelSVC(MarginClassifier):
     reject_cost : float or one per class, optional
         Needs ``multiclass="multi_hinge"``.
     gamma : float, optional
-        By default the width is the root of the columns' total variance. Columns are not rescaled.
+        By default the bandwidth is the square root of the columns' total variance. Columns are not rescaled.
     degree : int, default=2
     power : float, default=2.0
     n_jobs : int, optional
@@ -53,7 +53,7 @@ class KernelSVC(MarginClassifier):
     Attributes
     ----------
     support_ : ndarray of int
-        The training rows that the model reads.
+        The indices of the support vectors.
     support_vectors_ : ndarray of shape (n_support, n_features)
     dual_coef_ : ndarray of shape (n_scores, n_support)
     coef_ : ndarray of shape (n_scores, n_features)
@@ -61,7 +61,7 @@ class KernelSVC(MarginClassifier):
     intercept_ : ndarray of shape (n_scores,)
     objective_ : float, or ndarray with one entry per binary problem
     gap_ : float
-        The largest duality gap. A warning tells if one exceeds a thousandth of its objective.
+        The largest duality gap. There is a warning if one exceeds a thousandth of its objective.
     gamma_ : float
 
     Examples
@@ -173,7 +173,7 @@ class KernelSVC(MarginClassifier):
     def criterion(
         self, name: Literal["gacv", "vc"], X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Judge the fit from the very rows that it was fitted on, as ``PenalizedSearch(penalty=name)`` does.
+        """An in-sample criterion for model selection, as ``PenalizedSearch(penalty=name)`` uses it.
 
         "gacv" estimates the hinge loss on new rows, and "vc" is Vapnik's bound on the error, which is mostly far too
         high. With several binary problems it is their mean.

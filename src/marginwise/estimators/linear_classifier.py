@@ -86,7 +86,7 @@ class LinearClassifier(MarginClassifier):
 
     @property
     def feature_importances_(self) -> Floats:
-        """For each column, the size of its coefficients times its standard deviation, scaled to sum to 1."""
+        """For each column, the magnitude of its coefficients times its standard deviation, scaled to sum to 1."""
         return formula_importances(self.formula_)
 
     @property
@@ -109,7 +109,7 @@ class LinearClassifier(MarginClassifier):
         return np.asarray(X[:, self._selected()] @ formula.coefficients + formula.intercepts).T, formula.margin_rule
 
     def decide(self, X: Table) -> Decision:
-        """Labels, and which rows are rejected or unusual. A hinge is no probability, so ``expected_cost`` is NaN."""
+        """Labels, and which rows are rejected or unusual. There are no probabilities, so ``expected_cost`` is NaN."""
         X = numeric_matrix(self, X, reset=False)
         margins, rule = self._checked_margins(X)
         decision = rule.decide(margins, self.classes_)
@@ -119,7 +119,7 @@ class LinearClassifier(MarginClassifier):
         return decision.marked(np.asarray(is_unusual.any(axis=1)))
 
     def predict(self, X: Table) -> Labels:
-        """The best class for each row. It never abstains."""
+        """The predicted class of each row. It never abstains."""
         return super().decide(X).label
 
     def __sklearn_tags__(self) -> Tags:

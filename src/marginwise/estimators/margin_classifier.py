@@ -42,10 +42,10 @@ class MarginClassifier(ClassifierMixin, BaseEstimator, ABC):
         return rule.decision_function(margins)
 
     def predict(self, X: Table) -> Labels:
-        """The best class for each row. It never abstains."""
+        """The predicted class of each row. It never abstains."""
         return self.decide(X).label
 
     def decide(self, X: Table) -> Decision:
-        """Labels, and which rows are rejected. A hinge score is no probability, so ``expected_cost`` is NaN."""
+        """Labels, and which rows are rejected. There are no probabilities, so ``expected_cost`` is NaN."""
         margins, rule = self._margins(X)
         return rule.decide(margins, self.classes_)

@@ -77,7 +77,7 @@ class _Watched(NamedTuple):
 def drift_of(
     formula: Formula, baseline: Baseline | None, arguments: Arguments, weight_kind: WeightKind
 ) -> pd.DataFrame:
-    """The table of a `Monitor`. Any y holds classes, and only helps to tell what kind the weights are."""
+    """The table of a `Monitor`. Any y holds classes, and only helps to infer the kind of weights."""
     monitor = Monitor(formula, baseline)
     if not is_partitioned(arguments.X):
         table, arguments = outputs_of(formula, arguments, lambda table: table)

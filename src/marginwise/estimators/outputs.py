@@ -75,12 +75,12 @@ def _gathered(formula: Formula, arguments: Arguments, compute: Callable[[Floats]
             yield _Gathered([outputs.numbered(np.arange(start, start + size))], size, unseen)
             start += size
 
-    total = in_partitions(arguments, -1).through(of_partition).sum(lambda own: own, "Measuring the rows")
+    total = in_partitions(arguments, -1).through(of_partition).sum(lambda own: own, "Evaluating the model")
     examples = Examples.concat(total.parts)
     if total.unseen:
         warn_caller(surprise_note(total.unseen))
     if total.limit < 1:
-        warn_caller(f"The measures are those of a random sample of {len(examples.frame):,} of {total.n_rows:,} rows.")
+        warn_caller(f"The metrics are computed on a random sample of {len(examples.frame):,} of {total.n_rows:,} rows.")
     no_columns = replace(examples, frame=pd.DataFrame(index=range(len(examples.frame))))
     return Outputs(examples.frame.to_numpy(), as_arguments(no_columns))
 

@@ -45,29 +45,31 @@ if TYPE_CHECKING:
 
 
 class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
-    """A short formula for a numeric target, found as `AdaptiveClassifier` finds its own.
+    """A self-tuning regressor whose model is a short formula, fitted in the same way as `AdaptiveClassifier`.
 
-    Every term lies between 0 and 1, so a coefficient is its whole effect, in the target's unit or on its
-    logarithm. Beyond a column's outer knots its effect stays as it is.
+    Every term lies between 0 and 1, so its coefficient is its whole effect, in the target's unit or on the log scale. A
+    column's effect is constant beyond its outer knots.
 
     Parameters
     ----------
     loss : {"squared", "huber", "absolute", "quantile", "poisson", "gamma", "tweedie"}, default="squared"
-        "squared" predicts the mean, "absolute" the median and "quantile" that quantile. "huber" is squared up to
-        half of the target's robust standard deviation and straight beyond, so wild targets hardly move it.
-        "poisson" is for counts, "gamma" for positive amounts and "tweedie" for amounts that are often 0. These three
-        predict the mean under the log link, and take an ``exposure``.
+        "squared" predicts the mean, "absolute" the median and "quantile" that quantile. "huber" is quadratic up to half
+        of the target's robust standard deviation and linear beyond, so it is robust to outliers. "poisson" is for
+        counts, "gamma" for positive amounts and "tweedie" for amounts that are often 0. These three predict the mean
+        under the log link, and take an ``exposure``.
     max_terms : int, "auto" or None, default="auto"
-        "auto" keeps the terms that are worth their place, and a number caps them. None gives the l1 fit as it is.
+        The maximum number of terms. "auto" keeps only the terms that lower the loss enough. None returns the
+        l1-penalized fit, unpruned.
     quantile : float, default=0.5
         For ``loss="quantile"``.
     monotone : dict, optional
-        By column, +1 if the prediction may only rise with it, or -1 if it may only fall.
+        Monotonic constraints by column name: +1 if the prediction is non-decreasing in the column, and -1 if it is
+        non-increasing.
     link : {"auto", "identity", "log"}, default="auto"
-        Under "log" each term multiplies the prediction by a factor. "auto" tries that for a target that is never
-        negative, and takes it if its held-out loss is clearly lower.
+        Under "log" each term multiplies the prediction by a factor. "auto" tries it for a non-negative target, and
+        chooses it if its held-out loss is clearly lower.
     power : float, default=1.5
-        For ``loss="tweedie"``: the variance grows as this power of the mean, between 1 and 2.
+        The variance power for ``loss="tweedie"``, between 1 and 2.
     dictionary, max_features, keep, knots, allow, selection, cv, n_jobs, random_state
         As in `AdaptiveClassifier`.
 
@@ -78,13 +80,14 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
     link_ : str
         "identity" or "log".
     performance_ : RegressionPerformance
-        The ``rmse``, ``mae``, ``r2`` and more to expect on new rows, corrected for the tuning, with 95% intervals.
-        With the last three losses it is a `RatePerformance`, which adds the ``deviance`` and the ``gini``.
+        The ``rmse``, ``mae``, ``r2`` and other metrics, estimated for new rows and corrected for the optimism of
+        tuning, with 95% confidence intervals. With the last three losses it is a `RatePerformance`, which adds the
+        ``deviance`` and the ``gini``.
     frontier_ : DataFrame
-        For each size: ``n_terms``, ``size``, ``n_features``, the held-out ``loss`` as a share of a constant's with its
-        ``standard_error``, the ``rmse`` and ``mae``, and whether it was ``chosen``.
+        A row for each size of formula: ``n_terms``, ``size``, ``n_features``, the held-out ``loss`` relative to the
+        null model's, with its ``standard_error``, the ``rmse`` and ``mae``, and whether it was ``chosen``.
     alpha_, gap_ : float
-        The penalty and the duality gap of the l1 fit, which is made on the standardized target.
+        The penalty and the duality gap of the l1-penalized fit, on the standardized target.
     terms_, selected_features_, stability_, dictionary_, cv_results_, coef_path_, left_out_, notes_
         As in `AdaptiveClassifier`.
 
@@ -151,7 +154,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
 
     @property
     def variance_power(self) -> float | None:
-        """Of the mean, as which the variance grows under the Poisson, gamma or Tweedie loss. Otherwise None."""
+        """The variance power: 1 for the Poisson loss, 2 for the gamma loss, ``power`` for Tweedie, and else None."""
         return {"poisson": 1.0, "gamma": 2.0, "tweedie": self.power}.get(self.loss)
 
     def _checked_y(self, X: Table, y: ArrayLike, exposure: ArrayLike | str | None, n_rows: int) -> Labels:
@@ -175,10 +178,11 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         weight_kind: WeightKind = "auto",
         exposure: ArrayLike | str | None = None,
     ) -> Self:
-        """Fit on a data frame or an array, which may have text, dates and gaps. See `AdaptiveClassifier.fit`.
+        """Fit on a data frame or an array, which may have text, dates and missing values. See `AdaptiveClassifier.fit`.
 
-        With an ``exposure``, such as the years for which each policy ran, ``y`` is the total over it and the formula
-        gives the rate per unit. It may be the name of a column, which is then no input.
+        With an ``exposure``, such as the years for which each policy ran, ``y`` is the total count or amount, and the
+        formula gives the rate per unit of exposure. ``exposure`` may be the name of a column, which is then not used as
+        an input.
         """
         self._adopt_findings(self._fit(Arguments(X, y, sample_weight, groups, time, by, exposure), weight_kind))
         return self
@@ -244,12 +248,12 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         return "log" if isinstance(self.formula_.link, Log) else "identity"
 
     def predict(self, X: Table, *, exposure: ArrayLike | str | None = None) -> Floats:
-        """The formula's value for each row. That of a rate is per unit, unless an ``exposure`` is given."""
+        """The prediction for each row. A rate is per unit of exposure, unless an ``exposure`` is given."""
         require_aligned(X, exposure=exposure)
         return self._fitted_formula().predict(X, exposure=exposure)
 
     def predict_interval(self, X: Table, coverage: float = 0.9, *, exposure: ArrayLike | str | None = None) -> Floats:
-        """The lower and the upper end of an interval for each row's target. See `Formula.predict_interval`."""
+        """The lower and upper bounds of each row's prediction interval. See `Formula.predict_interval`."""
         require_aligned(X, exposure=exposure)
         return self._fitted_formula().predict_interval(X, coverage, exposure=exposure)
 
@@ -260,7 +264,9 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
             formula.check_request(exposure=exposure)
             return exposure
         if formula.exposure is not None and formula.exposure not in getattr(X, "columns", ()):
-            raise ValueError(f"This model predicts a rate per unit of {formula.exposure!r}. Give the rows' exposure.")
+            raise ValueError(
+                f"This model predicts a rate per unit of {formula.exposure!r}. Pass the exposure of each row."
+            )
         return formula.exposure
 
     def evaluate(
@@ -275,7 +281,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         weight_kind: WeightKind = "auto",
         exposure: ArrayLike | str | None = None,
     ) -> RegressionPerformance:
-        """Measure the model on new rows. ``groups`` widen the intervals, and ``time`` and ``by`` break it down."""
+        """Evaluate on new rows. ``groups`` give cluster-robust intervals; ``time`` and ``by`` give subgroups."""
         formula, exposure = self._fitted_formula(), self._exposure_to_measure(X, exposure)
         arguments = Arguments(X, y, sample_weight, groups, time, by, exposure)
         outputs, arguments = outputs_of(
@@ -300,7 +306,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         *,
         exposure: ArrayLike | str | None = None,
     ) -> float:
-        """R squared, or under the Poisson, gamma or Tweedie loss the share of the deviance that is explained."""
+        """R squared, or under the Poisson, gamma or Tweedie loss the fraction of deviance explained."""
         if not self.variance_power and exposure is None:
             return float(super().score(X, y, sample_weight))
         measured = self.evaluate(X, y, sample_weight, weight_kind="sampling", exposure=exposure)
@@ -309,7 +315,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
     def monitor(
         self, X: Table, sample_weight: ArrayLike | None = None, *, weight_kind: WeightKind = "auto"
     ) -> pd.DataFrame:
-        """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
+        """Check new rows for drift, as `AdaptiveClassifier.monitor` does without labels."""
         return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)
 
     def _pin(self, arguments: Arguments) -> Arguments:

@@ -40,7 +40,7 @@ def _evidence(estimator: BaseEstimator, X: Table, classes: Labels) -> Floats:
     elif hasattr(estimator, "decision_function"):
         scores = estimator.decision_function(X).T
         evidence = (np.stack([0.0 * scores, scores]) if scores.ndim == 1 else scores)[None]
-        # Three classes have three pairs, so the shape alone does not tell.
+        # Three classes have three pairs, so the shape alone is ambiguous.
         settings = [value for name, value in estimator.get_params().items() if name.endswith("decision_function_shape")]
         if len(evidence[0]) != own.size or (own.size > 2 and "ovo" in settings):
             raise ValueError("The estimator must give one score per class: use decision_function_shape='ovr'.")
@@ -62,7 +62,7 @@ def _held_out_evidence(
 class RejectOptionClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     """Calibrates any classifier on held-out rows, and decides by expected cost.
 
-    Probabilities that the held-out rows give no reason to change are kept as they are.
+    Probabilities are left unchanged unless the held-out rows show that they are miscalibrated.
 
     Parameters
     ----------

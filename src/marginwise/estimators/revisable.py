@@ -65,24 +65,25 @@ class Revisable:
         exposure: ArrayLike | str | None = None,
         weight_kind: WeightKind = "auto",
     ) -> Self:
-        """A new fitted model with these changes, and no others. This one stays as it is.
+        """Return a new fitted model with only these changes. This model is not modified.
 
-        New terms are fitted to the rows. All others keep their coefficients, and the mean prediction stays.
+        New terms are fitted to the rows. All others keep their coefficients, and the mean prediction is preserved.
 
         Parameters
         ----------
         X, y, sample_weight, groups, time, by, exposure, weight_kind
-            The training rows or new ones, as in ``fit``. X needs only the columns that the formula reads.
+            The training rows or new ones, as in ``fit``. X needs only the columns that the formula uses.
         drop : list of str, optional
-            Columns, ratios or terms, the last by their names in ``terms_``.
+            The columns, ratios or terms to remove. Terms are named as in ``terms_``.
         knots : dict, optional
-            By column, all the numbers or dates at which it is to be cut.
+            By column name, the new knots (cut points), as numbers or dates.
         merge : dict, optional
-            By category, lists of levels that are to have one effect.
+            By column name, lists of levels to merge into one effect.
         fix : dict, optional
-            By term, its coefficient. On a card, a key ``(column, band)`` sets the points that ``table_`` shows.
+            By term, the value at which to fix its coefficient. On a scorecard, a key ``(column, band)`` sets the points
+            that ``table_`` shows.
         refit : bool, default=False
-            Also fit all other coefficients and the intercept again, with no penalty. Fixed ones stay.
+            Also refit the intercept and all coefficients that are not fixed, with no penalty.
         """
         from marginwise.estimators.revising import changed_model
         from marginwise.learning.revise.changes import Edits, edited
@@ -114,17 +115,17 @@ class Revisable:
         exposure: ArrayLike | str | None = None,
         weight_kind: WeightKind = "auto",
     ) -> Self:
-        """A new fitted model whose intercept, thresholds or baseline hazard suit these rows, or a stated rate.
+        """Return a new model with its intercept, thresholds or baseline hazard refitted to these rows or to a rate.
 
         Parameters
         ----------
         X, y, sample_weight, groups, time, by, exposure, weight_kind
             As in `revise`.
         rate : float or dict, optional
-            In place of ``y``, what the mean prediction on X is to be: the probability of the positive class, the
-            number, the rate per unit of exposure, or the risk by the horizon. Or by class, its share.
+            In place of ``y``, the desired mean prediction on X: the probability of the positive class, the numeric
+            target, the rate per unit of exposure, or the risk at the horizon. A dict gives each class's proportion.
         slope : bool, default=False
-            Also multiply all the coefficients by the factor that suits ``y`` best.
+            Also fit a calibration slope to ``y``, and multiply all the coefficients by it.
         """
         from marginwise.estimators.revising import changed_model, recalibrated_to_rate
         from marginwise.learning.revise.changes import recalibrated
@@ -137,7 +138,7 @@ class Revisable:
             change = partial(recalibrated, with_slope=bool(slope))
             return changed_model(cast(Any, self), arguments, weight_kind, "recalibrate", change)
         if slope:
-            raise ValueError("A rate says nothing of the slope. For slope=True (--slope), give the targets instead.")
+            raise ValueError("A rate does not determine the slope. For slope=True (--slope), give the targets instead.")
         return recalibrated_to_rate(cast(Any, self), arguments, weight_kind, rate)
 
     def with_intervals(
@@ -150,7 +151,7 @@ class Revisable:
         exposure: ArrayLike | str | None = None,
         weight_kind: WeightKind = "auto",
     ) -> Self:
-        """The same model, whose `contrast` has intervals for the chosen columns too, widened to allow for the search.
+        """Return the same model with confidence intervals for all selected columns, widened to allow for selection.
 
         X must have all the columns of training, since any of them may be a confounder.
         """
@@ -164,16 +165,16 @@ class Revisable:
     ) -> Estimate:
         """The odds ratio, rate ratio, hazard ratio or difference between two values of a column.
 
-        For a kept column this is an unpenalized estimate, adjusted for confounders, with a 95% confidence interval.
-        So it differs from the formula's own value. For a chosen column it is the formula's own, with NaN for its ends,
-        unless the model comes from `with_intervals`. With a score for each class, ``classes`` names the two whose odds
-        are meant.
+        For a column in ``keep`` this is an unpenalized estimate, adjusted for confounders, with a 95% confidence
+        interval, so it differs from the formula's own value. For any other column it is the formula's own value with
+        NaN bounds, unless the model comes from `with_intervals`. For a multinomial model, ``classes`` names the two
+        classes whose odds are compared.
         """
         formula = self._fitted_formula()
         return contrast(formula, self.adjusted_effects_, _column_name(formula, column), (value, against), classes)
 
     def contrasts(self) -> pd.DataFrame:
-        """The usual `contrast` of each input: each level against the most common, or one quartile against the other.
+        """The default `contrast` of each input: each level against the most common, or upper against lower quartile.
 
         ``formula`` is the formula's own value. ``estimate``, ``low`` and ``high`` are NaN where there is no interval.
         """
@@ -186,7 +187,7 @@ class Revisable:
         return arguments
 
     def _exposures(self, arguments: Arguments, n_rows: int) -> Floats:
-        """By which rows count in a stated rate."""
+        """By which rows count in a given rate."""
         self._fitted_formula().check_request(exposure=arguments.exposure)
         return np.ones(n_rows)
 

@@ -29,22 +29,26 @@ if TYPE_CHECKING:
     from marginwise.decisions.certification import Certificate
 
 _REMOVED = (
-    "The certificate was removed, and no row is rejected any more. To earn it again takes labelled rows that the model "
-    "has never learned from, or just the rows of its fit, in their order."
+    "The certificate was removed, and no row is rejected any more. To certify the model again, pass labelled rows that "
+    "it was never trained on, or exactly its training rows in their original order."
 )
-_SAME_TEST = "It was tested on the same rows as before, so a choice among revisions by its outcome would weaken it."
-#: Stated shares may miss 1 by this much, since they are often rounded.
+_SAME_TEST = (
+    "It was tested on the same rows as before, so choosing among revisions by its outcome weakens the guarantee."
+)
+#: Given shares may miss 1 by this much, since they are often rounded.
 _SHARE_SLACK = 0.011
 
 
-def _stated_shares(rate: object, classes: Labels) -> Floats:
+def _given_shares(rate: object, classes: Labels) -> Floats:
     names = [level_text(label) for label in classes.tolist()]
     if not isinstance(rate, Mapping | pd.Series):
         raise ValueError(f"rate must be a dict with the share of each of the classes {listing(names)}; got {rate!r}.")
     by_name = {require_among("rate", level_text(label), names, "class"): share for label, share in rate.items()}
     if absent := [name for name in names if name not in by_name]:
         raise ValueError(f"rate must give the share of each class, and lacks {listing(absent)}.")
-    shares = np.array([checked_rate(by_name[name], 0, 1, "a share between 0 and 1 for each class") for name in names])
+    shares = np.array(
+        [checked_rate(by_name[name], 0, 1, "a fraction between 0 and 1 for each class") for name in names]
+    )
     if abs(shares.sum() - 1) > _SHARE_SLACK:
         raise ValueError(f"The shares in rate must add up to 1, and add up to {shares.sum():g}.")
     return np.asarray(shares / shares.sum())
@@ -68,7 +72,9 @@ class RevisableClassifier(FormulaEstimator):
         if (is_new := places == classes.size).any():
             row = int(is_new.argmax())
             label = label_array(arguments.y)[row : row + 1].tolist()[0]
-            raise ValueError(f"y has {label!r} in row {row}, which is none of the model's classes {classes.tolist()}.")
+            raise ValueError(
+                f"y has {label!r} in row {row}, which is not one of the model's classes {classes.tolist()}."
+            )
         if not (totals := sum_by(places, sample_weights(arguments.sample_weight, n_rows), classes.size)).all():
             raise ValueError(f"The rows must have every class of the model, and lack {listing(classes[totals == 0])}.")
         y: Any = classes[places]
@@ -107,24 +113,24 @@ class RevisableClassifier(FormulaEstimator):
         if classes.size == 2:
             shown = [new_rows.positive_place(self.formula_)]
         if classes.size == 2 and not isinstance(rate, Mapping | pd.Series):
-            share = checked_rate(rate, 0, 1, "a share between 0 and 1, such as 0.08 for 8%")
+            share = checked_rate(rate, 0, 1, "a fraction between 0 and 1, such as 0.08 for 8%")
             shares = np.where(np.arange(2) == shown[0], share, 1 - share)
         else:
-            shares = _stated_shares(rate, classes)
+            shares = _given_shares(rate, classes)
         formula = with_shares(self.formula_, table, weights, shares)
-        stated = ", ".join(f"{100 * shares[at]:.4g}% for {classes[at]}" for at in shown)
-        return replace(formula, rule=self._rule_for(formula, table, weights)), f"Recalibrated to a rate of {stated}."
+        described = ", ".join(f"{100 * shares[at]:.4g}% for {classes[at]}" for at in shown)
+        return replace(formula, rule=self._rule_for(formula, table, weights)), f"Recalibrated to a rate of {described}."
 
     def _after_revision(self, old: Self, *, are_rows_seen: bool) -> list[str]:
         self.class_shares_, self.yardstick_ = old.class_shares_, None
         if self.formula_.rule.is_operating_point:
             positive = new_rows.positive_place(self.formula_)
             before, after = (percent(own.formula_.rule.probability_threshold(positive)) for own in (old, self))
-            return [f"The operating point was set again, at a probability of {after} in place of {before}."]
+            return [f"The operating point was set again: the threshold probability moved from {before} to {after}."]
         if self.max_reject_rate is not None:
             return ["The limit on rejections was set again."]
         if self.certificate_ is not None:
-            outcome = "earned" if self.certificate_.certified else "tested and not earned"
+            outcome = "renewed" if self.certificate_.certified else "tested and not renewed"
             return [f"The certificate was {outcome} on rows that were set aside.", *[_SAME_TEST] * are_rows_seen]
         if old.certificate_ is not None:
             warn_caller(_REMOVED)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="FormulaEstimator")
 
 _WITHOUT_LABELS = (
-    "There were no labels to measure it by, so the estimates and any prediction intervals are still those from before."
+    "There were no labels to evaluate it on, so the estimates and any prediction intervals are still those from before."
 )
 
 
@@ -48,7 +48,9 @@ def _constraints_of(model: "FormulaEstimator") -> NamedConstraints:
 def _frame_of(model: "FormulaEstimator", arguments: Arguments) -> pd.DataFrame:
     formula = model._fitted_formula()
     if is_dask(arguments.X):
-        raise ValueError("This takes rows in memory, and X is a table in partitions. Pass it whole, or a sample.")
+        raise ValueError(
+            "This needs rows in memory, but X is a table in partitions. Pass it as one table, or a sample."
+        )
     arguments.require_aligned()
     return formula.header.match(arguments.X, formula.input_names)
 

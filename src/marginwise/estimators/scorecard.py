@@ -33,22 +33,23 @@ _LIMITS = {"max_points": MOST_POINTS, "points_to_double": 1000, "base_points": 1
 
 
 class ScorecardClassifier(FormulaClassifier):
-    """A card for two classes, on which each column's band gives whole points, and their total decides.
+    """A binary scorecard: each band of a column gives integer points, and their total determines the prediction.
 
-    It is fitted as `AdaptiveClassifier` is, but shortened to steps and sets of levels. *Risk* is the probability of
-    the positive class.
+    It is fitted as `AdaptiveClassifier` is, but its terms are only steps and sets of levels. *Risk* is the probability
+    of the positive class.
 
     Parameters
     ----------
     max_terms : int or "auto", default="auto"
-        The most bands that give more points than their column's lowest.
+        The maximum number of bands, not counting the one with the fewest points in each column.
     max_points : int, optional
         Makes a clinical score: each band gives from 0 to this many points, and more points mean more risk.
     points_to_double, base_points, base_odds : float, default=20, 600 and 50
-        Without ``max_points`` the card is a credit scale, on which more points mean less risk. The odds against
-        the positive class are ``base_odds`` at ``base_points``, and double with every ``points_to_double``.
+        Without ``max_points`` it is a credit scorecard, on which more points mean less risk. The odds against the
+        positive class (good to bad) are ``base_odds`` at ``base_points``, and double with every ``points_to_double``
+        (PDO).
     min_band_share : float, default=0.02
-        The least share of the training rows in a band. Missing values and unknown levels are exempt, and so are a
+        The minimum fraction of the training rows in a band. Missing values and unknown levels are exempt, and so are a
         column with ``knots`` and a kept column that has no wider band.
     max_features, monotone, keep, knots, pos_label, min_sensitivity, min_specificity, allow
         As in `AdaptiveClassifier`. A monotonic constraint is on the risk, not on the points.
@@ -59,7 +60,7 @@ class ScorecardClassifier(FormulaClassifier):
     ----------
     table_ : DataFrame
         A row for each ``band`` of each ``column``: its ``points``, its ``share`` of the training rows, and their
-        ``rate`` of the positive class, which is withheld for fewer than five rows. A row's total is the sum of its
+        ``rate`` of the positive class, which is suppressed for fewer than five rows. A row's total is the sum of its
         bands' points.
     risks_ : DataFrame
         The ``risk`` at each ``total``, or at round totals of a long scale. ``share``, ``rate`` and the mean
@@ -129,7 +130,9 @@ class ScorecardClassifier(FormulaClassifier):
 
     def _check_options(self) -> None:
         if self.max_terms is None:
-            raise ValueError("max_terms must be a positive whole number or 'auto': a card is always shortened.")
+            raise ValueError(
+                "max_terms must be a positive whole number or 'auto': a scorecard needs a limited number of terms."
+            )
         super()._check_options()
         require_count("max_points", self.max_points, optional=True)
         require_band_share(self.min_band_share)
@@ -144,8 +147,8 @@ class ScorecardClassifier(FormulaClassifier):
     def _check_classes(self, classes: Labels) -> None:
         if classes.size > 2:
             raise ValueError(
-                f"Only binary classification is supported. The target has {classes.size} classes, and a card has one "
-                "total. AdaptiveClassifier takes any number."
+                f"Only binary classification is supported. The target has {classes.size} classes, but a scorecard "
+                "needs two. Use AdaptiveClassifier."
             )
 
     def _options(self, given: Given) -> "Options":
@@ -170,7 +173,7 @@ class ScorecardClassifier(FormulaClassifier):
 
     @lazy_on_dask
     def points(self, X: Table) -> Ints:
-        """Each row's total."""
+        """Each row's total points."""
         return self.scores(X).to_numpy()[:, 0].astype(np.int64)
 
     def weight_of_evidence(self) -> pd.DataFrame:
@@ -183,7 +186,7 @@ class ScorecardClassifier(FormulaClassifier):
         return weight_of_evidence(self.table_, self.class_shares_[positive], self.baseline_.n_rows)
 
     def information_values(self) -> pd.Series:
-        """For each column of the card, over its bands."""
+        """The information value (IV) of each column of the scorecard, over its bands."""
         return self.weight_of_evidence().groupby("column", sort=False)["iv"].sum()
 
     def cutoffs(
@@ -191,16 +194,16 @@ class ScorecardClassifier(FormulaClassifier):
     ) -> pd.DataFrame:
         """By ``cutoff``: the ``approval_rate``, ``bad_rate`` among the approved, ``sensitivity`` and ``specificity``.
 
-        A credit scale approves totals from the cut-off up, and a clinical score those below it. A bad row is one of
-        the positive class. With no rows it is for the training rows, of which a line of ``risks_`` whose rate is
-        withheld counts at its neighbour's.
+        A credit scorecard approves totals at or above the cut-off, and a clinical score those below it. A bad row is
+        one of the positive class. Without ``X`` the table is for the training rows, and a rate that ``risks_``
+        suppresses is replaced by the neighbouring one.
         """
         positive, card = self._positive_place(), Card(self.formula_)
         totals, is_rising = card.listed_totals(), (self.formula_.per_point or 0.0) > 0
         if X is None:
             return cutoffs_of_risks(self.risks_, is_rising=is_rising)
         if y is None:
-            raise ValueError("These rows need their labels: give y as well as X.")
+            raise ValueError("Labels are needed: pass y as well as X.")
         require_aligned(X, y=y, sample_weight=sample_weight)
         lines = card.lines_of(self.scores(X).to_numpy()[:, 0])
         is_positive = class_places(y, self.classes_, lines.size) == positive
@@ -214,7 +217,7 @@ class ScorecardClassifier(FormulaClassifier):
         return positive_place(self._fitted_formula())
 
     def formula(self, digits: int = 6) -> str:
-        """The card as text: its bands, the risk at each total, and the totals at which it decides what."""
+        """The scorecard as text: its bands, the risk at each total, and the decision for each range of totals."""
         require_count("digits", digits, 3)
         return card_text(self._fitted_formula(), digits, self.table_, self.risks_)
 

@@ -16,23 +16,23 @@ from marginwise.tables.matrices import numeric_matrix
 
 
 class SparseSVC(LinearClassifier):
-    """A linear support vector classifier with the l1 penalty or the elastic net, and a proof of its optimum.
+    """A linear support vector classifier with the l1 penalty or the elastic net, solved to a certified optimum.
 
     It minimises the weighted mean loss plus ``alpha * (l1_ratio * |b|_1 + (1 - l1_ratio) * |b|^2 / 2)``, where
-    ``b_j = omega_j * coef_j``. The intercept is free. If that optimum selects no column, as is common for the hinge
-    with unequal classes, a warning says why.
+    ``b_j = omega_j * coef_j``. The intercept is not penalized. If that optimum selects no column, as is common for the
+    hinge loss with imbalanced classes, a warning says why.
 
     Parameters
     ----------
     alpha : float, default=0.01
-        The penalty. Not used if ``budget`` or ``max_features`` is given.
+        The regularization strength. Not used if ``budget`` or ``max_features`` is given.
     budget : float, optional
         Minimise the loss subject to ``sum_j omega_j |coef_j| <= budget``, in each binary problem. It needs
         ``l1_ratio=1``.
     max_features : int, optional
-        Read this many columns, counted across all classes, or fewer if no more enter the path. It takes the first
+        Select this many columns, counted across all classes, or fewer if no more enter the path. It takes the first
         to enter, or the strongest of any that enter together, and refits on them alone at as little as a tenth of
-        the penalty. The hinge cannot do that: its path jumps, and with unequal classes it may stay empty. So the
+        the penalty. The hinge cannot do that: its path jumps, and with imbalanced classes it may stay empty. So the
         *squared* hinge takes its place, as in ``LinearSVC``. With two classes and no rejection, that loss's
         intercept is then moved if that clearly lowers the training cost.
     standardize : bool, default=True
@@ -43,8 +43,8 @@ class SparseSVC(LinearClassifier):
     cost_matrix : array or DataFrame of shape (n_classes, n_classes), optional
         ``cost_matrix[true, predicted]``, in the order of ``classes_`` or labelled.
     reject_cost : float, or one per class, optional
-        Train a loss that rejects where a review is cheaper than the expected mistake. See ``decide``. With
-        more than two classes it is one-vs-rest, unless ``multiclass="multi_hinge"``.
+        Train with a reject option, which rejects a row where that costs less than the expected cost of an error. See
+        ``decide``. With more than two classes it is one-vs-rest, unless ``multiclass="multi_hinge"``.
     n_jobs : int, optional
         How many binary problems are solved at once.
     loss : {"hinge", "huberized", "logistic", "squared_hinge"}, default="hinge"
@@ -54,8 +54,8 @@ class SparseSVC(LinearClassifier):
     l1_ratio : float, default=1.0
         From 0 to 1. Below 1, correlated columns enter together and there can be more of them than rows.
     score_bound : float, optional
-        Constrain each binary problem's scores on its training rows to at most this in size, as in `hinge_path`. It
-        needs the hinge with ``l1_ratio=1``. New rows may score beyond it.
+        Constrain each binary problem's scores on its training rows to at most this in absolute value, as in
+        `hinge_path`. It needs the hinge with ``l1_ratio=1``. New rows may score beyond it.
 
     Attributes
     ----------
@@ -67,12 +67,12 @@ class SparseSVC(LinearClassifier):
     intercept_ : ndarray of shape (n_scores,)
     objective_ : float, or ndarray with one entry per binary problem
         With ``budget`` it is the loss alone. With ``max_features`` it is that of the refit, before the
-        intercept is moved. The squared hinge takes costs in units of a mean mistake.
+        intercept is moved. The squared hinge takes costs in units of the mean cost of an error.
     gap_ : float
         The largest duality gap, at most 1e-8 for the hinge with the l1 penalty and else 1e-6, times the rows'
         mean cost if that is above 1. With ``max_features`` it certifies the refit, and not the choice of columns.
     alpha_ : float
-        The penalty of the fit, also when it was asked for by budget. With ``max_features`` it is the refit's,
+        The regularization strength of the fit, also when ``budget`` was given. With ``max_features`` it is the refit's,
         so ``SparseSVC(alpha=alpha_)`` is another model.
     classes_, selected_features_, n_features_in_, feature_names_in_
 

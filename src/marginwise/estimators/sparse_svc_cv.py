@@ -38,7 +38,7 @@ class SparseSVCCV(LinearClassifier):
 
     The hinge is tuned on the user's cost, smoothed by a ramp. Where it is apt to give an empty or a coarse
     model, the squared hinge takes its place: see ``loss``. Scaling, class balancing and the choice of columns
-    are redone inside each fold. Copies of a row are held out together, unless ``cv`` gives the splits.
+    are redone inside each fold. Duplicate rows stay in the same fold, unless ``cv`` gives the splits.
 
     Parameters
     ----------
@@ -62,7 +62,7 @@ class SparseSVCCV(LinearClassifier):
     random_state : int, RandomState or None, default=0
     loss : {"auto", "hinge", "huberized", "logistic", "squared_hinge"}, default="auto"
         "auto" is the squared hinge with ``max_features``, and otherwise the hinge with ``budgets`` or a list of
-        ``alphas``. Failing those, it is the hinge unless one class outweighs another by more than 60 to 40, with
+        ``alphas``. Otherwise it is the hinge, unless one class outweighs another by more than 60 to 40, with
         weights and costs counted, or the tuned hinge gives a fifth of the rows the same score. The squared hinge
         is tuned on its own held-out loss, a Brier score weighted by the costs. Unlike the cost, that sees a
         better ranking of a class too rare to be predicted. With two classes and no rejection, its intercept is
@@ -71,8 +71,8 @@ class SparseSVCCV(LinearClassifier):
     l1_ratio : float, default=1.0
         As in `SparseSVC`. Below 1 the default alphas start higher, and end where they would.
     budgets : int or sequence of float, optional
-        Tune the bound on the l1 norm in place of alpha, as the thesis does: these bounds, or so many. Those are 0,
-        and then rise geometrically to the norm at the least of the default alphas.
+        Tune the bound on the l1 norm in place of alpha, as the thesis does: these bounds, or this many. An integer
+        gives 0 and then a geometric grid up to the norm at the smallest default alpha.
     score_bound : float, optional
         As in `SparseSVC`. With it, ``loss="auto"`` is the hinge. For "local_rademacher" the default is
         ``sqrt(n / ln n) / 2``, and at least 1.
@@ -81,12 +81,12 @@ class SparseSVCCV(LinearClassifier):
     ----------
     loss_ : str
         The loss that ``alpha_``, ``objective_``, ``gap_`` and ``path_`` refer to. The squared hinge takes costs
-        in units of a mean mistake. With ``max_features`` they refer to the problem on the chosen columns.
+        in units of the mean cost of an error. With ``max_features`` they refer to the problem on the chosen columns.
     alpha_ : float
     budget_ : float or None
-        The chosen one of ``budgets``.
+        The selected bound among ``budgets``.
     error_ : Estimate
-        The error to expect on new rows, corrected for the choice of alpha, with a 95% interval.
+        The estimated error rate on new rows, corrected for the choice of alpha, with a 95% confidence interval.
     cost_ : Estimate
         The same for the mean cost, rejections included.
     path_ : HingePath, or a list with one per binary problem
@@ -94,9 +94,9 @@ class SparseSVCCV(LinearClassifier):
         ``gap_`` are from before that move.
     cv_results_ : dict of ndarray
         For each candidate: ``alpha``, ``n_features``, the ``criterion`` with its ``standard_error``, and
-        the ``held_out_error``. The least of these is optimistic: report ``error_``. With ``budgets``, also ``budget``.
-        With "local_rademacher", also ``score_bound``, ``complexity``, and the ``risk`` and ``penalty`` whose sum is
-        the criterion.
+        the ``held_out_error``. The minimum of these is optimistic: report ``error_``. With ``budgets``, also
+        ``budget``. With "local_rademacher", also ``score_bound``, ``complexity``, and the ``risk`` and ``penalty``
+        whose sum is the criterion.
     formula_, coef_, intercept_, objective_, gap_, classes_, selected_features_
         As in `SparseSVC`.
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 
 class AdaptiveSurvival(FormulaEstimator):
-    """A short formula for a right-censored time, under proportional hazards.
+    """A proportional hazards model for right-censored data, as a short formula.
 
     Each term multiplies the hazard by its hazard ratio, and a short table of baseline survival turns that into the
     risk by any time. ``y`` has two fields or columns, the event and then the time, as in scikit-survival.
@@ -48,18 +48,20 @@ class AdaptiveSurvival(FormulaEstimator):
     Parameters
     ----------
     max_terms : int, "auto" or None, default="auto"
-        "auto" keeps the terms that are worth their place, and a number caps them. None gives the l1 fit as it is.
+        The maximum number of terms. "auto" keeps only the terms that lower the loss enough. None returns the
+        l1-penalized fit, unpruned.
     monotone : dict, optional
-        By column, +1 if the hazard may only rise with it, or -1 if it may only fall.
+        Monotonic constraints by column name: +1 if the hazard is non-decreasing in the column, and -1 if it is
+        non-increasing.
     keep : list of str, optional
-        Columns that are always in the formula, unpenalized.
+        Columns that are forced into the formula, unpenalized.
     horizon : float, optional
-        The time by which risks are measured and shown, in the unit of the times. By default it is a round one near
-        their median.
+        The time at which risks are evaluated and reported, in the unit of the durations. By default it is a round
+        number near their median.
     max_points : int, optional
-        Makes a card, on which each band of a column gives from 0 to this many whole points.
+        Makes a scorecard, on which each band of a column gives an integer from 0 to this many points.
     min_band_share : float, default=0.02
-        Of a card, as in `ScorecardClassifier`.
+        For a scorecard, as in `ScorecardClassifier`.
     pos_label : optional
         The value that marks an event, if it is not 1 or True.
     dictionary, max_features, knots, allow, selection, cv, n_jobs, random_state
@@ -71,15 +73,17 @@ class AdaptiveSurvival(FormulaEstimator):
         The whole model.
     horizon_ : float
     baseline_survival_ : Series
-        By time, the survival of a row whose log relative hazard is 0. That is the mean, or on a card no points.
+        By time, the survival of a row whose log relative hazard is 0. That is a row with the mean score, or on a
+        scorecard one with 0 points.
     performance_ : SurvivalPerformance
-        The ``concordance``, and at the horizon the ``auc``, ``brier`` and more to expect on new rows, corrected for
-        the tuning, with 95% intervals.
+        The ``concordance``, and at the horizon the ``auc``, ``brier`` and other metrics, estimated for new rows and
+        corrected for the optimism of tuning, with 95% confidence intervals.
     frontier_ : DataFrame
-        For each size: ``n_terms``, ``size``, ``n_features``, the held-out ``loss`` with its ``standard_error``, and
-        whether it was ``chosen``.
+        A row for each size of formula: ``n_terms``, ``size``, ``n_features``, the held-out ``loss`` with its
+        ``standard_error``, and whether it was ``chosen``.
     table_, risks_ : DataFrame or None
-        Of a card, as in `ScorecardClassifier`. A ``risk`` is by the horizon, and a ``rate`` is Kaplan and Meier's.
+        For a scorecard, as in `ScorecardClassifier`. ``risk`` is the predicted risk at the horizon, and ``rate`` the
+        Kaplan-Meier estimate.
     terms_, selected_features_, stability_, dictionary_, alpha_, gap_, cv_results_, coef_path_, left_out_, notes_
         As in `AdaptiveClassifier`.
 
@@ -137,7 +141,10 @@ class AdaptiveSurvival(FormulaEstimator):
         if (self.max_points or 0) > MOST_POINTS:
             raise ValueError(f"max_points is {self.max_points!r}, beyond the limit of {MOST_POINTS:,}.")
         if self.max_points and (self.max_terms is None or self.dictionary == "pairwise"):
-            raise ValueError("A card is always shortened and has no products, so max_points cannot go with that.")
+            raise ValueError(
+                "max_points cannot be combined with max_terms=None or dictionary='pairwise': a scorecard has few terms "
+                "and no interactions."
+            )
         super()._check_options()
 
     def _options(self, given: Given) -> "Options":
@@ -193,7 +200,10 @@ class AdaptiveSurvival(FormulaEstimator):
         if self.horizon is not None:
             require_followed_up(y, self.horizon)
             if self.horizon < y["time"][y["event"]].min():
-                raise ValueError(f"The horizon {self.horizon:g} is before any event. It is in the unit of the times.")
+                raise ValueError(
+                    f"The horizon {self.horizon:g} is before the first event. Give it in the same unit as the "
+                    "durations."
+                )
 
     def _observe(self, table: Floats, rows: Rows) -> None:
         """Keep what a card shows of its training rows, whose inputs ``table`` holds."""
@@ -223,22 +233,22 @@ class AdaptiveSurvival(FormulaEstimator):
         return pd.Series(self._link.survival, pd.Index(self._link.times, name=self._link.duration), name="survival")
 
     def predict(self, X: Table) -> Floats:
-        """The logarithm of each row's hazard, relative to the baseline. The higher, the sooner the event."""
+        """Each row's log relative hazard (the linear predictor). Higher values mean higher risk."""
         return self._fitted_formula().predict(X)
 
     def predict_risk(self, X: Table, times: ArrayLike | None = None) -> Floats:
-        """(n_samples, n_times): the probability of the event by each of the ``times``, or else by the horizon."""
+        """The probability of the event by each of the ``times`` (by default the horizon), (n_samples, n_times)."""
         return self._fitted_formula().predict_risk(X, times)
 
     @lazy_on_dask
     def points(self, X: Table) -> Ints:
-        """Each row's total on a card."""
+        """Each row's total points, if the model is a scorecard."""
         if not self._fitted_formula().is_card:
-            raise ValueError("Only a card has points. Fit one with max_points.")
+            raise ValueError("Only a scorecard has points. Fit one with max_points.")
         return self.formula_.scores(X).to_numpy()[:, 0].astype(np.int64)
 
     def formula(self, digits: int = 6) -> str:
-        """The whole model as text: its terms or its card, and the baseline survival."""
+        """The whole model as text: its terms or its scorecard, and the baseline survival."""
         require_count("digits", digits, 3)
         formula = self._fitted_formula()
         return card_text(formula, digits, self.table_, self.risks_) if formula.is_card else formula.text(digits)
@@ -255,7 +265,7 @@ class AdaptiveSurvival(FormulaEstimator):
         weight_kind: WeightKind = "auto",
         horizon: float | None = None,
     ) -> SurvivalPerformance:
-        """Measure the model on new rows, at its own horizon or another. The rest is as in `fit`."""
+        """Evaluate the model on new rows, at its own horizon or another. The rest is as in `fit`."""
         formula = self._fitted_formula()
         require_number("horizon", horizon, positive=True, optional=True)
         # The check of proportional hazards is made for each input, so those are the outputs here.
@@ -264,14 +274,14 @@ class AdaptiveSurvival(FormulaEstimator):
         table, horizon = given.observations.repeat(table), float(horizon or self.horizon_)
         counted = given.rows.y[given.rows.weights > 0]
         if not counted["event"].any():
-            raise ValueError("These rows have no events at all, so there is nothing to measure the model by.")
+            raise ValueError("These rows have no events, so the model cannot be evaluated on them.")
         require_followed_up(counted, horizon)
         rows = survival_rows(formula, table, given.rows, unit_numbers(given.groups, len(table)), horizon)
         rows = replace(rows, contributions=contributions_of(formula, table))
         return survival_performance(rows, horizon, given.subgroups, new_rows.periods_of(given))
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Harrell's concordance."""
+        """Harrell's concordance index."""
         require_aligned(X, y=y, sample_weight=sample_weight)
         scores = self.predict(X)
         truth, weights = self._checked_y(y, scores.size), sample_weights(sample_weight, scores.size)
@@ -281,7 +291,7 @@ class AdaptiveSurvival(FormulaEstimator):
     def monitor(
         self, X: Table, sample_weight: ArrayLike | None = None, *, weight_kind: WeightKind = "auto"
     ) -> pd.DataFrame:
-        """Compare new rows with the training rows, as `AdaptiveClassifier.monitor` does without labels."""
+        """Check new rows for drift, as `AdaptiveClassifier.monitor` does without labels."""
         return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)
 
     def _pin(self, arguments: Arguments) -> Arguments:
@@ -296,7 +306,7 @@ class AdaptiveSurvival(FormulaEstimator):
 
         risk = checked_rate(rate, 0, 1, "the risk by the horizon, between 0 and 1")
         formula = with_mean(self.formula_, table, weights, risk, risks)
-        return formula, f"Recalibrated to a mean risk of {100 * risk:.4g}% by the time {self.horizon_:g}."
+        return formula, f"Recalibrated to a mean risk of {100 * risk:.4g}% at time {self.horizon_:g}."
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -29,7 +29,7 @@ def _ratio(left: Name, right: Name, beyond: float) -> Expression:
 def add_combination(steps: Steps, formula: Formula, combination: Combination, measures: Mapping[str, Name]) -> Operand:
     left, right = measures[combination.left.name], measures[combination.right.name]
     stem = column_stem(f"{combination.left.name} {_WORDS[combination.operation]} {combination.right.name}")
-    missing_cases = [call("or", call("is_gap", left), call("is_gap", right))]
+    missing_cases = [call("or", call("is_missing", left), call("is_missing", right))]
     if combination.operation == "/":
         missing_cases.append(call("and", call("<=", left, 0), call("<=", right, 0)))
         factors = [factor for term in formula.terms for factor in term.factors if factor.column == combination]

@@ -1,4 +1,4 @@
-"""A step as a spreadsheet formula. A gap is "", and a cell that cannot be read is #N/A, which spreads to the result."""
+"""A step as a spreadsheet formula. A missing value is "", and an unreadable cell is #N/A, which propagates."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import assert_never
@@ -22,7 +22,7 @@ from marginwise.export.expressions import (
     WithoutStop,
     is_infix,
 )
-from marginwise.export.measures import GAP_WORDS_AMONG_NUMBERS
+from marginwise.export.measures import MISSING_WORDS_AMONG_NUMBERS
 from marginwise.export.missing_values import missing_texts
 from marginwise.export.replacements import COMMON_SPACES
 from marginwise.export.stored_levels import levels_by_truth
@@ -100,7 +100,7 @@ class ExcelPrinter:
                 return call.function.join(operands)
             case "round":
                 return f"ROUND({operands[0]},0)"
-            case "is_gap":
+            case "is_missing":
                 return f'{operands[0]}=""'
         return _function(call.function.upper(), operands)
 
@@ -123,7 +123,7 @@ class ExcelPrinter:
         return tests[0] if len(tests) == 1 else _function("OR", tests)
 
     def _cell(self, name: str) -> str:
-        """An error such as #N/A is a gap, as it is in a file."""
+        """An error such as #N/A is a missing value, as it is in a file."""
         return f'IFERROR({self._inputs[name]}&"","")'
 
     def _level(self, column: Column) -> str:
@@ -140,24 +140,24 @@ class ExcelPrinter:
     def _measure(self, measure: Measure) -> str:
         column = measure.column
         cell, text = self._inputs[column.name], f"TRIM({self._cell(column.name)})"
-        gap = "NA()" if measure.is_required else '""'
-        is_gap = self._among(f"LOWER({text})", GAP_WORDS_AMONG_NUMBERS, "gap_words_among_numbers")
-        is_own_gap = column.notation.missing and self._among(text, missing_texts(column), "own_gap_words")
-        if is_own_gap:
-            is_gap = f"OR({is_gap},{is_own_gap})"
+        if_missing = "NA()" if measure.is_required else '""'
+        is_missing = self._among(f"LOWER({text})", MISSING_WORDS_AMONG_NUMBERS, "missing_words_among_numbers")
+        is_own_missing_word = column.notation.missing and self._among(text, missing_texts(column), "own_missing_words")
+        if is_own_missing_word:
+            is_missing = f"OR({is_missing},{is_own_missing_word})"
         value = cell
         if column.kind == "date":  # A time of day is a rounded fraction, which is put back on its millisecond.
             value = f"ROUND(({cell}-{_EPOCH})*{SECONDS_PER_DAY},3)/{SECONDS_PER_DAY}"
-            if is_own_gap:  # A code among dates is a number too.
-                value = f"IF({is_own_gap},{gap},{value})"
+            if is_own_missing_word:  # A code among dates is a number too.
+                value = f"IF({is_own_missing_word},{if_missing},{value})"
         if measure.widened:
             is_wide = [f"({cell}={self._literal(wide)})" for wide, _ in measure.widened]
             decimals = [f"{test}*{self._literal(own)}" for test, (_, own) in zip(is_wide, measure.widened, strict=True)]
             value = f"IF({'+'.join(is_wide)},{'+'.join(decimals)},{cell})"
-        if measure.gap_codes:
-            is_code = _function("OR", (f"{value}={self._literal(code)}" for code in measure.gap_codes))
-            value = f"IF({is_code},{gap},{value})"
-        otherwise = f"IF({is_gap},{gap},NA())"
+        if measure.missing_codes:
+            is_code = _function("OR", (f"{value}={self._literal(code)}" for code in measure.missing_codes))
+            value = f"IF({is_code},{if_missing},{value})"
+        otherwise = f"IF({is_missing},{if_missing},NA())"
         if measure.is_flag:
             otherwise = f"IF(ISLOGICAL({cell}),N({cell}),{otherwise})"
         return f"IF(ISNUMBER({cell}),{value},{otherwise})"

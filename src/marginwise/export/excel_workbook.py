@@ -198,7 +198,7 @@ def to_excel(
     exposure: str | None = None,
     times: Sequence[float] | None = None,
 ) -> None:
-    """Write a workbook with live formulas, whole or not at all.
+    """Write an Excel workbook with live formulas. The file is written atomically.
 
     Parameters
     ----------
@@ -206,7 +206,7 @@ def to_excel(
     path : str or path
         Usually ending in ``.xlsx``.
     keys : list of str, optional
-        More columns for the sheet of rows, before the inputs.
+        Identifier columns to put before the inputs, in the sheet of rows.
     n_rows : int
         How many rows of that sheet have their formulas. Fill the last one down for more.
     coverage, exposure, times : optional

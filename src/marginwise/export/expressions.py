@@ -1,6 +1,7 @@
 """The few kinds of expression in which a formula is described, and which every target can print.
 
-A value is a number, a text or a truth value. Only a `Measure` can be a gap, and "is_gap" is asked before it is used.
+A value is a number, a text or a truth value. Only a `Measure` can be missing, and "is_missing" is asked before it is
+used.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from marginwise.tables.columns import Column
 
 Value: TypeAlias = float | int | bool | str
-Function = Literal["/", "<=", ">", ">=", "=", "and", "or", "min", "max", "abs", "exp", "ln", "round", "is_gap"]
+Function = Literal["/", "<=", ">", ">=", "=", "and", "or", "min", "max", "abs", "exp", "ln", "round", "is_missing"]
 
 #: Databases and spreadsheets limit the arguments of a call, and the depth of a sum.
 MOST_OPERANDS = 100
@@ -78,14 +79,14 @@ class Among:
 class Measure:
     """A cell of a column of numbers or dates as a float, with dates in days since 1970.
 
-    The ``gap_codes`` are numbers that mark a gap. If it ``is_required``, a row with a gap has no answer. If it
-    ``is_flag``, training saw values from 0 to 1, so the column may hold truth values.
+    The ``missing_codes`` are numbers that mean "missing". If it ``is_required``, a row that lacks it has no answer.
+    If it ``is_flag``, training saw values from 0 to 1, so the column may hold truth values.
 
     A target that cannot tell single precision from double replaces the ``widened`` values: (double, decimal).
     """
 
     column: Column
-    gap_codes: tuple[float, ...]
+    missing_codes: tuple[float, ...]
     is_required: bool
     is_flag: bool
     widened: tuple[tuple[float, float], ...] = ()
@@ -182,7 +183,7 @@ def case(branches: Sequence[Branch], otherwise: Expression) -> Expression:
 
 def is_condition(expression: Expression) -> bool:
     if isinstance(expression, Call):
-        return expression.function in ("<=", ">", ">=", "=", "and", "or", "is_gap")
+        return expression.function in ("<=", ">", ">=", "=", "and", "or", "is_missing")
     return isinstance(expression, Among)
 
 

@@ -87,9 +87,9 @@ class Category:
         self._key = steps.add(f"{name}_key", key)
         self._cell = steps.add(f"{name}_cell", Cell(column))
         self._is_known = steps.add(f"{name}_is_known", self._is_among(column.levels, "levels"))
-        is_gap_word = Among(Fold(self._text), tuple(sorted(MISSING)), "gap_words")
+        is_missing_word = Among(Fold(self._text), tuple(sorted(MISSING)), "missing_words")
         is_none = Among(self._text, ("None",), "none")
-        self._is_gap = steps.add(f"{name}_is_gap", call("or", is_gap_word, is_none))
+        self._is_missing = steps.add(f"{name}_is_missing", call("or", is_missing_word, is_none))
 
     def _spellings_of(self, levels: Collection[str]) -> tuple[str, ...]:
         return tuple(text for level in levels for text in self._spellings.get(level, ()))
@@ -98,20 +98,20 @@ class Category:
         return Among(self._key, self._spellings_of(levels), f"{self._stem}_{title}")
 
     def value_of(self, factor: Levels) -> Expression:
-        """1 for a level in the set and 0 for another, and else the factor's value for a gap or an unknown level."""
+        """1 for a level in the set and 0 for another, and else the factor's value for a missing or an unknown level."""
         members = set(factor.levels)
         outside = [level for level in self._column.levels if level not in members]
-        gap = factor.fallback if factor.with_gaps is None else float(factor.with_gaps)
+        if_missing = factor.fallback if factor.with_gaps is None else float(factor.with_gaps)
 
-        # The user's words for a gap come before the levels, and the usual ones after them.
+        # The user's words for a missing value come before the levels, and the usual ones after them.
         tests: list[tuple[Among | Name, float]] = []
-        tests.append((Among(self._text, missing_texts(self._column), f"{self._stem}_gap_words"), gap))
+        tests.append((Among(self._text, missing_texts(self._column), f"{self._stem}_missing_words"), if_missing))
         tests += [(Among(self._cell, (level,), "level"), float(level in members)) for level in self._exact]
         for key, level in self._bare.items():
             tests.append((Among(self._text, (key, 2 * key), "level"), float(level in members)))
         tests.append((self._is_among(factor.levels, "set"), 1.0))
         tests.append((self._is_among(outside, "others") if len(outside) <= _FEW_LEVELS else self._is_known, 0.0))
-        tests.append((self._is_gap, gap))
+        tests.append((self._is_missing, if_missing))
 
         while tests and tests[-1][1] == factor.fallback:
             tests.pop()

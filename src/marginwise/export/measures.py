@@ -13,7 +13,7 @@ from marginwise.tables.precision import as_double
 from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, missing_numbers
 
 #: In lower case.
-GAP_WORDS_AMONG_NUMBERS = tuple(sorted(MISSING_AMONG_NUMBERS))
+MISSING_WORDS_AMONG_NUMBERS = tuple(sorted(MISSING_AMONG_NUMBERS))
 #: Up to this, a double holds every whole number.
 _LARGEST_COUNT = 2.0**53
 
@@ -29,7 +29,7 @@ def expected_value(column: Column) -> str:
 
 
 def _widened(factors: Sequence[Factor], codes: Sequence[float]) -> tuple[tuple[float, float], ...]:
-    """The floats of single precision that a cut or a code would tell from their decimals: (as a double, decimal).
+    """The floats of single precision that a cut or a code would separate from their decimals: (as a double, decimal).
 
     A float32 0.4 is 0.4000000059604645 as a double, which passes ``x > 0.4``. Any other float32 lies on the same side
     of that cut as its decimal does. A whole number is left alone, since it is as likely to be a true double.

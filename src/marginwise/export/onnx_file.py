@@ -21,13 +21,13 @@ def to_onnx(
 ) -> "ModelProto":
     """An ONNX model with an input for each column, and an output for each column that ``predict`` writes.
 
-    Numbers are doubles, with NaN for a gap, and dates are days since 1970. Levels are strings, with "" for a gap.
+    Numbers are doubles, dates are days since 1970, and levels are strings. A missing value is NaN, or "" for a string.
 
     Parameters
     ----------
     model : fitted estimator or Formula
     path : str or path, optional
-        Where to write it too, whole or not at all.
+        Also write it to this file, atomically.
     coverage, exposure, times : optional
         As in `to_sql`.
     """

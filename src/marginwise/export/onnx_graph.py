@@ -53,7 +53,7 @@ _OPERATORS = {
     "exp": "Exp",
     "ln": "Log",
     "round": "Round",
-    "is_gap": "IsNaN",
+    "is_missing": "IsNaN",
 }
 
 
@@ -88,7 +88,7 @@ class _Graph:
     def __init__(self, inputs: dict[str, str], reserved: set[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: list[onnx.TensorProto] = []
-        #: For each required input, whether it is a gap.
+        #: For each required input, whether it is missing.
         self.refusals: list[str] = []
         self.steps: dict[str, _Tensor] = {}
         self._inputs, self._reserved = inputs, reserved
@@ -148,7 +148,7 @@ class _Graph:
 
     def _measure(self, measure: Measure) -> str:
         value = self._inputs[measure.column.name]
-        for old, new in [*measure.widened, *((code, np.nan) for code in measure.gap_codes)]:
+        for old, new in [*measure.widened, *((code, np.nan) for code in measure.missing_codes)]:
             value = self.node("Where", self.node("Equal", value, self.constant(old)), self.constant(new), value)
         if measure.is_required:
             self.refusals.append(self.node("IsNaN", value))

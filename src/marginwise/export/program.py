@@ -49,7 +49,7 @@ class Program:
     def key_titles(self, keys: Sequence[str]) -> dict[str, str]:
         """For each column that is carried through, its name among the outputs."""
         if isinstance(keys, str):
-            raise TypeError("keys takes a list of columns, not one text.")
+            raise TypeError("keys takes a list of column names, not a string.")
         titles = {output.title for output in self.outputs}
         return {key: f"{key} (id)" if key in titles else key for key in keys}
 

@@ -25,7 +25,7 @@ from marginwise.export.expressions import (
     WithoutStop,
     is_infix,
 )
-from marginwise.export.measures import GAP_WORDS_AMONG_NUMBERS, expected_value
+from marginwise.export.measures import MISSING_WORDS_AMONG_NUMBERS, expected_value
 from marginwise.export.missing_values import missing_texts
 from marginwise.export.program import Program, Step, one_line, unused
 from marginwise.tables.columns import SECONDS_PER_UNIT
@@ -42,16 +42,16 @@ _FUNCTIONS = {
     "exp": "math.exp",
     "ln": "math.log",
     "round": "round",
-    "is_gap": "math.isnan",
+    "is_missing": "math.isnan",
 }
 #: What each of the `python_readers` needs: other readers, and imports.
 _NEEDS = {
     "_plain": [],
     "_text": ["_plain"],
     "_tidy": ["_text", "import unicodedata"],
-    "_is_gap": ["_tidy"],
-    "_number": ["_is_gap", "from datetime import timedelta"],
-    "_days": ["_is_gap", "from datetime import UTC, datetime"],
+    "_is_missing": ["_tidy"],
+    "_number": ["_is_missing", "from datetime import timedelta"],
+    "_days": ["_is_missing", "from datetime import UTC, datetime"],
 }
 
 
@@ -91,8 +91,8 @@ class _Printer:
 
     def _need(self, name: str) -> str:
         self.needs.add(name)
-        if name == "_is_gap":
-            self._constant("missing_among_numbers", _set(GAP_WORDS_AMONG_NUMBERS))
+        if name == "_is_missing":
+            self._constant("missing_among_numbers", _set(MISSING_WORDS_AMONG_NUMBERS))
         for other in _NEEDS.get(name, []):
             self._need(other)
         return name
@@ -129,10 +129,10 @@ class _Printer:
     def _measure(self, measure: Measure) -> str:
         column = measure.column
         arguments = ["row", _literal(column.name)]
-        if words := column.notation.missing if measure.gap_codes else missing_texts(column):
-            arguments.append(f"gaps={_tuple(words)}")
-        if measure.gap_codes:
-            arguments.append(f"codes={_tuple(measure.gap_codes)}")
+        if words := column.notation.missing if measure.missing_codes else missing_texts(column):
+            arguments.append(f"words={_tuple(words)}")
+        if measure.missing_codes:
+            arguments.append(f"codes={_tuple(measure.missing_codes)}")
         if column.is_duration:
             arguments.append(f"seconds_per_unit={SECONDS_PER_UNIT[column.notation.unit or '']}")
         return f"{self._need('_days' if column.kind == 'date' else '_number')}({', '.join(arguments)})"
@@ -187,7 +187,7 @@ class _Printer:
 
 def _heading(program: Program) -> str:
     """Users' text stands in comments, where no quote or backslash means anything."""
-    lines = ["The row needs these keys, with None for a gap:"]
+    lines = ["The row needs these keys, with None for a missing value:"]
     lines += [f"  {column.name}: {expected_value(column)}" for column in program.inputs]
     lines += ["", *program.formula.text().split("\n")]
     comments = "\n".join(f"# {one_line(line)}".rstrip() for line in lines)
@@ -224,7 +224,7 @@ def to_python(
     ----------
     model : fitted estimator or Formula
     keys : list of str, optional
-        Columns to carry through to the result.
+        Identifier columns to copy to the result.
     coverage, exposure, times : optional
         As in `to_sql`.
     """

@@ -32,17 +32,21 @@ def _tidy(value: object) -> str:
     return " ".join(unicodedata.normalize("NFC", _text(value)).translate(plain_forms).split())
 
 
-def _is_gap(value: object, words: tuple[str, ...]) -> bool:
+def _is_missing(value: object, words: tuple[str, ...]) -> bool:
     text = _tidy(value)
     return text.lower() in MISSING_AMONG_NUMBERS or text in words
 
 
 def _number(
-    row: dict[str, Any], name: str, gaps: tuple[str, ...] = (), codes: tuple[float, ...] = (), seconds_per_unit: int = 0
+    row: dict[str, Any],
+    name: str,
+    words: tuple[str, ...] = (),
+    codes: tuple[float, ...] = (),
+    seconds_per_unit: int = 0,
 ) -> float:
-    """NaN for a missing value, which ``gaps`` and ``codes`` mark too. A duration is counted in its column's unit."""
+    """NaN for a missing value, which ``words`` and ``codes`` mark too. A duration is counted in its column's unit."""
     value = _plain(row[name])
-    if _is_gap(value, gaps):
+    if _is_missing(value, words):
         return math.nan
     if isinstance(value, timedelta) and seconds_per_unit:
         return value.total_seconds() / seconds_per_unit
@@ -57,10 +61,10 @@ def _number(
     return math.nan if number in codes else number
 
 
-def _days(row: dict[str, Any], name: str, gaps: tuple[str, ...] = ()) -> float:
-    """Days since 1970, or NaN for a gap. A time with no zone is in UTC."""
+def _days(row: dict[str, Any], name: str, words: tuple[str, ...] = ()) -> float:
+    """Days since 1970, or NaN for a missing value. A time with no zone is in UTC."""
     value = row[name]
-    if _is_gap(value, gaps):
+    if _is_missing(value, words):
         return math.nan
     try:
         moment = datetime.fromisoformat(str(value).strip())

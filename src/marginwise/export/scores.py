@@ -76,12 +76,12 @@ def _line(factor: Line, x: Name) -> Expression:
 
 def _factor(factor: Factor, operand: Operand) -> tuple[str, Expression]:
     """A word for the kind of a factor of a number or date, and its value. A new kind is added here, for all targets."""
-    _, x, is_gap = operand
+    _, x, is_missing = operand
     match factor:
         case Missing(is_negated=True):
-            return "present", case([Branch(is_gap, number(0))], number(1))
+            return "present", case([Branch(is_missing, number(0))], number(1))
         case Missing():
-            return "missing", _indicator(is_gap)
+            return "missing", _indicator(is_missing)
         case LogRamp():
             kind, value = "logramp", _log_ramp(factor, x)
         case Ramp():
@@ -96,7 +96,7 @@ def _factor(factor: Factor, operand: Operand) -> tuple[str, Expression]:
             raise ValueError(f"A factor of the kind {type(factor).__name__} cannot be exported.")
     if math.isnan(factor.fallback):  # The input is required.
         return kind, value
-    return kind, case([Branch(is_gap, number(factor.fallback))], value)
+    return kind, case([Branch(is_missing, number(factor.fallback))], value)
 
 
 def _add_factors(steps: Steps, formula: Formula) -> dict[Factor, Name]:
@@ -107,7 +107,7 @@ def _add_factors(steps: Steps, formula: Formula) -> dict[Factor, Name]:
     for column in formula.inputs:
         if column.name in measures:
             x = measures[column.name]
-            operands[column] = Operand(column_stem(column.name), x, call("is_gap", x))
+            operands[column] = Operand(column_stem(column.name), x, call("is_missing", x))
 
     steps.stage = "factors"
     for combination in formula.combinations:

@@ -102,7 +102,7 @@ class SqlPrinter:
                 return exp.Ln(this=operands[0])
             case "round":
                 return exp.Round(this=operands[0], decimals=self._literal(0) if self._syntax.is_tsql else None)
-            case "is_gap":
+            case "is_missing":
                 return is_null(operands[0])
         operator = _OPERATORS[call.function]
         return reduce(lambda left, right: operator(this=left, expression=right), operands)

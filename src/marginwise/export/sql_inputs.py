@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from marginwise.export.expressions import Measure
-from marginwise.export.measures import GAP_WORDS_AMONG_NUMBERS
+from marginwise.export.measures import MISSING_WORDS_AMONG_NUMBERS
 from marginwise.export.missing_values import missing_texts
 from marginwise.export.sql_syntax import Sql, Syntax, is_null, when
 from marginwise.export.stored_levels import levels_by_number, levels_by_truth
@@ -40,7 +40,7 @@ class SqlInputs:
 
     def measure(self, measure: Measure) -> Sql:
         value = self._days(measure.column) if measure.column.kind == "date" else self._number(measure)
-        for code in measure.gap_codes:
+        for code in measure.missing_codes:
             value = exp.Nullif(this=value, expression=self._syntax.literal(code))
         return value
 
@@ -109,19 +109,19 @@ class SqlInputs:
         digits = self._syntax.as_text(exp.cast(code, "BIGINT"))
         return [*branches, exp.If(this=exp.And(this=is_exact, expression=is_whole), true=digits)]
 
-    def is_gap(self, measure: Measure) -> Sql:
+    def is_missing(self, measure: Measure) -> Sql:
         return is_null(self.measure(measure))
 
-    def gap_words(self) -> exp.Select:
+    def missing_words(self) -> exp.Select:
         """The words for a missing value among numbers and dates, as a table."""
-        rows = [exp.Tuple(expressions=[self._syntax.literal(word)]) for word in GAP_WORDS_AMONG_NUMBERS]
+        rows = [exp.Tuple(expressions=[self._syntax.literal(word)]) for word in MISSING_WORDS_AMONG_NUMBERS]
         return exp.select("*").from_(exp.Values(expressions=rows))
 
-    def holds_text(self, measure: Measure, gap_words: str) -> Sql:
-        """Whether a cell is neither missing nor a ``measure``, as only SQLite allows. ``gap_words`` names a table."""
+    def holds_text(self, measure: Measure, missing_words: str) -> Sql:
+        """Whether a cell is neither missing nor a ``measure``, as only SQLite allows. ``missing_words`` is a table."""
         column = measure.column
         text = exp.Trim(this=self._source(column))
-        is_gap: Sql = exp.In(this=exp.Lower(this=text), query=exp.select("*").from_(gap_words).subquery())
+        is_missing: Sql = exp.In(this=exp.Lower(this=text), query=exp.select("*").from_(missing_words).subquery())
         if column.notation.missing:
-            is_gap = exp.or_(is_gap, self._syntax.among(text.copy(), missing_texts(column)))
-        return exp.and_(self.is_gap(replace(measure, gap_codes=(), widened=())), exp.not_(is_gap))
+            is_missing = exp.or_(is_missing, self._syntax.among(text.copy(), missing_texts(column)))
+        return exp.and_(self.is_missing(replace(measure, missing_codes=(), widened=())), exp.not_(is_missing))

@@ -32,7 +32,7 @@ def _allowed(name: str, dialect: Dialect) -> str:
 def table_named(name: str, dialect: Dialect) -> exp.Table:
     parts = name.split(".")
     if len(parts) > 3 or not all(parts) or "\0" in name or (dialect.name == "spark" and "${" in name):
-        raise ValueError(f"{name!r} is no name of a table. Give table, schema.table or catalog.schema.table.")
+        raise ValueError(f"{name!r} is not a valid table name. Give table, schema.table or catalog.schema.table.")
     identifiers = [exp.to_identifier(part, quoted=True) for part in reversed(parts)]
     return exp.Table(**dict(zip(("this", "db", "catalog"), identifiers, strict=False)))
 
@@ -68,7 +68,7 @@ def source_names(
 ) -> dict[str, str]:
     """The table's column for each of the ``inputs``. ``trained`` are all the columns of training."""
     if unknown := set(given).difference(trained):
-        raise ValueError(f"The model has no column {listing(sorted(unknown))}. It reads {listing(inputs)}.")
+        raise ValueError(f"The model has no column {listing(sorted(unknown))}. It uses {listing(inputs)}.")
     n_alike = Counter(_as_loaded(name, dialect) for name in trained)
     usual = {name: _as_loaded(name, dialect) for name in inputs}
     # Two columns that would get one name cannot both have been loaded so.

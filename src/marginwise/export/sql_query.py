@@ -99,11 +99,11 @@ def _step_column(step: Step, printer: SqlPrinter, syntax: Syntax) -> Sql:
 def _refusals(steps: Sequence[Step], query: _Query, inputs: SqlInputs, dialect: Dialect) -> list[Sql]:
     """Conditions on the user's table under which the model would refuse a row."""
     measures = [step.expression for step in steps if isinstance(step.expression, Measure)]
-    refusals: list[Sql] = [inputs.is_gap(measure) for measure in measures if measure.is_required]
+    refusals: list[Sql] = [inputs.is_missing(measure) for measure in measures if measure.is_required]
     optional = [measure for measure in measures if not measure.is_required]
     if optional and dialect.name == "sqlite":
-        gap_words = query.define("gap_words", inputs.gap_words())
-        refusals += [inputs.holds_text(measure, gap_words) for measure in optional]
+        missing_words = query.define("missing_words", inputs.missing_words())
+        refusals += [inputs.holds_text(measure, missing_words) for measure in optional]
     return refusals
 
 
@@ -160,12 +160,12 @@ def to_sql(
         The table or view to read, such as ``applications`` or ``risk.applications``. Each part is quoted.
     dialect : {"duckdb", "sqlite", "postgres", "spark", "bigquery", "snowflake", "tsql"}
     keys : list of str, optional
-        Columns to carry through to the result. SQL promises no order of rows, so give one.
+        Identifier columns to copy to the result. SQL does not guarantee the order of rows, so give at least one.
     columns : dict, optional
-        The table's name for each column that it calls differently, such as ``{"income": "ANNUAL_INCOME"}``.
-        By default a plain name is in upper case for Snowflake, and BigQuery gets "_" for a sign that it forbids.
+        Maps the model's column names to the table's where they differ, such as ``{"income": "ANNUAL_INCOME"}``.
+        By default a plain name is in upper case for Snowflake, and BigQuery gets "_" for a character that it forbids.
     coverage : float, optional
-        For a regressor, add the ``lower`` and ``upper`` ends of a prediction interval with this coverage.
+        For a regressor, add the ``lower`` and ``upper`` bounds of a prediction interval with this coverage.
     exposure : str, optional
         For a rate, the column that holds each row's exposure. The ``prediction`` is then the row's expected total,
         and the ``rate`` is added. Without it, the prediction is the rate per unit.

@@ -60,7 +60,7 @@ def _band_lines(card: Card, table: pd.DataFrame) -> list[str]:
     names = [wrapped_list(band.split(", "), _BAND_WIDTH, indent="  ") for band in table["band"]]
     width = max(len(line) for lines in names for line in lines)
     named = {column.name: column_title(column) for column in card.formula.inputs}
-    lines, last_column = ["Add up the points of one band of each column:", f"    {'':<{width}}  {titles}"], None
+    lines, last_column = ["For each column, find the band and add its points:", f"    {'':<{width}}  {titles}"], None
     for column, (*earlier, name), own in zip(table["column"], names, numbers, strict=True):
         if column != last_column:
             lines.append(f"  {named[column]}")
@@ -74,7 +74,7 @@ def risk_title(card: Card, digits: int) -> str:
     link = card.link
     if isinstance(link, Hazards):
         ratio = f"Each point multiplies the hazard by {np.exp(link.predictions(np.ones(1)).item()):.3g}."
-        return f"{ratio} The risk is of {link.target} by {link.duration} = {number_text(link.horizon)}"
+        return f"{ratio} Risk of {link.target} by {link.duration} = {number_text(link.horizon)}"
     exponent = f"{-link.intercept:.{digits}g} {'-' if link.slope > 0 else '+'} {abs(link.slope):.{digits}g} * total"
     return f"The risk is P[{card.formula.classes[link.positive]}] = 1 / (1 + exp({exponent}))"
 
@@ -84,7 +84,7 @@ def _risk_lines(card: Card, table: pd.DataFrame, digits: int) -> list[str]:
     lines = [f"{risk_title(card, digits)}:"]
     lines += [f"  {line}".rstrip() for line in _right_aligned(columns + _observed(table, card))]
     if "share" in table and card.has_long_scale:
-        lines.append("The risk is that at the total. The rest is of the rows from there to the next.")
+        lines.append("risk is at that total. The other columns cover the rows up to the next total.")
     return lines
 
 
@@ -105,7 +105,7 @@ def decision_lines(card: Card) -> list[str]:
     lines, first = [], card.least_total
     for (label, is_rejected), run in groupby(outcomes):
         last = first + len(list(run)) - 1
-        action = f"leave the row undecided; it leans to {label}" if is_rejected else f"predict {label}"
+        action = f"leave the row undecided; the best guess is {label}" if is_rejected else f"predict {label}"
         lines.append(f"{_span(card, first, last)}, {action}.")
         first = last + 1
     return lines

@@ -27,7 +27,7 @@ _MOST_TOTALS = 30
 def require_band_share(share: float) -> None:
     require_share("min_band_share", share, ends=True)
     if share >= 0.5:
-        raise ValueError(f"min_band_share must be below a half, or no column could have two bands; got {share!r}.")
+        raise ValueError(f"min_band_share must be below 0.5, or no column could have two bands; got {share!r}.")
 
 
 @dataclass(frozen=True)

@@ -24,12 +24,18 @@ from marginwise.tables.value_text import value_text
 MOST_LEVELS = 40
 #: For each kind of interval, what a reader must know of it.
 CONTRAST_LEGEND = {
-    "kept": "A kept column's estimate and 95% interval are from an unpenalized fit that adjusts for the formula's "
-    "other terms, and for any column that predicts the kept one or the target (post-double selection).",
-    "chosen": "A chosen column's estimate is from an unpenalized fit that adjusts for the formula's other terms, and "
-    "for any column that predicts the chosen one or the target. Its interval is widened for the search, so that on "
-    "average 95% of the chosen columns' intervals hold.",
-    "": "Where there is no interval, the formula's own value is shrunken, and was chosen on the same rows.",
+    "kept": (
+        "For a column that was forced in (keep), the estimate and 95% CI are from an unpenalized fit that adjusts for "
+        "the formula's other terms, and for any column that predicts this one or the target (post-double selection)."
+    ),
+    "chosen": (
+        "For a selected column, the estimate is from an unpenalized fit that adjusts for the formula's other terms, "
+        "and for any column that predicts this one or the target. Its interval is widened for selection, so that on "
+        "average 95% of the selected columns' intervals cover the true value."
+    ),
+    "": (
+        "Where there is no interval, the value is the formula's own, which is shrunk and was selected on the same rows."
+    ),
 }
 _TABLE_COLUMNS = ["column", "at", "against", "formula", "estimate", "low", "high", "interval", "measure"]
 
@@ -123,7 +129,7 @@ def contrast(
 ) -> Estimate:
     """With no adjusted effect, it is the formula's own value between two NaN."""
     if not has_contrasts(formula):
-        raise ValueError("A contrast needs scores that are log-odds, and this model's scores are a hinge's margins.")
+        raise ValueError("A contrast needs scores that are log-odds, but this model was fitted with the hinge loss.")
     at = formula.input_names.index(require_among("contrast", column, formula.input_names, "column of the formula"))
     x = np.array([_encoded(formula.inputs[at], value) for value in values])
     own, adjusted = _contrast(formula, effects.get(column), at, x, _of_scores(formula, classes))

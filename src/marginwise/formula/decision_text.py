@@ -29,7 +29,7 @@ def decision_sections(formula: EncodedFormula, digits: int) -> list[list[str]]:
         probabilities = [f"P[{positive}] = 1 / (1 + exp(-log-odds))", f"P[{negative}] = 1 - P[{positive}]"]
         if formula.rule.is_operating_point:
             threshold = number_text(formula.rule.probability_threshold(link.positive))
-            labels = [f"Predict {positive} if P[{positive}] > {threshold}, and else {negative}."]
+            labels = [f"Predict {positive} if P[{positive}] > {threshold}, otherwise {negative}."]
     elif isinstance(link, Ordinal):
         probabilities = _threshold_lines(link, names)
     elif not isinstance(link, Margins):
@@ -86,9 +86,9 @@ def _calibration_lines(
 
 def _margin_label_line(scheme: Scheme, names: list[str]) -> str:
     if scheme.kind == "binary":
-        return f"Predict {names[1]} if score > 0, and else {names[0]}."
+        return f"Predict {names[1]} if score > 0, otherwise {names[0]}."
     if scheme.kind == "ovo":
-        return "Predict the class whose scores against the others, each limited to -1 to 1, have the largest sum."
+        return "Predict the class whose scores against the others, each clipped to [-1, 1], have the largest sum."
     return "Predict the class with the largest score."
 
 

@@ -16,8 +16,8 @@ from marginwise.tables.quantiles import round_cuts
 
 SCORE = "(score)"
 NEEDS_REFIT = (
-    "This model was saved in format 1, which kept no counts of its training rows to compare new ones with. "
-    "A refit is needed: fit it again with this release."
+    "This model was saved in format 1, which does not store the training distribution that monitoring needs. A refit "
+    "is needed: fit it again with this release."
 )
 #: Each band adds noise to the index, so a small table gets fewer than the usual ten.
 _LEAST_BANDS, _MOST_BANDS, _ROWS_A_BAND = 4, 10, 100
@@ -35,7 +35,7 @@ _PROBABILITY = Column(SCORE, "number")
 
 @dataclass(frozen=True)
 class Histogram:
-    """The training rows' shares in a column's bands. The last is for gaps.
+    """The training rows' shares in a column's bands. The last is for missing values.
 
     A number's bands end at the ``cuts``. A category has one for each level, and then one for other levels.
     """
@@ -97,7 +97,7 @@ class Baseline:
     inputs: tuple[Histogram, ...]
     scores: tuple[Histogram, ...]  # of the probability of the positive class, or else of each class
     unusual: Floats  # the share of unusual values in each input, and then of rows with any
-    with_gaps: float  # the share of rows with a gap in any input
+    with_gaps: float  # the share of rows with a missing value in any input
     reject_rate: float  # as estimated for new rows
     score_origin: float  # from which a predicted number is counted when it is rounded
 
@@ -149,7 +149,7 @@ class Monitor:
         self._histograms = [*baseline.inputs, *baseline.scores]
         self._counts = [np.zeros(histogram.shares.size) for histogram in self._histograms]
         self._unusual = np.zeros(baseline.unusual.size)
-        self._weight = self._squared_weight = self._with_gaps = self._rejected = 0.0
+        self._weight = self._squared_weight = self._with_missing = self._rejected = 0.0
 
     def add(self, table: Floats, weights: Floats, *, are_counts: bool = False) -> Outcome:
         """Count the rows of an encoded table, and give the formula's outcome for them.
@@ -161,7 +161,7 @@ class Monitor:
         for counts, column, histogram, x in zip(self._counts, self._columns, self._histograms, values, strict=True):
             counts += band_counts(column, histogram.cuts, x, weights)
         self._unusual += np.append(weights @ self.formula.unusual_of(table), weights @ outcome.decision.unusual)
-        self._with_gaps += float(weights @ np.isnan(table).any(axis=1))
+        self._with_missing += float(weights @ np.isnan(table).any(axis=1))
         self._rejected += float(weights @ outcome.decision.rejected)
         self._weight += weights.sum()
         self._squared_weight += float(weights.sum() if are_counts else weights @ weights)
@@ -172,7 +172,7 @@ class Monitor:
         """With the rows of both."""
         total = copy(self)
         total._counts = [own + others for own, others in zip(self._counts, other._counts, strict=True)]
-        for name in ("n_rows", "_unusual", "_weight", "_squared_weight", "_with_gaps", "_rejected"):
+        for name in ("n_rows", "_unusual", "_weight", "_squared_weight", "_with_missing", "_rejected"):
             setattr(total, name, getattr(self, name) + getattr(other, name))
         return total
 
@@ -208,12 +208,12 @@ class Monitor:
         baseline, n_inputs = self.baseline, len(self.formula.inputs)
         indices = [self._index(at) for at in range(len(self._columns))]
         psi, by_chance = zip(*indices[:n_inputs], max(indices[n_inputs:]), strict=True)
-        gaps = [counts[-1] for counts in self._counts[:n_inputs]]
+        missing = [counts[-1] for counts in self._counts[:n_inputs]]
         not_of_inputs = [np.nan] * n_inputs
         table = {
             "psi": psi,
             "psi_by_chance": by_chance,
-            "gaps": np.array([*gaps, self._with_gaps]) / self._weight,
+            "gaps": np.array([*missing, self._with_missing]) / self._weight,
             "gaps_expected": [*(histogram.shares[-1] for histogram in baseline.inputs), baseline.with_gaps],
             "unusual": self._unusual / self._weight,
             "unusual_expected": baseline.unusual,

@@ -56,23 +56,23 @@ class EncodedFormula:
 
     @property
     def input_names(self) -> list[str]:
-        """The names of the columns that it reads."""
+        """The names of the columns that it uses."""
         return [column.name for column in self.inputs]
 
     @property
     def size(self) -> int:
-        """How often it mentions a column. A product or a ratio counts two."""
+        """The number of terms, with an interaction or a ratio counted twice."""
         return sum(len(term.columns) for term in self.terms)
 
     @property
     def combinations(self) -> list[Combination]:
-        """The ratios, sums and differences that its terms read."""
+        """The ratios, sums and differences that its terms use."""
         columns = (factor.column for term in self.terms for factor in term.factors)
         return list(dict.fromkeys(column for column in columns if isinstance(column, Combination)))
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """The names of each two columns that it has a product of, the stronger one first."""
+        """The pairs of columns that interact, each with the more important column first."""
         ranked = self.importances.index.tolist()
         products = (term for term in self.terms if len(term.factors) > 1 and len(term.columns) > 1)
         places = {tuple(sorted(map(ranked.index, term.columns))) for term in products}
@@ -80,51 +80,51 @@ class EncodedFormula:
 
     @property
     def score_names(self) -> list[str]:
-        """What each score speaks for."""
+        """The name of each score."""
         return self.link.score_names(self.classes)
 
     @property
     def class_order(self) -> list[int]:
-        """The classes' places as they are shown: from the lowest up, if they are ordered."""
+        """The indices of the classes in display order: from the lowest up, if they are ordered."""
         order = self.link.order if isinstance(self.link, Ordinal | Softmax) else None
         return list(order or range(self.classes.size))
 
     @property
     def exposure(self) -> str | None:
-        """If it predicts a rate, the name of what that is a rate per unit of."""
+        """The name of the exposure, if it predicts a rate."""
         return self.link.exposure if isinstance(self.link, Log) else None
 
     @property
     def per_point(self) -> float | None:
-        """On a card, the log-odds or the log relative hazard that a point adds."""
+        """On a scorecard, the log-odds or the log relative hazard that a point adds."""
         if isinstance(self.link, Points):
             return self.link.slope
         return self.link.per_point if isinstance(self.link, Hazards) else None
 
     @property
     def is_card(self) -> bool:
-        """Whether its score is a total of whole points."""
+        """Whether it is a scorecard, whose score is a total of integer points."""
         return self.per_point is not None
 
     @property
     def has_probabilities(self) -> bool:
-        """False for a number, and for the bare margins of a support vector machine."""
+        """False for a regression, and for the uncalibrated scores of a support vector machine."""
         return not isinstance(self.link, NumericLink) and not self.is_bare_margin
 
     @property
     def is_bare_margin(self) -> bool:
-        """Whether it is a support vector machine's, which reads plain numbers and has no probabilities."""
+        """Whether it is an uncalibrated support vector machine, which takes only numeric inputs."""
         return isinstance(self.link, Margins) and self.link.calibration is None
 
     @property
     def importances(self) -> pd.Series:
-        """For each input, the strongest first, the standard deviation of its whole share of the scores."""
+        """For each input, the most important first, the standard deviation of its contribution to the scores."""
         values = [profile.importance for profile in self.profiles]
         importances = pd.Series(values, self.input_names, dtype=np.float64, name="importance")
         return importances.sort_values(ascending=False, kind="stable")
 
     def factors_of(self, at: int) -> list[Factor]:
-        """The factors that read the input at this place, and not a combination of it."""
+        """The factors of the input at this index, without those of its ratios, sums and differences."""
         name = self.inputs[at].name
         return [factor for term in self.terms for factor in term.factors if factor.column.name == name]
 
@@ -173,13 +173,13 @@ class EncodedFormula:
         return read_only(ranges)
 
     def unusual_of(self, table: Floats) -> Mask:
-        """Which cells of an encoded table hold a rare or new level, a new gap, or a value far outside the range."""
+        """Which cells of an encoded table are a rare or new level, unexpectedly missing, or far out of range."""
         low, high = self.usual_ranges
-        had_gaps = np.array([column.has_gaps for column in self.inputs], dtype=np.bool_)
-        return np.asarray((table < low) | (table > high) | (np.isnan(table) & ~had_gaps))
+        had_missing = np.array([column.has_gaps for column in self.inputs], dtype=np.bool_)
+        return np.asarray((table < low) | (table > high) | (np.isnan(table) & ~had_missing))
 
     def shares_of(self, table: Floats, *, centered: bool) -> Floats:
-        """Each input's share of each score, (rows, scores, inputs), for an encoded table."""
+        """Each input's contribution to each score, (rows, scores, inputs), for an encoded table."""
         shares = np.zeros((len(self.inputs), self.intercepts.size, len(table)))
         places = {name: at for at, name in enumerate(self.input_names)}
         for rows in self._pieces(table):

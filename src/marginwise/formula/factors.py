@@ -62,13 +62,13 @@ class Factor(ABC):
 
     @property
     def knots(self) -> tuple[float, ...]:
-        """Where it jumps or bends."""
+        """The values at which it jumps or changes slope."""
         return ()
 
 
 @dataclass(frozen=True)
 class Ramp(Factor):
-    """0 at ``start`` and 1 at ``end``, straight between them and flat outside. It falls if ``end`` is the smaller."""
+    """0 at ``start`` and 1 at ``end``, linear between them and constant outside. It falls if ``end < start``."""
 
     start: float
     end: float
@@ -93,7 +93,7 @@ class Ramp(Factor):
 
 @dataclass(frozen=True)
 class LogRamp(Ramp):
-    """A ramp that is straight in the logarithm of its column. Both knots are positive."""
+    """A ramp that is linear in the logarithm of its column. Both knots are positive."""
 
     def values(self, x: Floats) -> Floats:
         inside = x.clip(*self.knots)
@@ -145,7 +145,7 @@ class Interval(Factor):
 
 @dataclass(frozen=True)
 class Numbers(Factor):
-    """Whether a number is one of some whole ``numbers``, which act as codes."""
+    """Whether a value is one of the integer codes in ``numbers``."""
 
     numbers: tuple[float, ...]
     fallback: float
@@ -185,7 +185,7 @@ class Missing(Factor):
 
 @dataclass(frozen=True)
 class Levels(Factor):
-    """Whether a category is among ``levels``. ``with_gaps`` says whether a gap is; None makes a gap unknown."""
+    """Whether a level is among ``levels``. A missing value gives ``with_gaps``, or the fallback if that is None."""
 
     levels: tuple[str, ...]
     with_gaps: bool | None
@@ -193,10 +193,12 @@ class Levels(Factor):
 
     @cached_property
     def _by_code(self) -> Floats:
-        """For each level, then a gap, and then an unknown level, whose code is -1."""
+        """For each level, then a missing value, and then an unknown level, whose code is -1."""
         members = set(self.levels)
-        gap = self.fallback if self.with_gaps is None else self.with_gaps
-        return np.array([*(level in members for level in self.column.levels), gap, self.fallback], dtype=np.float64)
+        if_missing = self.fallback if self.with_gaps is None else self.with_gaps
+        return np.array(
+            [*(level in members for level in self.column.levels), if_missing, self.fallback], dtype=np.float64
+        )
 
     def values(self, x: Floats) -> Floats:
         return self._by_code[np.where(np.isnan(x), len(self.column.levels), x).astype(np.intp)]
@@ -227,7 +229,7 @@ class Levels(Factor):
 class Line(Factor):
     """An unbounded factor: ``x`` itself if ``direction`` is 0, and else ``max(direction * (x - knot), 0)``.
 
-    A ``fallback`` of NaN refuses gaps.
+    A ``fallback`` of NaN refuses missing values.
     """
 
     direction: int = 0

@@ -17,7 +17,7 @@ def baseline_lines(link: Hazards) -> list[str]:
     marks = ["", *("  (the horizon)" if time == link.horizon else "" for time in link.times)]
     width = max(map(len, times))
     return [
-        f"The risk of {link.target} by a time is 1 - (baseline survival) ^ {ratio}:",
+        f"The risk of {link.target} by a given time is 1 - (baseline survival) ^ {ratio}:",
         *(f"  {time:>{width}}  {own}{mark}" for time, own, mark in zip(times, survival, marks, strict=True)),
-        "Between two times, the logarithm of the baseline survival follows a straight line.",
+        "Between these times, interpolate the log of the baseline survival linearly.",
     ]

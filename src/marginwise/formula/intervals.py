@@ -101,7 +101,7 @@ class Intervals:
         at = self.place_of(coverage)
         if np.isinf(self.upper[:, at]).any():
             n_needed = int(np.ceil(2 / (1 - (at + 1) / 100) - 1 - 1e-9))
-            message = f"The intervals are infinite: a coverage of {at + 1}% takes at least {n_needed} held-out rows."
+            message = f"The intervals are infinite: a coverage of {at + 1}% needs at least {n_needed} held-out rows."
             warn_caller(message)
         bands, units = self.cuts.searchsorted(predictions), predictions[:, None] ** self.power
         return predictions[:, None] + units * np.column_stack([self.lower[bands, at], self.upper[bands, at]])

@@ -20,7 +20,7 @@ LARGEST_LOG_RATIO = 300.0
 
 @dataclass(frozen=True)
 class Logit:
-    """One score: the log-odds of the class at the place ``positive``."""
+    """One score: the log-odds of the class at the index ``positive``."""
 
     positive: int = 1
 
@@ -58,7 +58,7 @@ class Points:
 class Softmax:
     """A score for each class: the logarithm of its probability, up to a constant.
 
-    If the classes have an ``order``, it holds their places from the lowest up, and they are shown so.
+    If the classes have an ``order``, it holds their indices from the lowest up, and they are shown so.
     """
 
     order: tuple[int, ...] | None = None
@@ -84,7 +84,7 @@ def level_log_proba(log_odds: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Ordinal:
-    """One score for ordered classes. Less a class's threshold, it is the log-odds of any higher class."""
+    """The proportional odds link. The score minus a class's threshold is the log-odds of any higher class."""
 
     order: tuple[int, ...]  # the classes' places, from the lowest up
     thresholds: tuple[float, ...]  # of each of those but the highest
@@ -112,7 +112,9 @@ class Margins:
 
     def log_proba(self, scores: Floats) -> Floats:
         if self.calibration is None:
-            raise ValueError("A hinge's margins are no probabilities. RejectOptionClassifier calibrates them.")
+            raise ValueError(
+                "The scores of a support vector machine are not probabilities. RejectOptionClassifier calibrates them."
+            )
         return self.calibration.log_proba(self.scheme.evidence(scores))
 
     def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
@@ -121,9 +123,9 @@ class Margins:
 
 @dataclass(frozen=True)
 class NumericLink(ABC):
-    """One score, from which comes the prediction of a number: the ``statistic``, such as the mean, of the ``target``.
+    """The link of a regression: one score predicts a ``statistic`` of the ``target``, such as its mean.
 
-    If the target ``is_never_negative``, neither is a prediction or the end of an interval.
+    If the target ``is_never_negative``, predictions and the bounds of intervals are clipped at 0.
     """
 
     target: str = "y"
@@ -135,13 +137,13 @@ class NumericLink(ABC):
     def predictions(self, scores: Floats) -> Floats: ...
 
     def around(self, predictions: Floats, coverage: float) -> Floats:
-        """(rows, 2): the ends of their prediction intervals."""
+        """(rows, 2): the bounds of their prediction intervals."""
         assert self.intervals is not None
         ends = self.intervals.around(predictions, coverage)
         return np.maximum(ends, 0.0) if self.is_never_negative else ends
 
     def log_proba(self, scores: Floats) -> Floats:
-        raise ValueError("This formula predicts a number, so it has no probabilities. See predict_interval.")
+        raise ValueError("This is a regression model, so it has no probabilities. See predict_interval.")
 
     def contrasts(self, labels: Ints, rivals: Ints, n_classes: int) -> Floats:
         return np.ones((labels.size, 1))
@@ -162,7 +164,7 @@ class Identity(NumericLink):
 class Log(NumericLink):
     """The score is the logarithm of the prediction, so each term multiplies it by a factor.
 
-    With an ``exposure``, which is the name that it had in training, the prediction is a rate per unit of that.
+    If ``exposure`` names the exposure of training, the prediction is a rate per unit of it.
     """
 
     is_never_negative: bool = True
@@ -202,7 +204,7 @@ class Hazards(NumericLink):
         return scores * self.per_point if self.per_point else scores
 
     def cumulative_hazards(self, times: ArrayLike) -> Floats:
-        """Of the baseline."""
+        """The cumulative baseline hazard."""
         asked = non_negative(np.atleast_1d(times), "times")
         if asked.max() > self.times[-1]:
             raise ValueError(
@@ -217,7 +219,7 @@ class Hazards(NumericLink):
         return np.asarray(-np.expm1(-np.outer(ratios, self.cumulative_hazards(times)))) + 0.0
 
     def log_proba(self, scores: Floats) -> Floats:
-        raise ValueError("This formula predicts a hazard, so its probabilities need a time. See predict_risk.")
+        raise ValueError("This is a survival model, so its probabilities need a time. See predict_risk.")
 
 
 Link: TypeAlias = Identity | Log | Hazards | Logit | Points | Softmax | Ordinal | Margins

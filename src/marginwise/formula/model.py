@@ -28,17 +28,17 @@ Rows: TypeAlias = Table | Mapping[str, object]
 class Formula(EncodedFormula):
     """A fitted model: ``link(intercepts + terms @ coefficients)``, and the rule that decides from that.
 
-    It cannot be changed. ``print(formula)`` shows it whole. Its methods take a data frame that has at least the
+    It is immutable. ``print(formula)`` shows it in full. Its methods take a data frame that has at least the
     ``inputs``, one such row as a dict, or an array with all the columns of training.
 
     Attributes
     ----------
     classes : ndarray
-        Empty if it predicts a number. Its link is then a `NumericLink`, and its rule has nothing to decide.
+        Empty for a regression. Its link is then a `NumericLink`, and its rule has nothing to decide.
     header : Header
         The ``names`` of all the columns of training.
     inputs : tuple of Column
-        The columns that it reads, and how.
+        The columns that it uses, with their types.
     profiles : tuple of Profile
         One for each input.
     terms : tuple of Term
@@ -51,9 +51,10 @@ class Formula(EncodedFormula):
         If the scores were trained to reject, this says which rows they reject. With no probabilities, it
         also gives the label.
     adverse : int or None
-        Of two classes, the place of the one that counts against a row, and for which reasons are given.
+        With two classes, the index of the adverse class, for which reason codes are given.
     typical_rows : tuple of two tuples, or None
-        For each of two classes, the inputs' typical values in the half of the training rows that lean most to it.
+        For each of two classes, the inputs' typical values in the half of the training rows that are most likely to be
+        in it.
 
     Examples
     --------
@@ -71,12 +72,12 @@ class Formula(EncodedFormula):
         return self.text()
 
     def text(self, digits: int = 6) -> str:
-        """The whole model, from the columns to the decision. ``digits`` limits numbers that are not round."""
+        """The whole model, from the columns to the decision. ``digits`` is the precision of its numbers."""
         require_count("digits", digits, 3)
         return card_text(self, digits) if self.is_card else formula_text(self, digits)
 
     def term_table(self) -> pd.DataFrame:
-        """A row for each term, the most important first. Its ``importance`` is its coefficient times its deviation."""
+        """A row for each term, the most important first.  ``importance`` is coefficient times standard deviation."""
         names = ["coefficient"] if self.intercepts.size == 1 else [f"coefficient[{name}]" for name in self.score_names]
         table = {
             "term": [term.name for term in self.terms],
@@ -109,7 +110,7 @@ class Formula(EncodedFormula):
 
     @lazy_on_dask
     def predict(self, X: Rows, *, exposure: ArrayLike | str | None = None) -> Labels:
-        """The number, or the class of least expected cost. It never abstains.
+        """The predicted value, or the class of least expected cost. It never abstains.
 
         A rate is multiplied by any ``exposure``: a number for each row or for all, or the name of a column.
         """
@@ -123,26 +124,26 @@ class Formula(EncodedFormula):
 
     @lazy_on_dask
     def predict_risk(self, X: Rows, times: ArrayLike | None = None) -> Floats:
-        """(n_samples, n_times): the probability of the event by each of the ``times``, or else by the horizon."""
+        """The probability of the event by each of the ``times`` (by default the horizon), (n_samples, n_times)."""
         self.check_request(times=())
         assert isinstance(self.link, Hazards)
         return self.link.risks(self.predict(X), self.link.horizon if times is None else times)
 
     def check_request(self, *, coverage: object = None, exposure: object = None, times: object = None) -> None:
-        """Refuse whichever of these is given, and does not apply to this kind of model."""
+        """Raise a ValueError for any given argument that does not apply to this kind of model."""
         if coverage is not None and getattr(self.link, "intervals", None) is None:
             raise ValueError("Only the formula of an AdaptiveRegressor has prediction intervals.")
         if exposure is not None and self.exposure is None:
-            raise ValueError("This model was fitted with no exposure, so it takes none.")
+            raise ValueError("This model was fitted without an exposure, so it does not accept one.")
         if times is not None and not isinstance(self.link, Hazards):
-            raise ValueError("Only the formula of an AdaptiveSurvival gives the risk by a time.")
+            raise ValueError("Only the formula of an AdaptiveSurvival predicts the risk by a given time.")
 
     @lazy_on_dask
     def predict_interval(self, X: Rows, coverage: float = 0.9, *, exposure: ArrayLike | str | None = None) -> Floats:
-        """(n_samples, 2): the ends of an interval that holds the numeric target in this share of new rows.
+        """The lower and upper bounds of prediction intervals with this ``coverage``, (n_samples, 2).
 
         They come from the residuals of held-out training rows with a similar prediction. With too few of those for
-        the ``coverage``, the ends are infinite.
+        the ``coverage``, the bounds are infinite.
         """
         return self.intervals_around(self.predict(X, exposure=exposure), coverage)
 
@@ -154,10 +155,10 @@ class Formula(EncodedFormula):
 
     @lazy_on_dask
     def explain(self, X: Rows, *, centered: bool = False) -> pd.DataFrame:
-        """Each input's share of each row's score, and last the ``(intercept)``.
+        """Each input's contribution to each row's score, and last the ``(intercept)``.
 
         They add up to `scores`; a product or a ratio is split equally between its two columns. With several scores,
-        the result's columns are (score, column). With ``centered``, shares are measured from the average
+        the result's columns are (score, column). With ``centered``, contributions are measured from the average
         training row, and the intercept is that row's score. Under the log link they add up to the prediction's
         logarithm. Under the identity they add up to the prediction before any floor at 0.
         """
@@ -172,7 +173,7 @@ class Formula(EncodedFormula):
     def effects(self, column: str) -> pd.DataFrame:
         """An input's average effect on each score: its partial dependence, less the mean score of the training rows.
 
-        The rows are its levels, or values between which the effect is straight or nearly so. Under the log link it is
+        The rows are its levels, or values between which the effect is linear or nearly so. Under the log link it is
         the logarithm of a factor. ``column`` may also name a ratio, a sum or a difference, such as "debt / income".
         """
         combinations = {combination.name: combination for combination in self.combinations}
@@ -185,7 +186,7 @@ class Formula(EncodedFormula):
             read, values = combinations[column], combination_values(self, combinations[column])
             effects = combination_effects(self, combinations[column], values)
         else:
-            raise ValueError(f"The model does not read the column {column!r}.")
+            raise ValueError(f"The model does not use the column {column!r}.")
         return pd.DataFrame(effects, value_index(read, values), self.score_names)
 
     def read(self, X: Rows) -> Floats:

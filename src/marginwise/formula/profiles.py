@@ -23,7 +23,7 @@ class Marginal(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """What training showed of one input. Values are encoded, so a level is its position and a date is in days.
+    """Summary statistics of one input in training. A level is encoded as its index, and a date in days.
 
     A number that fewer than five rows share is replaced by a round one near it.
 
@@ -32,11 +32,11 @@ class Profile(NamedTuple):
     typical : float
         The median, or the most common level.
     low, high : float
-        Where all but the outer hundredths of the values lay.
+        The 1st and 99th percentiles.
     least, most : float
-        Where all of them lay.
+        The minimum and the maximum.
     importance : float
-        The standard deviation of the column's whole share of the scores.
+        The standard deviation of the column's contribution to the scores.
     marginal : Marginal or None
         Its distribution, over which the effects of other columns are averaged. A file of format 1 or 2 has none.
     """

@@ -17,16 +17,16 @@ class Revision:
     changes : tuple of str
         What was done, as sentences.
     n_rows : int
-        The rows that it was done on.
+        The number of rows that it used.
     loss_name : str
     loss : float or None
         The revised model's held-out loss, in the unit of ``frontier_``.
     loss_change : Estimate or None
-        That loss less the one before, on the same rows. A positive change is a cost. None if there were no labels.
+        The change in that loss, on the same rows. A positive change is worse. None if there were no labels.
     flipped : float or None
         The share of the rows whose label or rejection changed. None for a model that makes no decisions.
     fixed : tuple of str
-        The terms whose coefficients have been set by hand, by now. A later refit leaves them alone.
+        The terms whose coefficients have been fixed so far. A later refit does not change them.
     notes : tuple of str
         What the estimates do not cover, and what became of an operating point or a certificate.
     """
@@ -43,7 +43,7 @@ class Revision:
 
     @property
     def consequences(self) -> list[str]:
-        """The cost and the flipped decisions, as sentences."""
+        """The change in loss and the changed decisions, as sentences."""
         sentences = []
         if change := self.loss_change:
             value, low, high = (f"{one + 0.0:+.4f}" for one in (change.value, change.low, change.high))

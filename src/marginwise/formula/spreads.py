@@ -164,7 +164,7 @@ def odds_ratios(formula: Formula, spreads: Mapping[str, Spread]) -> pd.DataFrame
     if formula.classes.size != 2:
         raise ValueError(f"Odds ratios need two classes, and this model has {formula.classes.size}.")
     if not isinstance(link, Logit | Points):
-        raise ValueError("Odds ratios need a score that is a log-odds, and this model's scores are a hinge's margins.")
+        raise ValueError("Odds ratios need scores that are log-odds, but this model was fitted with the hinge loss.")
     slope = link.slope if isinstance(link, Points) else 1.0
     names = formula.importances.index.rename("column")
     lines = [_odds_ratio(formula, formula.input_names.index(name), slope, spreads.get(name)) for name in names]

@@ -84,7 +84,10 @@ def sum_title(formula: EncodedFormula) -> str:
         return f"{link.target} per unit of {link.exposure}"
     if isinstance(link, NumericLink):
         return f"{link.statistic} of {link.target}"
-    return f"log-odds of {formula.classes[link.positive]}" if isinstance(link, Logit) else "score"
+    if not isinstance(link, Logit):
+        return "score"
+    positive = formula.classes[link.positive]
+    return f"log-odds of {positive}" if isinstance(positive, str) else f"log-odds of class {positive}"
 
 
 def factor_text(log_factor: float) -> str:

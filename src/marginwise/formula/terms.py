@@ -15,7 +15,7 @@ from marginwise.tables.columns import Column
 class Term:
     """One or two ``factors``, with the ``mean`` and the standard ``deviation`` of their product in training.
 
-    It rests on so many training ``rows``: those in which it is not 0, or those in which it is not 1 if they are fewer.
+    ``rows`` counts the training rows in which it is not 0, or those in which it is not 1 if they are fewer.
     """
 
     factors: tuple[Factor, ...]
@@ -25,7 +25,7 @@ class Term:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        """The names of the columns that it reads, which are both of a ratio's."""
+        """The names of the columns that it uses, including both columns of a ratio."""
         return tuple(dict.fromkeys(source.name for factor in self.factors for source in factor.column.sources))
 
     @property

@@ -74,19 +74,19 @@ def _link_lines(formula: EncodedFormula) -> list[str]:
     link = formula.link
     if isinstance(link, Log) and link.exposure:
         of_terms = [
-            "score is the sum of the terms, and the number before it is the base rate.",
-            "Where a term is 1, it multiplies the rate by its relativity.",
+            "score is the sum of the terms, and exp(score) multiplies the base rate.",
+            "A term at 1 multiplies the rate by its relativity.",
         ]
         return [
             *of_terms * bool(formula.terms),
-            f"A row's expected {link.target} is its rate times its {link.exposure}.",
+            f"For a row's expected total, multiply its rate by its exposure ({link.exposure}).",
         ]
     if isinstance(link, Log) and formula.terms:
-        return ["score is the sum of the terms. Where one is 1, it multiplies by its factor."]
+        return ["score is the sum of the terms. A term at 1 multiplies the prediction by its factor."]
     if isinstance(link, Hazards) and formula.terms:
-        return ["Where a term is 1, it multiplies the hazard by its hazard ratio."]
+        return ["A term at 1 multiplies the hazard by its hazard ratio."]
     if isinstance(link, Ordinal) and formula.terms:
-        return ["Where a term is 1, it multiplies the odds of a higher class by its odds ratio."]
+        return ["A term at 1 multiplies the odds of a higher class by its odds ratio."]
     if isinstance(link, Identity) and link.is_never_negative and _may_be_negative(formula):
         return ["If the sum is below 0, the prediction is 0."]
     return []
@@ -103,13 +103,13 @@ def _combination_lines(formula: EncodedFormula) -> list[str]:
 def _legend_lines(formula: EncodedFormula) -> list[str]:
     factors, lines = _factors(formula.terms), []
     if has_rows(formula):
-        lines.append("rows counts the training rows on a term's smaller side: not 0, or not 1.")
+        lines.append("rows counts the training rows where the term is not 0 (or not 1, if fewer).")
     if any(type(factor) is Ramp for factor in factors):
-        lines.append("ramp(x, a, b) goes in a straight line from 0 at a to 1 at b, and is flat outside.")
+        lines.append("ramp(x, a, b) is linear from 0 at x = a to 1 at x = b, and constant outside.")
     if any(isinstance(factor, LogRamp) for factor in factors):
-        lines.append("logramp(x, a, b) is log(x / a) / log(b / a) from a to b, and is flat outside.")
+        lines.append("logramp(x, a, b) is log(x / a) / log(b / a) from a to b, and constant outside.")
     if any(factor.is_condition for factor in factors):
-        lines.append("A condition in brackets is 1 if it holds, and else 0.")
+        lines.append("A condition in brackets is 1 if true and 0 if false.")
     lines += _combination_lines(formula)
     in_days = (one.column for one in factors if isinstance(one, Line) or (isinstance(one, Interval) and one.in_days))
     dates = dict.fromkeys(column.name for column in in_days if column.kind == "date")
@@ -119,7 +119,7 @@ def _legend_lines(formula: EncodedFormula) -> list[str]:
         if isinstance(factor, Levels) and not factor.listed[1]:
             lines += _wrapped(f"{factor.name} unless it is: ", [level_list([one]) for one in factor.column.levels])
         elif isinstance(factor, Levels | Numbers) and len(factor.listed[1]) > MOST_LEVELS_IN_NAME:
-            lines.append(f"The whole set in ({factor.name}):")
+            lines.append(f"All the values in ({factor.name}):")
             lines += _wrapped("    ", [level_list([level]) for level in factor.listed[1]])
     return lines
 
@@ -131,8 +131,8 @@ def _unknown_value(column: Column) -> Floats:
 def _unknown_case(column: Column, factors: list[Factor]) -> str:
     if column.kind != "category":
         return "missing"
-    reads_gaps = any(isinstance(factor, Levels) and factor.with_gaps is not None for factor in factors)
-    return "a rare or new level" if reads_gaps else "missing, or a rare or new level"
+    reads_missing = any(isinstance(factor, Levels) and factor.with_gaps is not None for factor in factors)
+    return "a rare or new level" if reads_missing else "missing, or a rare or new level"
 
 
 def _multiplier(formula: EncodedFormula, factor: Factor) -> float:
@@ -157,7 +157,7 @@ def _unknown_lines(formula: EncodedFormula, precision: Precision) -> list[str]:
             values = np.concatenate([factor.values(_unknown_value(column)) for factor in factors])
             amounts = " ".join(precision.signed(values @ formula.coefficients[places]))
             cases.setdefault(_unknown_case(column, factors), []).append(f"{name} {amounts}")
-    lines = ["An unknown value adds a fixed amount in place of its column's terms:"] if cases else []
+    lines = ["For a missing or unseen value, use this in place of the column's terms:"] if cases else []
     for case, entries in cases.items():
         lines += _wrapped(f"  if {case}: ", entries)
     in_products = _factors(term for term in formula.terms if len(term.factors) > 1)
@@ -169,7 +169,7 @@ def _unknown_lines(formula: EncodedFormula, precision: Precision) -> list[str]:
             parts.append(f"{last} is {precision.text(value, _multiplier(formula, factor))}")
             by_case.setdefault(_unknown_case(factor.column, [factor]), []).extend(parts)
     if by_case:
-        lines.append("In a product, an unknown value fixes its factor:")
+        lines.append("In a product, a missing or unseen value gives its factor a fixed value:")
     for case, entries in by_case.items():
         lines += _wrapped(f"  where {case}: ", entries)
     return lines

@@ -1,4 +1,4 @@
-"""Measuring decisions that may leave rows undecided.
+"""Metrics for classifiers with a reject option.
 
 ``decision`` is what ``decide`` returns, or just an array of labels if nothing is rejected.
 """

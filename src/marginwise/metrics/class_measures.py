@@ -10,7 +10,7 @@ from marginwise.metrics.ranking import Ranking
 from marginwise.metrics.statistics import Statistic, as_area, as_mean, as_normal, as_share, mean_of
 from marginwise.support.arrays import Ints
 
-#: The largest of many gaps is too large by chance. With no true gap it stays within this many standard errors in 95%
+#: The largest of many differences is biased up. With no true one it stays within this many standard errors in 95%
 #: of samples, by Kolmogorov's law.
 _KS_REACH = 2.72
 

@@ -20,20 +20,20 @@ _DECIMALS = 6
 
 @dataclass(frozen=True)
 class Curves:
-    """For one class against the others.
+    """The ROC, decision and calibration curves of one class against the rest.
 
     Attributes
     ----------
     place : int
-        Of the class among the classes.
+        The index of the class in ``classes_``.
     share : float
-        Of the rows that are in it.
+        Its prevalence.
     roc : ndarray of shape (n_points, 2)
         The false and the true positive rate, from (0, 0) to (1, 1).
     net_benefit : ndarray of shape (99,)
-        Of acting on the rows whose probability is at least 1%, 2% and so on. Empty with several classes.
+        The net benefit at threshold probabilities of 1%, 2% and so on. Empty with several classes.
     reliability : ndarray of shape (n_bands, 4)
-        For up to ten bands of equally many rows: the mean probability, the observed share, and its interval.
+        For up to ten quantile bins: the mean predicted probability, the observed proportion, and its interval.
         Empty with several classes.
     """
 
@@ -56,7 +56,7 @@ class Curves:
         return self.roc @ [1 - self.share, self.share]
 
     def gains(self) -> Floats:
-        """The share of the class that is in the top tenth of the rows, the top two tenths, and so on."""
+        """The cumulative gains: the fraction of the class in the top decile, the top two deciles, and so on."""
         return np.interp(np.arange(1, 11) / 10, self.flagged, self.roc[:, 1])
 
 
@@ -86,7 +86,7 @@ def _reliability(ranking: Ranking, units: Ints | None) -> Floats:
     for band in np.flatnonzero(np.bincount(bands))[::-1]:
         rows = np.flatnonzero(bands == band)
         weights = ranking.weights[rows]
-        stated = weights @ ranking.scores[ranking.ranks[rows]] / weights.sum()
+        predicted = weights @ ranking.scores[ranking.ranks[rows]] / weights.sum()
         seen = as_share(mean_of(ranking.is_positive[rows], weights), None if units is None else units[rows])
-        lines.append([stated, seen.value, seen.low, seen.high])
+        lines.append([predicted, seen.value, seen.low, seen.high])
     return np.array(lines)

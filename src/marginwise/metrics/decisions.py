@@ -91,7 +91,7 @@ def zero_one_alpha_risk(
 
 
 def reject_rate(decision: Decided, *, sample_weight: ArrayLike | None = None) -> float:
-    """The share of rows left undecided."""
+    """The fraction of rows that are rejected."""
     _, _, rejected, weights = _unpack(_label_of(decision), decision, sample_weight)
     return float(np.average(rejected, weights=weights))
 
@@ -121,9 +121,9 @@ def confusion_matrix(
 def risk_coverage_curve(
     y_true: ArrayLike, decision: Decided, doubt: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
 ) -> tuple[Floats, Floats, Floats]:
-    """Accept rows from the least doubtful on; rows that tie enter together.
+    """The error rate against coverage, as rows are accepted from the most to the least confident.
 
-    ``doubt`` is the decision's ``expected_cost`` by default.
+    ``doubt`` is each row's uncertainty, by default the decision's ``expected_cost``. Tied rows enter together.
 
     Returns
     -------
@@ -133,7 +133,9 @@ def risk_coverage_curve(
     truth, label, _, weights = _unpack(y_true, decision, sample_weight)
     doubt = np.asarray(getattr(decision, "expected_cost", np.nan) if doubt is None else doubt, dtype=np.float64)
     if doubt.shape != label.shape or np.isnan(doubt).any():
-        raise ValueError("The curve needs a doubt for each row. With no calibration, use -abs(decision_function).")
+        raise ValueError(
+            "The curve needs each row's uncertainty, as doubt=. For an uncalibrated model, use -abs(decision_function)."
+        )
     return errors_by_coverage(truth != label, doubt, weights)
 
 

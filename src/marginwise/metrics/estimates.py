@@ -9,7 +9,7 @@ TAILS = (0.025, 0.975)
 
 @dataclass(frozen=True)
 class Estimate:
-    """A ``value`` with a 95% interval from ``low`` to ``high``."""
+    """A ``value`` with a 95% confidence interval from ``low`` to ``high``."""
 
     value: float
     low: float
@@ -17,6 +17,17 @@ class Estimate:
 
     def __float__(self) -> float:
         return self.value
+
+    def __str__(self) -> str:
+        """Such as ``0.765 (95% CI 0.705 to 0.827)``, with three significant digits in the largest number."""
+        if not self.is_defined:
+            return "not defined"
+        sizes = [abs(number) for number in (self.value, self.low, self.high) if 0 < abs(number) < np.inf]
+        decimals = max(2 - int(np.floor(np.log10(max(sizes, default=1.0)))), 0)
+        value = f"{self.value:.{decimals}f}"
+        if np.isnan(self.low) or np.isnan(self.high):
+            return value
+        return f"{value} (95% CI {self.low:.{decimals}f} to {self.high:.{decimals}f})"
 
     @property
     def is_defined(self) -> bool:

@@ -175,10 +175,10 @@ class Measurer:
 
     def _of_subgroup(self, rows: Predictions) -> dict[str, float]:
         """The calibration in the large, and the measures."""
-        stated, came_true = _claims(rows, self.positive)
-        mean_stated = np.average(stated, weights=rows.weights) if self.has_probabilities else np.nan
+        predicted, came_true = _claims(rows, self.positive)
+        mean_predicted = np.average(predicted, weights=rows.weights) if self.has_probabilities else np.nan
         observed = np.average(came_true, weights=rows.weights)
-        return {"stated": float(mean_stated), "observed": float(observed), **as_cells(self.estimates(rows))}
+        return {"stated": float(mean_predicted), "observed": float(observed), **as_cells(self.estimates(rows))}
 
 
 def _claims(rows: Predictions, place: int) -> tuple[Floats, Mask]:
@@ -195,9 +195,9 @@ def _confusion(rows: Predictions) -> Floats:
 
 
 def _calibration(rows: Predictions) -> Floats:
-    stated, came_true = _claims(rows, 1)
-    n_bins = min(max(stated.size // 20, 2), _BINS)
-    bins = np.minimum((stated * n_bins).astype(np.int64), n_bins - 1)
+    predicted, came_true = _claims(rows, 1)
+    n_bins = min(max(predicted.size // 20, 2), _BINS)
+    bins = np.minimum((predicted * n_bins).astype(np.int64), n_bins - 1)
     # A bin of fewer rows would give away their labels, so it joins the next one down.
     filled = np.flatnonzero(np.bincount(bins) >= LEAST_ROWS)
     bins = np.maximum(filled.searchsorted(bins, side="right") - 1, 0)
@@ -205,7 +205,7 @@ def _calibration(rows: Predictions) -> Floats:
     for at in np.unique(bins):
         weights = rows.weights * (bins == at)
         seen = _share(came_true, weights, rows)
-        lines.append([weights @ stated / weights.sum(), seen.value, seen.low, seen.high])
+        lines.append([weights @ predicted / weights.sum(), seen.value, seen.low, seen.high])
     return np.array(lines)
 
 

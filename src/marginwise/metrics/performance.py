@@ -13,43 +13,46 @@ from marginwise.support.measure_names import DECISION_MEASURES, FURTHER_MEASURES
 
 @dataclass(frozen=True)
 class Performance:
-    """Measures with 95% intervals.
+    """Classification metrics with 95% confidence intervals.
 
-    Of two classes they speak of the positive one. With more, those of one class against the others are plain means
-    over the classes. A measure that the rows do not define, such as the AUC of one class, has the value NaN. What
-    a model file of format 1 did not keep is None.
+    With two classes they refer to the positive class. With more, one-vs-rest metrics are macro-averaged. A metric that
+    is undefined, such as the AUC on rows of a single class, has the value NaN. One that a model file of format 1 did
+    not store is None.
 
     Attributes
     ----------
     n_rows : int
     error : Estimate
-        Of the labels, on all rows, rejected or not.
+        From the predicted labels of all rows, rejected or not.
     baseline_error : float
-        Of always predicting the class that is most common in the measured rows.
+        The error rate of always predicting the majority class of the evaluated rows.
     cost : Estimate
         Per row. A rejected row counts at the reject cost, or by its label if there is none.
     baseline_cost : float
-        Of the one action that costs least if it is taken for every row.
+        The cost of the best constant decision.
     reject_rate, accepted_error : Estimate
     auc, gini, ks, average_precision : Estimate
-        Of the ranking by probability.
+        Discrimination, from the predicted probabilities.
     log_loss, brier, calibration_slope, calibration_intercept : Estimate
-        Of the probabilities. The intercept is that with the slope held at 1.
+        From the predicted probabilities. The intercept is calibration-in-the-large, with the slope fixed at 1.
     observed_over_expected : Estimate or None
-        Of two classes, the positive one's share over its mean probability. A model file of format 2 has none.
+        With two classes, the observed prevalence over the mean predicted probability. A model file of format 2 has
+        none.
     sensitivity, specificity, ppv, npv : Estimate
-        Of the labels, on all rows, rejected or not.
+        From the predicted labels of all rows, rejected or not.
     per_class, subgroups, periods : DataFrame or None
-        A row for each of several classes, for each subgroup of ``by``, and for each period of ``time``. A measure
-        such as ``auc`` has its interval in ``auc_low`` and ``auc_high``. ``stated`` is the mean probability of the
-        positive or the predicted class, and ``observed`` its share. Fewer than five rows are only counted.
+        A row for each of several classes, for each subgroup of ``by``, and for each period of ``time``. A metric such
+        as ``auc`` has its interval in ``auc_low`` and ``auc_high``. The column ``stated`` is the mean predicted
+        probability of the positive class (with more classes, of the predicted class), and ``observed`` is the observed
+        proportion. A group of fewer than five rows has only its count.
     confusion : ndarray of shape (n_classes + 1, n_classes + 1)
-        True classes and then unknown ones, by decided classes and then the undecided.
+        True classes in rows and predicted classes in columns. The last row is for unseen classes, and the last column
+        for rejected rows.
     calibration : ndarray of shape (n_bins, 4)
-        The mean probability, the observed share, and its interval. With two classes this is of the second
-        class, and with more of the predicted one.
+        The mean predicted probability, the observed proportion, and its interval. With two classes this is of the
+        second class, and with more of the predicted one.
     risk_coverage : ndarray of shape (n_points, 2)
-        The share of rows accepted, surest first, and the error among them.
+        The fraction of rows accepted, the most confident first, and the error rate among them.
     curves : tuple of Curves
         For the positive class, or for each of several, if the rows have it and others too.
     """
@@ -83,12 +86,12 @@ class Performance:
 
     @property
     def gini(self) -> Estimate | None:
-        """Twice the AUC, less 1."""
+        """The Gini coefficient, ``2 * auc - 1``."""
         auc = self.auc
         return None if auc is None else Estimate(2 * auc.value - 1, 2 * auc.low - 1, 2 * auc.high - 1)
 
     def estimates(self) -> dict[str, Estimate]:
-        """Every measure that it has, by name."""
+        """The metrics by name."""
         names = [*DECISION_MEASURES, *FURTHER_MEASURES]
         names.insert(names.index("auc") + 1, "gini")
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

@@ -1,4 +1,4 @@
-"""How good stated probabilities are: proper scores, and Cox's calibration slope and intercept."""
+"""How good predicted probabilities are: proper scores, and Cox's calibration slope and intercept."""
 
 import numpy as np
 from scipy.special import expit, log_expit, logit

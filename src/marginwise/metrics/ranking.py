@@ -97,16 +97,16 @@ class Ranking:
         return bool(np.array_equal(has_positive, has_negative))
 
     def ks(self) -> Statistic:
-        """The largest gap between the two classes' distributions of the score."""
+        """The largest distance between the two classes' distributions of the score."""
         if not self.has_both:
             return NOT_DEFINED
         true_rates, false_rates = self.true_positives / self.n_positive, self.false_positives / self.n_negative
         at = np.abs(true_rates - false_rates).argmax()
-        gap = true_rates[at] - false_rates[at]
+        distance = true_rates[at] - false_rates[at]
         is_above = self.ranks <= at
         influence = self._positive_weights * (is_above - true_rates[at]) / self.n_positive
         influence -= self._negative_weights * (is_above - false_rates[at]) / self.n_negative
-        return Statistic(float(abs(gap)), np.sign(gap) * influence, self._trials())
+        return Statistic(float(abs(distance)), np.sign(distance) * influence, self._trials())
 
     def average_precision(self) -> Statistic:
         if not self.has_both:

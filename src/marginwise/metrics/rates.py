@@ -25,16 +25,16 @@ _DECIMALS = 9
 
 @dataclass(frozen=True, kw_only=True)
 class RatePerformance(RegressionPerformance):
-    """The quality of a model with the Poisson, gamma or Tweedie loss.
+    """The metrics of a model with the Poisson, gamma or Tweedie loss.
 
-    It has the measures of `RegressionPerformance` too, which compare each row's total with its expected total.
+    It has the metrics of `RegressionPerformance` too, which compare each row's total with its expected total.
 
     Attributes
     ----------
     deviance : Estimate
         The mean over the rows of the exposure times the unit deviance of the rate.
     deviance_explained : Estimate
-        The share of the deviance of one rate for all rows that the model removes.
+        The fraction of the null deviance that the model explains.
     gini : Estimate
         Twice the area between the ordered Lorenz curve and the diagonal. It is 0 for a model that ranks by chance.
     observed_over_expected : Estimate
@@ -54,7 +54,7 @@ class RatePerformance(RegressionPerformance):
     bands: pd.DataFrame
 
     def estimates(self) -> dict[str, Estimate]:
-        """The measures by name."""
+        """The metrics by name."""
         return {name: getattr(self, name) for name in RATE_MEASURES} | super().estimates()
 
 
@@ -175,7 +175,7 @@ def rate_performance(
     """``intervals`` (rows, 2) are for the totals. A row with no exposure says nothing, and is not counted."""
     rows = rows._replace(weights=rows.weights * (rows.exposures > 0))
     if not rows.weights.any():
-        raise ValueError("No row has any exposure, so there is nothing to measure.")
+        raise ValueError("No row has any exposure, so the model cannot be evaluated.")
     of_totals = Predicted(rows.totals, rows.exposures * rows.rates, intervals, rows.weights, rows.units)
 
     def of_subgroup(is_member: Mask) -> dict[str, float]:

@@ -27,25 +27,27 @@ _BAND_ROWS, _MOST_BANDS = 20, 10
 
 @dataclass(frozen=True)
 class RegressionPerformance:
-    """What is known of a regressor's quality. Each measure is an `Estimate`.
+    """Regression metrics. Each is an `Estimate`, with a 95% confidence interval.
 
     Attributes
     ----------
     n_rows : int
     rmse, mae : Estimate
-        The root of the mean squared error, and the mean absolute error.
+        The root mean squared error, and the mean absolute error.
     r2 : Estimate
         The share of the target's variance that the predictions explain.
     pinball : Estimate
-        The mean quantile loss at the model's quantile, or else at a half.
+        The mean quantile loss at the model's quantile, or else at 0.5.
     below : Estimate
-        The share of targets that are at most their prediction.
+        The fraction of targets that are at most their prediction.
     coverage : Estimate
-        The share of targets within their 90% interval. The held-out rows set the intervals, so only new rows test it.
+        The fraction of targets within their 90% prediction interval. The held-out rows set the intervals, so only new
+        rows test it.
     calibration : ndarray of shape (n_bands, 4)
-        For bands of the prediction: its mean, that of the target, and the target's 5% and 95% points.
+        For bins of the prediction: the mean prediction, and the target's mean, 5th and 95th percentiles.
     subgroups, periods : DataFrame or None
-        The measures for each value of ``by``, and for each period of ``time``. Fewer than five rows are only counted.
+        The metrics for each value of ``by``, and for each period of ``time``. A group of fewer than five rows has only
+        its count.
     """
 
     n_rows: int
@@ -60,7 +62,7 @@ class RegressionPerformance:
     periods: pd.DataFrame | None = None
 
     def estimates(self) -> dict[str, Estimate]:
-        """The measures by name."""
+        """The metrics by name."""
         return {name: getattr(self, name) for name in REGRESSION_MEASURES}
 
 

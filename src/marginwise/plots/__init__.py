@@ -1,4 +1,4 @@
-"""Pictures of a fitted formula and its quality, as scikit-learn style displays. Matplotlib loads on first use."""
+"""Plots of a fitted formula and its performance, as scikit-learn style displays. Matplotlib loads on first use."""
 
 from marginwise.plots.effects import EffectsDisplay
 from marginwise.plots.formula import (

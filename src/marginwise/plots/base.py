@@ -94,7 +94,7 @@ def measured_on(model: FormulaEstimator, X: Table | None, y: ArrayLike | None, *
     if X is None:
         return None
     if y is None:
-        raise ValueError("Test rows need their labels: give y as well as X.")
+        raise ValueError("Test rows need labels: pass y as well as X.")
     return model.evaluate(X, y, **{name: given for name, given in of_rows.items() if given is not None})
 
 

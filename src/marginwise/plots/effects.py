@@ -119,15 +119,15 @@ class EffectsDisplay(Display):
     effects : DataFrame
         A row for each value of the input, and a column for each score.
     span : (low, high), optional
-        The range of the shares' axis, to put several pictures on one scale.
+        The range of the effect axis, to put several plots on one scale.
     band : (low, high), optional
         Two more such frames, with the least and the greatest effect among the resampled fits.
     distribution : Series, optional
         The training rows' share at each level, or their density from each value up to the next.
     at_gap : float, optional
-        The one score's share where a number or a date is missing.
+        The effect of a missing value, for a numeric or date column in a model with one score.
     caption : str, optional
-        Of the axis of the shares.
+        The label of the effect axis.
     as_factors : bool, default=False
         Whether the effects are logarithms, to be labelled as the factors that they stand for.
     is_ordered : bool, default=False
@@ -194,7 +194,7 @@ class EffectsDisplay(Display):
             self.band = Band(self.effects + deviations.min(axis=0).T, self.effects + deviations.max(axis=0).T)
 
     def shares(self) -> Floats:
-        """All that it draws on the axis of the shares."""
+        """All the values that it draws on the effect axis."""
         tables = [self.effects, *(self.band or ())]
         return np.concatenate([[0.0, self.at_gap or 0.0], *(table.to_numpy().ravel() for table in tables)])
 
@@ -276,8 +276,8 @@ class EffectsDisplay(Display):
                 ax.fill_between(low.index, low, high, color=self._color(score), alpha=0.16, linewidth=0)
         ax.axhline(0, color=MUTED, linewidth=0.6)
         if self.at_gap is not None:
-            gap = ax.axhline(self.at_gap, color=ACCENT, linewidth=1, linestyle=":")
-            ax.legend([gap], ["if missing"], fontsize=7, frameon=False)
+            line = ax.axhline(self.at_gap, color=ACCENT, linewidth=1, linestyle=":")
+            ax.legend([line], ["if missing"], fontsize=7, frameon=False)
         if effects.index.dtype.kind == "M":
             as_dates(ax.xaxis, values)
         else:

@@ -22,12 +22,12 @@ Against: TypeAlias = Literal["terms", "columns", "size"]
 _MEASURES_OF_LENGTH = {
     "terms": ("n_terms", "terms"),
     "columns": ("n_features", "columns"),
-    "size": ("size", "size: mentions of a column"),
+    "size": ("size", "size (terms, with products counted twice)"),
 }
 
 
 class CoefficientPathDisplay(Display):
-    """The strongest terms' coefficients as the penalty falls, with the chosen point.
+    """The regularization path of the largest coefficients, with the selected alpha.
 
     Parameters
     ----------
@@ -75,7 +75,8 @@ class FrontierDisplay(Display):
     frontier : DataFrame
         The estimator's ``frontier_``.
     against : {"terms", "columns", "size"}, default="terms"
-        Of the formulas that are equal in this, the chosen one is drawn, or else the one with the most terms.
+        The horizontal axis. Among formulas that tie on it, the selected one is drawn, or else the one with the most
+        terms.
     """
 
     def __init__(self, frontier: pd.DataFrame, against: Against = "terms") -> None:

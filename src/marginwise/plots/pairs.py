@@ -61,14 +61,14 @@ def _label_axis(axis: "Axis", index: pd.Index, rotation: float) -> None:
 
 
 class PairDisplay(Display):
-    """What the products of two inputs add to the score, beyond each input's own terms, as a heat map.
+    """The interaction of two inputs, beyond their main effects, as a heat map.
 
     Parameters
     ----------
     effects : DataFrame
         A row for each value of one input, and a column for each value of the other. Both axes are named.
     caption : str
-        Of the colours.
+        The label of the colour bar.
     as_factors : bool, default=False
         Whether the effects are logarithms, to be labelled as the factors that they stand for.
     """
@@ -80,7 +80,7 @@ class PairDisplay(Display):
 
     @classmethod
     def of(cls, estimator: FormulaEstimator, first: str, second: str) -> Self:
-        """The display of one of ``formula_.pairs``, not yet drawn. Of several scores it has the one that moves most."""
+        """The display of one of ``formula_.pairs``, not yet drawn. Of several scores, the most variable."""
         formula = checked(estimator).formula_
         if not any({first, second} == set(pair) for pair in formula.pairs):
             raise ValueError(f"The model has no product of the columns {first!r} and {second!r}.")
@@ -96,7 +96,7 @@ class PairDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: FormulaEstimator, first: str, second: str, *, ax: "Axes | None" = None) -> Self:
-        """Draw the products of two of the ``selected_features_``."""
+        """Draw the interaction of two of the ``selected_features_``."""
         return cls.of(estimator, first, second).plot(ax)
 
     @property

@@ -41,7 +41,7 @@ class PerformanceDisplay(Display):
         *,
         ax: "Axes | None" = None,
     ) -> Self:
-        """Draw for test rows, or with none for the rows that were held out during ``fit``."""
+        """Draw for these test rows, or by default for the rows that were held out during ``fit``."""
         model = checked_classifier(estimator)
         performance = measured_on(model, X, y) or model.performance_
         return cls(performance, model.classes_, model.formula_.class_order).plot(ax)
@@ -103,7 +103,7 @@ class CalibrationDisplay(PerformanceDisplay):
 
 
 class RiskCoverageDisplay(PerformanceDisplay):
-    """The error among accepted rows as more are accepted, the surest first, with the model's own point.
+    """The error among accepted rows against coverage, with the model's operating point.
 
     Parameters
     ----------

@@ -23,8 +23,8 @@ class _CurvesDisplay(PerformanceDisplay):
         curves = sorted(self.performance.curves, key=lambda own: self.order.index(own.place))
         if not curves:
             raise ValueError(
-                "This picture needs rows of two classes. A model file of format 1 has kept none for it: give test "
-                "rows, or fit it again."
+                "This plot needs rows of two classes. For a model file of format 1, which stores no curves, pass test "
+                "rows or fit it again."
             )
         least_share = sorted(own.share for own in curves)[-_MOST_CLASSES:][0]
         return tuple(own for own in curves if own.share >= least_share)[:_MOST_CLASSES]
@@ -97,7 +97,7 @@ class PrecisionRecallDisplay(_CurvesDisplay):
 
 
 class GainsDisplay(_CurvesDisplay):
-    """The share of a class that is in the top decile of predicted probability, in the top two, and so on.
+    """Cumulative gains: the fraction of a class in the top decile of predicted probability, in the top two, and so on.
 
     Parameters
     ----------
@@ -116,9 +116,9 @@ class GainsDisplay(_CurvesDisplay):
 
 
 class DecisionCurveDisplay(_CurvesDisplay):
-    """The net benefit of acting on the rows above each probability, beside acting on all rows and on none.
+    """Decision curve analysis: the net benefit at each threshold, beside treating all and treating none.
 
-    At a threshold t it is the share of true positives, less t / (1 - t) times that of false ones.
+    At a threshold t it is ``(TP - FP * t / (1 - t)) / n``.
 
     Parameters
     ----------

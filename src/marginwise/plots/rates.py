@@ -30,7 +30,7 @@ class _RateDisplay(Display):
         exposure: ArrayLike | str | None = None,
         ax: "Axes | None" = None,
     ) -> Self:
-        """On these test rows, or else on the rows that were held out during ``fit``."""
+        """Draw for these test rows, or by default for the rows that were held out during ``fit``."""
         model = checked(estimator)
         if not isinstance(model.performance_, RatePerformance):
             raise TypeError("This needs an AdaptiveRegressor with the Poisson, gamma or Tweedie loss.")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class PredictionDisplay(Display):
-    """For bands of the prediction, the mean of the target and the range of its middle 90%.
+    """For bins of the prediction, the mean of the target and the range of its middle 90%.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ class PredictionDisplay(Display):
         *,
         ax: "Axes | None" = None,
     ) -> Self:
-        """On these test rows, or else on the rows that were held out during ``fit``."""
+        """Draw for these test rows, or by default for the rows that were held out during ``fit``."""
         if not isinstance(estimator, AdaptiveRegressor):
             raise TypeError(f"This needs an AdaptiveRegressor; got {type(estimator).__name__}.")
         check_is_fitted(estimator)

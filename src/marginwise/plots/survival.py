@@ -38,7 +38,7 @@ class _SurvivalDisplay(Display):
         *,
         ax: "Axes | None" = None,
     ) -> Self:
-        """On these test rows, or else on the rows that were held out during ``fit``."""
+        """Draw for these test rows, or by default for the rows that were held out during ``fit``."""
         if not isinstance(estimator, AdaptiveSurvival):
             raise TypeError(f"This needs an AdaptiveSurvival; got {type(estimator).__name__}.")
         check_is_fitted(estimator)
@@ -54,13 +54,13 @@ class KaplanMeierDisplay(_SurvivalDisplay):
     ----------
     performance : SurvivalPerformance
     duration : str
-        The name of the times.
+        The name of the duration column.
     """
 
     def _draw(self, ax: "Axes") -> None:
         curves = self.performance.curves
         if curves is None:
-            raise ValueError("Kaplan-Meier curves need at least five rows that were followed for some time.")
+            raise ValueError("Kaplan-Meier curves need at least five rows with a positive follow-up time.")
         groups = [group for _, group in curves.groupby("group")]
         for number, (group, color) in enumerate(zip(groups, _GROUP_COLORS[len(groups)], strict=True), start=1):
             ax.plot(group["time"], group["survival"], color=color, label=group_name(number, len(groups)))
@@ -80,7 +80,7 @@ class SurvivalCalibrationDisplay(_SurvivalDisplay):
     ----------
     performance : SurvivalPerformance
     duration : str
-        The name of the times.
+        The name of the duration column.
     """
 
     def _draw(self, ax: "Axes") -> None:
@@ -96,7 +96,7 @@ class ProportionalHazardsDisplay(_SurvivalDisplay):
     ----------
     performance : SurvivalPerformance
     duration : str
-        The name of the times.
+        The name of the duration column.
     """
 
     def _draw(self, ax: "Axes") -> None:

@@ -111,7 +111,7 @@ def _row(tokens: list[str], omitted: list[str], line: int) -> list[str]:
     places, values, row = tokens[1:-1:2], tokens[2:-1:2], [*omitted, weight]
     is_in_range = all(place.isdecimal() and int(place) < len(omitted) for place in places)
     if tokens[-1] != "}" or len(places) != len(values) or not is_in_range:
-        raise _Fault(line, "is no sparse row of an attribute's index and its value")
+        raise _Fault(line, "is not a valid sparse row of indices and values")
     for place, value in zip(places, values, strict=True):
         row[int(place)] = value
     return row

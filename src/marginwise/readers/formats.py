@@ -1,4 +1,4 @@
-"""Opening a table in any supported format, which is told from its content and not from its name."""
+"""Opening a table in any supported format, which is detected from its content and not from its name."""
 
 import re
 from collections.abc import Iterator
@@ -143,11 +143,11 @@ def _with_labels(sheet: Sheet, options: ReadOptions, target: str) -> Sheet:
     with open_sheet(options.labels, ReadOptions(encoding=options.encoding), Hints((target,))) as other:
         place = other.locate_target(target)
         if len(other.header) < 2:
-            raise ValueError(f"{other.name} needs the names of the samples beside their labels, to match them by.")
+            raise ValueError(f"{other.name} needs a column of sample names beside the labels.")
         name_place = int(place == 0)
         listed = other.whole(Request([name_place, place])).columns
     if sheet.has(other.header[place]):
-        raise ValueError(f"{sheet.name} has a column {other.header[place]!r} of its own. Leave --labels out.")
+        raise ValueError(f"{sheet.name} already has a column {other.header[place]!r}. Omit --labels.")
     names = pd.Index([fold(cell) for cell in _array(listed[name_place])])
     if names.has_duplicates:
         raise ValueError(f"{other.name} lists the sample {names[names.duplicated()][0]!r} more than once.")

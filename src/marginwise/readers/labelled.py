@@ -153,7 +153,7 @@ def read_labelled(
     assert rows is not None
     notes = rows.notes + empty_column_notes(sheet, rows.X.columns[rows.X.isna().all()].tolist())
     if may_lack_columns and rows.facts.groups is not None and pd.isna(rows.facts.groups).any():
-        notes.append(f"{sheet.name} has missing values in {roles.groups!r}, so its rows are measured without it.")
+        notes.append(f"{sheet.name} has missing values in {roles.groups!r}, so its rows are evaluated without it.")
         rows, reader = (
             rows._replace(facts=rows.facts._replace(groups=None)),
             replace(reader, roles=roles._replace(groups=None)),

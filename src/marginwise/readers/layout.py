@@ -15,7 +15,7 @@ from marginwise.tables.spellings import fold, tidy
 
 #: The header is looked for in this many rows.
 HEADER_SEARCH_ROWS = 60
-#: The conventions of a file are first told from this many rows.
+#: The conventions of a file are first inferred from this many rows.
 OPENING_ROWS = 500
 
 

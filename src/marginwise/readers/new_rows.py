@@ -60,7 +60,9 @@ class ColumnReader:
         names = {field.name for field in schema.fields}
         for column, at in zip(columns, self._places, strict=True):
             if sheet.header[at] != column.name and sheet.header[at] in names:
-                raise ValueError(f"{sheet.name} has no column {column.name!r}. {sheet.header[at]!r} is another one.")
+                raise ValueError(
+                    f"{sheet.name} has no column {column.name!r}. {sheet.header[at]!r} is a different column."
+                )
             if f"{column.name}.1" not in schema.header:
                 sheet.require_single(at)
         # A file saved in the same way as the training file is taken to write numbers and dates as that did. A model
@@ -101,7 +103,7 @@ class ColumnReader:
 def read_pieces(
     path: str, options: ReadOptions, schema: Schema, columns: Sequence[Column], id_column: str | None
 ) -> Iterator[NewRows]:
-    """A model's ``columns``, a piece at a time. At the end, a warning tells of each thing that was passed over."""
+    """A model's ``columns``, a piece at a time. At the end, a warning reports each thing that was skipped."""
     id_column = id_column or (SAMPLE if options.transpose else None)
     names, id_names = [column.name for column in columns], [id_column] if id_column else []
     is_empty = np.ones(len(columns), dtype=np.bool_)
@@ -159,7 +161,7 @@ def read_watched(
             else:
                 yield WatchedRows(table, np.ones(len(table)), truth)
     sheet.note_count(f"Empty rows of {sheet.name}, left out", len(sheet.empty_lines))
-    sheet.note_count(f"Rows of {sheet.name} with no label to measure by, counted only for drift", n_unlabelled)
+    sheet.note_count(f"Rows of {sheet.name} with no label, used only for drift", n_unlabelled)
     sheet.note_count(f"Rows of {sheet.name} in classes new to the model, counted as errors", n_new)
     for note in sheet.notes:
         warn_caller(note)

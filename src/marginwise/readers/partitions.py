@@ -13,7 +13,7 @@ import numpy as np
 
 from marginwise.readers.digests import Digest
 from marginwise.readers.options import ReadOptions
-from marginwise.readers.paths import NoRows, TablePath, is_several, table_paths
+from marginwise.readers.paths import NoRows, TablePath, empty_file_notes, is_several, table_paths
 from marginwise.readers.sheets import Piece, Request, Sheet, joined
 from marginwise.readers.spools import spooled
 from marginwise.support.parallel import cluster_client
@@ -118,7 +118,7 @@ class Parts:
             for piece, notes in self._pieces(at, source):
                 yield Digest.of(self.request, target, piece, at, str(source.path), notes)
 
-        return self._partitions(digests).sum(lambda digest: digest, "Reading the columns' kinds")
+        return self._partitions(digests).sum(lambda digest: digest, "Inferring the column types")
 
     def blocks(self, typed: Callable[[Sheet, Piece], Block | None]) -> Partitions[Block]:
         """``typed`` gets each piece with a sheet that has its file's name."""
@@ -155,7 +155,9 @@ class TableFiles:
     @contextmanager
     def first_sheet(self) -> Iterator[Sheet]:
         if is_several(self.path) and (self.room is None or self.options.transpose or self.options.labels):
-            raise ValueError(f"{self.path} is several files, and --transpose, --labels and this command take one.")
+            raise ValueError(
+                f"{self.path} is several files, but --transpose, --labels and this command need a single file."
+            )
         *others, last = table_paths(self.path)
         with ExitStack() as stack:
             for path in others:
@@ -215,13 +217,17 @@ class TableFiles:
         if found := digest.disagreement(uncoded):
             name, ((kind, file), (other_kind, other_file), *_) = sheet.header[found[0]], found[1].items()
             raise ValueError(
-                f"Column {name!r} holds {kind} in {file}, but {other_kind} in {other_file}. Mend one of them, or use "
-                f"--categorical {name!r} if these are all levels."
+                f"Column {name!r} holds {kind} in {file}, but {other_kind} in {other_file}. Correct one of them, or "
+                f"use --categorical {name!r} if these are all levels."
             )
         sheet.notes[:] = list(dict.fromkeys(sheet.notes + digest.notes))[:_MOST_NOTES]
         lines = digest.lines
         if is_several(self.path):
             sheet.name = self.path
+            with_rows = {os.path.abspath(file) for _, file in digest.kinds}
+            sheet.notes += empty_file_notes(
+                [own for own in table_paths(self.path) if os.path.abspath(own) not in with_rows]
+            )
             places = zip(lines.tolist(), digest.sources.tolist(), strict=True)
             lines = np.array([f"{line} of {parts.sources[at].path}" for line, at in places], dtype=object)
         sheet.is_digest = True

@@ -4,10 +4,11 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
+
+from marginwise.support.warning import warn_caller
 
 Item = TypeVar("Item")
 
@@ -63,15 +64,23 @@ def table_paths(path: str) -> list[str]:
     return [_with_keys(own, root) for own in sorted(found, key=_natural_order)]
 
 
+def empty_file_notes(paths: list[str]) -> list[str]:
+    """An empty partition is normal, but a failed export leaves an empty file too."""
+    return [f"Files with no rows, left out: {len(paths):,}, the first being {paths[0]}."] if paths else []
+
+
 def from_each_file(path: str, read: Callable[[str], Iterator[Item]]) -> Iterator[Item]:
     """What one file after another gives."""
     if not is_several(path):
         yield from read(path)
         return
-    is_empty = True
-    for own in table_paths(path):
-        with suppress(NoRows):
+    paths, empty = table_paths(path), []
+    for own in paths:
+        try:
             yield from read(own)
-            is_empty = False
-    if is_empty:
+        except NoRows:
+            empty.append(own)
+    if len(empty) == len(paths):
         raise NoRows(f"{path} has no rows.")
+    for note in empty_file_notes(empty):
+        warn_caller(note)

@@ -51,13 +51,13 @@ class RoleNames(NamedTuple):
         """For a report."""
         sentences = []
         if self.weights and self.weight_kind == "frequency":
-            sentences.append(f"Each row stands for as many observations as {self.weights} says.")
+            sentences.append(f"{self.weights} holds frequency weights: the number of observations in each row.")
         elif self.weights:
             sentences.append(f"Rows are weighted by {self.weights}.")
         if self.groups:
             sentences.append(f"Rows that share a value of {self.groups} are held out together.")
         if self.time:
-            sentences.append(f"Rows are ordered in time by {self.time}, which is no input.")
+            sentences.append(f"Rows are ordered in time by {self.time}, which is not used as an input.")
         return sentences
 
     def with_weights_of(self, sheet: Sheet) -> "RoleNames":
@@ -72,7 +72,7 @@ class RoleNames(NamedTuple):
         sheet.locate(filter(None, [self.exposure, self.duration]))
         for name in self.names():
             if not sheet.has(name):
-                sheet.notes.append(f"{sheet.name} has no column {name!r}, so its rows are measured without it.")
+                sheet.notes.append(f"{sheet.name} has no column {name!r}, so its rows are evaluated without it.")
 
         def if_present(name: str | None) -> str | None:
             return name if name and sheet.has(name) else None

@@ -10,7 +10,7 @@ from marginwise.tables.columns import Column, Kind
 
 @dataclass(frozen=True)
 class Field:
-    """What to tell a person of how a column was read. With no ``kind``, only its name was kept."""
+    """How a column was read, for display. With no ``kind``, only its name was kept."""
 
     name: str
     kind: Kind | None = None
@@ -40,7 +40,7 @@ class Schema:
         return Hints(tuple(names), self.options, header, self.target, self.description)
 
     def with_levels_of(self, inputs: Sequence[Column]) -> Self:
-        """With the levels that a model tells apart. A rarer one may be a name or a remark, and is never kept."""
+        """With the levels that a model distinguishes. A rarer one may be a name or a remark, and is never kept."""
         levels = {column.name: column.levels for column in inputs}
         return replace(self, fields=[replace(one, levels=levels.get(one.name, ())) for one in self.fields])
 

@@ -103,8 +103,8 @@ def _as_times(counts: Floats, display: str, formats: _TimeFormats, title: str) -
     seconds = scale.elapsed(counts)
     if (is_beyond := np.abs(seconds) > _MOST_SECONDS).any():
         raise ValueError(
-            f"{title} has the format {display}, but {counts[is_beyond][0]:g} in row {is_beyond.argmax() + 1} is no "
-            "date or time in that format. Correct the format, and save the file again."
+            f"{title} has the format {display}, but {counts[is_beyond][0]:g} in row {is_beyond.argmax() + 1} is not a "
+            "valid date or time in that format. Correct the format, and save the file again."
         )
     # Whole seconds and their fraction apart, since centuries in microseconds are beyond a double's digits.
     whole = np.floor(seconds)
@@ -126,8 +126,10 @@ def _read_stata(file: BinaryIO, read: Callable[..., tuple[pd.DataFrame, Any]]) -
     names, types = metadata.column_names, metadata.readstat_variable_types
     file.seek(0)
     with warnings.catch_warnings(action="ignore", category=UnicodeWarning):
-        reader = pd.read_stata(file, convert_dates=False, convert_categoricals=False, iterator=True)
-        numeric = {own: name for own, name in zip(reader.variable_labels(), names, strict=True) if types[name] != "string"}
+        reader: Any = pd.read_stata(file, convert_dates=False, convert_categoricals=False, iterator=True)
+        numeric = {
+            own: name for own, name in zip(reader.variable_labels(), names, strict=True) if types[name] != "string"
+        }
         frame = reader.read(columns=list(numeric)).rename(columns=numeric)
     if len(numeric) < len(names):
         file.seek(0)

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, BinaryIO, Self, cast
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-#: The opening of a file, from which its format and encoding are told.
+#: The opening of a file, from which its format and encoding are detected.
 _OPENING = 1 << 20
 #: In characters. A million columns fit.
 MAX_LINE = 1 << 26
-#: The encodings that are detected. A table has too few words to tell other single-byte ones from Windows-1252.
+#: The encodings that are detected. A table has too few words to distinguish other single-byte ones from Windows-1252.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _LEGACY = ("cp1252", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "euc_kr")
 _NUMBERS_AND_DELIMITERS = re.compile(rb"[,;\t\r\n][\d.,;\t\r\n-]*")
@@ -88,7 +88,7 @@ def _encoding_of(opening: bytes, remembered: str | None) -> str:
 
 
 class TextLines:
-    """A file's text, a line or a block of lines at a time. Unless its encoding is given, its opening tells it."""
+    """A file's text, a line or a block of lines at a time. Unless its encoding is given, it is detected."""
 
     def __init__(self, opened: Opened, name: str, encoding: str | None, remembered: str | None = None) -> None:
         self.name, self._opening = name, opened.opening

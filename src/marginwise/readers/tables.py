@@ -46,11 +46,11 @@ def _is_continuous(cells: Cells, options: ReadOptions) -> bool:
 def _target_kind(cells: Cells, options: ReadOptions, asked: TargetKind | Literal["auto"], sheet: Sheet) -> TargetKind:
     if asked == "number" or not _is_continuous(cells, options):
         return "classes" if asked == "auto" else asked
-    looks = f"The target {cells.name!r} looks continuous: it has {cells.distinct.size:,} different numbers"
+    looks = f"The target {cells.name!r} looks continuous: it has {cells.distinct.size:,} distinct values"
     if asked == "classes":
         raise ValueError(
-            f"{looks}, but an option that was given needs classes. Leave that out to predict the number, or use "
-            f"--categorical {cells.name!r} if these are classes."
+            f"{looks}, but one of the options needs classes. Omit it to fit a regression, or use --categorical "
+            f"{cells.name!r} if these are classes."
         )
     sheet.notes.append(f"{looks}, so this is a regression. If they are classes, use --categorical {cells.name!r}.")
     return "number"
@@ -113,7 +113,7 @@ def read_training(
     target = sheet.header[place]
     cells = targets.label_cells(sheet, piece, place, options.missing)
     if place in coded and kind == "number":
-        raise ValueError(f"--categorical {target!r} makes it classes, but the loss that was given predicts a number.")
+        raise ValueError(f"--categorical {target!r} makes this a classification, but --loss names a regression loss.")
     if roles.duration:
         y, keep = targets.target_events(cells, sheet)
         piece = piece.keep(keep)
@@ -130,12 +130,10 @@ def read_training(
                 f"--loss poisson. If its numbers are classes, use --categorical {target!r}."
             )
         elif kind == "auto" and place not in coded and y.dtype.kind == "i" and y.nunique() > targets.FEW_CLASSES:
-            sheet.notes.append(
-                f"{target!r} is read as {y.nunique()} classes. To predict it as a number, use --loss squared."
-            )
+            sheet.notes.append(f"{target!r} is read as {y.nunique()} classes. For a regression, use --loss squared.")
     del cells
     if not inputs:
-        raise ValueError(f"{sheet.name} has no column to learn from beside the target {target!r}.")
+        raise ValueError(f"{sheet.name} has no column to learn from besides the target {target!r}.")
     settled: dict[str, Column] = {}
     facts = roles.read(sheet, piece, conventions, options.missing, settled)
     table = [sheet.cells(piece, at, options.missing, is_coded=at in coded) for at in inputs]

@@ -21,7 +21,7 @@ from marginwise.tables.spellings import MISSING_AMONG_NUMBERS, read_number, tidy
 
 TargetKind = Literal["classes", "number"]
 
-#: This many of a target's different values tell whether it is a measurement.
+#: This many of a target's different values decide whether it is a measurement.
 MOST_INSPECTED = 1000
 #: A target of numbers with more values than this is taken for a measurement.
 _MOST_NUMERIC_CLASSES = 30

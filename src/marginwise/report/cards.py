@@ -16,7 +16,7 @@ from marginwise.report.formula import DIGITS, Section, baseline_table
 from marginwise.report.grid import Cell, Grid, Table
 from marginwise.support.text import percent
 
-_WITHHELD = "A rate is withheld for fewer than five rows."
+_WITHHELD = "A rate is suppressed for fewer than five rows."
 
 
 def _grid(columns: dict[str, list[str]], groups: Sequence[str] = ()) -> Grid:
@@ -24,7 +24,11 @@ def _grid(columns: dict[str, list[str]], groups: Sequence[str] = ()) -> Grid:
 
 
 def _which_rows(model: Any) -> str:
-    return "Of the rows of the last revision." if model.revisions_ else "Of the training rows, which it was fitted on."
+    return (
+        "Computed on the rows of the last revision."
+        if model.revisions_
+        else "Computed in-sample, on the training rows."
+    )
 
 
 def _rows(table: pd.DataFrame) -> list[str]:
@@ -67,14 +71,14 @@ def _cutoff_table(model: ScorecardClassifier, positive: object) -> Table:
             "Approval rate": percents(table["approval_rate"]),
             f"Rate of {positive}": percents(table["bad_rate"]),
         }
-        rule = f"Totals from the cut-off up are approved, and the rate of {positive} is among those."
+        rule = f"Totals at or above the cut-off are approved, and the rate of {positive} is among the approved."
     else:
         columns |= {"Flagged": percents(1 - table["approval_rate"]), "NPV": percents(1 - table["bad_rate"])}
-        rule = "Totals from the cut-off up are flagged."
+        rule = "Totals at or above the cut-off are flagged."
     columns |= {"Sensitivity": percents(table["sensitivity"]), "Specificity": percents(table["specificity"])}
-    rates = "A withheld rate counts as its neighbour's."
+    rates = "A suppressed rate is replaced by the neighbouring one."
     if model.risks_["rate"].isna().all():
-        rates = "Their labels are not known, so the figures are those that the card predicts."
+        rates = "Their labels are not known, so the figures are those that the scorecard predicts."
     return Table("Cut-offs", _grid(columns), f"{rule} {_which_rows(model)} {rates}")
 
 
@@ -86,8 +90,8 @@ def analyst_tables(model: object) -> list[Table]:
     columns = {"Column": list(values.index), "Information value": [f"{value:.3f}" for value in values]}
     columns["Range of points"] = list(map(str, points.max() - points.min()))
     note = (
-        "Of each column alone, over its bands. A band's weight of evidence (WoE) is the log of its share of the other "
-        f"rows over its share of {positive}."
+        "Computed for each column alone, over its bands. A band's weight of evidence (WoE) is the log of its share of "
+        f"the other rows over its share of {positive}."
     )
     return [_cutoff_table(model, positive), Table("Information value", _grid(columns), note)]
 

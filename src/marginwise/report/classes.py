@@ -1,4 +1,4 @@
-"""What there is to say about a classifier. Its measures can be told of any, and the rest of a `FormulaClassifier`."""
+"""What there is to say about a classifier. Its measures apply to any, and the rest of a `FormulaClassifier`."""
 
 from dataclasses import asdict
 from typing import Any
@@ -66,7 +66,7 @@ class ClassSummary(Summary[Performance]):
             label = model.formula_.outcome_of(np.empty((1, 0))).decision.label[0]
             empty = model.classes_.tolist().index(label)
             is_majority = model.class_shares_[empty] >= model.class_shares_.max() - 1e-9
-            which = "the majority class, " if is_majority else "the cheapest class, "
+            which = "the majority class, " if is_majority else "the class of least cost, "
             return (
                 why_empty(model, f"that {task}") + " The model "
                 f"always predicts {'' if model.formula_.rule.is_operating_point else which}{names[empty]}."
@@ -75,7 +75,7 @@ class ClassSummary(Summary[Performance]):
         if isinstance(link := model.formula_.link, Points):
             more = "more" if link.slope > 0 else "less"
             return (
-                f"This card {task} from the points of {columns}. More points mean {more} risk, which is the "
+                f"This scorecard {task} from the points of {columns}. More points mean {more} risk, where risk is the "
                 f"probability of {names[link.positive]}."
             )
         kind = "proportional odds model" if isinstance(link, Ordinal) else "model"
@@ -121,15 +121,15 @@ class ClassSummary(Summary[Performance]):
         ]
         if "cost" in names:
             cost = performance.cost
-            rows.append(("Cost per row", f"{cost.value:.4g} (95% interval {cost.low:.4g} to {cost.high:.4g})"))
+            rows.append(("Cost per row", f"{cost.value:.4g} (95% CI {cost.low:.4g} to {cost.high:.4g})"))
             if performance.baseline_cost is not None:
-                rows.append(("Cost of the best single action", f"{performance.baseline_cost:.4g}"))
+                rows.append(("Cost of the best constant decision", f"{performance.baseline_cost:.4g}"))
         if may_reject:
             accepted = performance.accepted_error
             rows.append(("Left undecided", with_interval("reject_rate", performance.reject_rate)))
             rows.append(
                 (
-                    "Error among the decided",
+                    "Error on decided rows",
                     with_interval("error", accepted) if accepted.is_defined else "none is decided",
                 )
             )
@@ -155,9 +155,9 @@ class ClassSummary(Summary[Performance]):
             price = f"{review[0]:g}" if len(set(review)) == 1 else " or ".join(f"{cost:g}" for cost in review)
             how = {
                 "calibrated": "is expected to cost less than deciding",
-                "trained": "paid off in training: its score is in a band that was learned for that price",
+                "trained": "was cheaper in training: its score is in the reject region learned for that cost",
             }
-            lines.append(f"A row is left undecided where a review, at {price}, {how[model.route_]}.")
+            lines.append(f"A row is left undecided where a review, at a cost of {price}, {how[model.route_]}.")
         for measure in ("sensitivity", "specificity"):
             if (least := getattr(model, f"min_{measure}")) is not None:
                 lines.append(
@@ -167,7 +167,7 @@ class ClassSummary(Summary[Performance]):
         if model.max_reject_rate is not None:
             lines.append(
                 f"At most {100 * model.max_reject_rate:g}% of rows like the training rows are left undecided, up to "
-                "sampling error. The most doubtful go first."
+                "sampling error. They are the least confident ones."
             )
         if model.certificate_:
             lines.append(("Certified. " if model.certified_ else "Not certified. ") + model.certificate_.message)
@@ -214,7 +214,7 @@ class ClassSummary(Summary[Performance]):
         if performance.auc is None:
             return ""
         if self._positive is None:
-            return "Measures of one class against the others are means over the classes."
+            return "One-vs-rest measures are macro-averaged over the classes."
         return f"The positive class is {self._positive}."
 
     def checks(self, performance: Performance) -> list[Table]:

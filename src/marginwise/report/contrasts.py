@@ -9,7 +9,7 @@ from marginwise.report.grid import Cell, Grid, Table
 from marginwise.report.measures import amount_text, ratio_text
 
 _MOST_LINES = 100
-_WHICH_VALUES = "A number's upper quartile is set against its lower one, and a level against the most common."
+_WHICH_VALUES = "A numeric column's upper quartile is compared with its lower one, and each level with the most common."
 
 
 def _table(title: str, contrasts: pd.DataFrame, notes: list[str]) -> Table:

@@ -66,7 +66,7 @@ class Findings:
             if (names := table.index[table["shift"] == size].tolist())
         ]
         if not sentences and (table["shift"] == "unclear").any():
-            sentences = ["They are too few to tell a shift from chance."]
+            sentences = ["They are too few to distinguish a shift from chance."]
         sentences = [
             f"Compared {rows} with the training rows.",
             *(sentences or ["The score and the inputs are stable."]),
@@ -78,9 +78,9 @@ class Findings:
 
     def _verdict_on_measures(self) -> list[str]:
         if not self.monitor.formula.classes.size:
-            return ["The model's quality on them is not measured here: evaluate does that."]
+            return ["To measure the model's performance on them, use evaluate."]
         if self.comparison is None:
-            return ["The rows have no labels, so the model's quality on them is not measured."]
+            return ["The rows have no labels, so the model's performance on them is not measured."]
 
         expected, found = self.comparison.expected.estimates(), self.comparison.found.estimates()
         names = set(self.comparison.names_of(self.comparison.found)) - {"gini"}  # It only repeats the AUC.
@@ -90,8 +90,8 @@ class Findings:
             if name in names and (found[name].low > own.high or found[name].high < own.low)
         ]
         if not apart:
-            return ["Each measure's interval overlaps that of its estimate."]
-        return [f"These measures' intervals miss those of their estimates: {', '.join(apart)}."]
+            return ["Each measure's confidence interval overlaps the one estimated in training."]
+        return [f"These measures' confidence intervals do not overlap those estimated in training: {', '.join(apart)}."]
 
     def _drift_grid(self) -> Grid:
         shares = ["gaps", "gaps_expected", "unusual", "unusual_expected"]

@@ -54,10 +54,10 @@ def _of_costs(model: FormulaClassifier, performance: Performance) -> Headline | 
     if baseline is None or (model.cost_matrix is None and model.reject_cost is None):
         return None
     cost, constant = value_text("cost", performance.cost.value), value_text("cost", baseline)
-    sentence = f"it costs {cost} a row, against {constant} for the best single action taken on every row."
+    sentence = f"it costs {cost} per row, against {constant} for the best constant decision."
     if model.cost_matrix is not None and performance.error.value > performance.baseline_error:
-        sentence += " It makes more of the cheap mistakes to avoid the costly ones, so judge it by its cost."
-    tiles = [tile("cost", performance.cost, "cost per row"), Tile(constant, "cost of the best single action")]
+        sentence += " It accepts more low-cost errors to avoid the costly ones, so judge it by its cost."
+    tiles = [tile("cost", performance.cost, "cost per row"), Tile(constant, "cost of the best constant decision")]
     return Headline([sentence], tiles)
 
 
@@ -72,7 +72,7 @@ def _of_rejection(model: FormulaClassifier, performance: Performance) -> Headlin
         f"it decides {coverage.value} of the rows, and is wrong on {percent(error.value)} of those. Deciding every "
         f"row, it would be wrong on {percent(performance.error.value)}."
     )
-    return Headline([sentence], [coverage, tile("accepted_error", error, "error among the decided")])
+    return Headline([sentence], [coverage, tile("accepted_error", error, "error on decided rows")])
 
 
 def _of_operating_point(model: FormulaClassifier, performance: Performance) -> Headline | None:

@@ -27,9 +27,9 @@ STYLES = {
     "error": _Style("Error", None, "the share of rows that are misclassified"),
     "cost": _Style("Cost per row", 3, "under the given costs"),
     "reject_rate": _Style("Left undecided", None),
-    "accepted_error": _Style("Error among the decided", None),
+    "accepted_error": _Style("Error on decided rows", None),
     "auc": _Style("AUC", 3, "0.5 is chance, 1 a perfect ranking"),
-    "gini": _Style("Gini", 3, "twice the AUC, less 1"),
+    "gini": _Style("Gini", 3, "2 * AUC - 1"),
     "ks": _Style("KS", 3, "the largest distance between the classes' score distributions"),
     "average_precision": _Style("Average precision", 3, "chance gives the prevalence"),
     "log_loss": _Style("Log loss", 3, "lower is better"),
@@ -43,12 +43,12 @@ STYLES = {
     "npv": _Style("NPV", None, "negative predictive value"),
     "concordance": _Style("Concordance (Harrell)", 3, "0.5 is chance, 1 a perfect ranking"),
     "uno_concordance": _Style("Concordance (Uno)", 3, "up to the horizon, weighted for censoring"),
-    "rmse": _Style("RMSE", 3, "the root of the mean squared error"),
+    "rmse": _Style("RMSE", 3, "the root mean squared error"),
     "mae": _Style("Mean absolute error", 3),
     "r2": _Style("R squared", 3, "the share of the variance that is explained"),
     "pinball": _Style("Quantile loss", 3, "lower is better"),
     "deviance": _Style("Mean deviance", 4, "lower is better"),
-    "deviance_explained": _Style("Deviance explained", None, "against one rate for all rows"),
+    "deviance_explained": _Style("Deviance explained", None, "relative to the null model"),
     "below": _Style("At or below the prediction", None),
     "coverage": _Style("Within the 90% interval", None),
 }
@@ -56,7 +56,7 @@ STYLES = {
 #: The fields that go into JSON, of those kinds of performance that have them.
 _NUMBERS = ("baseline_error", "baseline_cost", "n_events", "horizon", "observed", "predicted")
 _TABLES = ("per_class", "bands", "proportional_hazards", "subgroups", "periods")
-_BASELINES = {"error": "Error of the majority class", "cost": "Cost of the best single action"}
+_BASELINES = {"error": "Error of the majority class", "cost": "Cost of the best constant decision"}
 
 
 def amount_text(value: float, digits: int = 3) -> str:
@@ -86,7 +86,7 @@ def cell(name: str, estimate: Estimate) -> Cell:
 
 def with_interval(name: str, estimate: Estimate) -> str:
     value, interval = cell(name, estimate)
-    return f"{value} (95% interval {interval})" if interval else value
+    return f"{value} (95% CI {interval})" if interval else value
 
 
 def records(table: pd.DataFrame | None) -> list[dict[str, Any]] | None:

@@ -94,18 +94,18 @@ def _validation_tables(summary: Summary[Any], test: Any) -> list[Table]:
 
 
 class Report:
-    """A page about a fitted model. In a notebook it shows itself.
+    """An HTML report on a fitted model. In a notebook it is displayed inline.
 
     Parameters
     ----------
     model : AdaptiveClassifier, ScorecardClassifier, AdaptiveRegressor or AdaptiveSurvival
     X, y : optional
-        Test rows, which must not be training rows. With none, the page measures the model on the rows
+        Test rows, which must not be training rows. By default the model is evaluated on the rows
         that were held out during ``fit``.
     sample_weight, groups, time, by, exposure : optional
-        Of the test rows, as in ``evaluate``.
+        For the test rows, as in ``evaluate``.
     notes : sequence of str, optional
-        Remarks to print with the account of the data.
+        Remarks to print with the description of the data.
     """
 
     def __init__(
@@ -131,7 +131,7 @@ class Report:
         self.notes = [note for note in notes if note not in model.notes_]
 
     def html(self) -> str:
-        """The whole page."""
+        """The report as one self-contained HTML page."""
         model, test = self.model, self.test
         schema, summary, performance = source_of(model), summary_of(model), test or model.performance_
         return render(
@@ -166,7 +166,7 @@ class Report:
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page, whole or not at all."""
+        """Write the page to a file, atomically."""
         page = self.html()
         with writing(path) as file:
             file.write(page)

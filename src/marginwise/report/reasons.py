@@ -137,7 +137,7 @@ def main_reasons(formula: Formula, table: Floats, predicted: Ints, adverse: int 
 
 def _why_unusual(column: Column, values: Floats, cells: Cells, rows: Ints) -> Labels:
     is_missing = np.isnan(values)
-    phrases = np.full(rows.size, f"{column.name} is missing, as it never was in training", dtype=object)
+    phrases = np.full(rows.size, f"{column.name} is missing (never missing in training)", dtype=object)
     if column.kind == "category":
         what = "a rare or new level" if column.has_rare_levels else "a new level"
         phrases[~is_missing] = [

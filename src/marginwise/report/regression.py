@@ -9,8 +9,8 @@ from marginwise.report.measures import STYLES, value_text
 from marginwise.report.summary import Picture, Summary, size_and_shape, why_empty
 
 _INTERVALS = (
-    "The 90% prediction intervals come from the errors on held-out rows with a similar prediction. They hold about "
-    "that share of rows like the training rows, on average. That is no guarantee, and says nothing of any one row."
+    "The 90% prediction intervals come from the errors on held-out rows with a similar prediction. On average they "
+    "cover about 90% of rows like the training rows. That is not guaranteed, and does not apply to any single row."
 )
 
 
@@ -19,9 +19,9 @@ class NumberSummary(Summary[RegressionPerformance]):
         model, link = self.model, self.model.formula_.link
         subject = f"the {link.statistic} of {link.target}"
         if not model.selected_features_:
-            return why_empty(model, f"for {subject}") + " The model predicts the same number for every row."
+            return why_empty(model, f"for {subject}") + " The model predicts the same value for every row."
         link_note = " It has the log link, so each term multiplies the prediction." if model.link_ == "log" else ""
-        return f"This model predicts a number, {subject}, with {size_and_shape(model)}{link_note}"
+        return f"This model predicts {subject} with {size_and_shape(model)}{link_note}"
 
     def headline(self, test: RegressionPerformance | None) -> Headline:
         model = self.model

@@ -25,7 +25,8 @@ def revision_table(revisions: list[Revision]) -> Table | None:
         lines.append([what, _cost(revision), *[flipped] * has_decisions])
     header = ["Change", f"Change in held-out {revisions[0].loss_name}", *["Decisions flipped"] * has_decisions]
     note = (
-        "Each is against the model before it. A positive change is a cost, and the small figures are its 95% interval."
+        "Each is compared with the model before it. A positive change is worse, and the small figures are its 95% "
+        "interval."
     )
     return Table("Revisions", Grid(header, lines), note)
 

@@ -143,10 +143,10 @@ def _shape(formula: Formula) -> str:
         kinds.append(f"{n_products:,} of the terms {'is a product' if n_products == 1 else 'are products'}")
     if n_combinations:
         subject = f"{n_combinations:,}" if kinds else f"{n_combinations:,} of the terms"
-        kinds.append(f"{subject} {'reads' if n_combinations == 1 else 'read'} a ratio, sum or difference")
+        kinds.append(f"{subject} {'uses' if n_combinations == 1 else 'use'} a ratio, sum or difference")
     if not kinds:
-        return "Each term reads one column."
-    return f"{' and '.join(kinds)} of two columns, so its size is {formula.size:,} mentions of a column."
+        return "Each term uses one column."
+    return f"{' and '.join(kinds)} of two columns, so its size is {formula.size:,}, with each of those counted twice."
 
 
 def columns_read(model: FormulaEstimator) -> str:
@@ -157,7 +157,7 @@ def why_empty(model: FormulaEstimator, which: str) -> str:
     """``which`` describes the formula that it might have had."""
     if any(revision.kind == "revise" for revision in model.revisions_):
         return "As revised, the formula has no terms."
-    return f"No signal was found: no formula {which} did clearly better on held-out rows than none."
+    return f"No signal was found: no formula {which} did clearly better on held-out rows than the null model."
 
 
 def size_and_shape(model: FormulaEstimator) -> str:
@@ -170,9 +170,9 @@ def optimality(model: FormulaEstimator) -> str:
     name = loss.title() if loss in ("cox", "huber", "poisson", "tweedie") else loss
     proof = f"l1-penalized {name} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
     if model.revisions_:
-        return f"This section is of the first search, before any revision. Its {proof}."
+        return f"This section describes the original fit, before any revision. Its {proof}."
     if model.max_terms is None:
-        return f"The formula is not shortened. This {proof}."
+        return f"The formula is not pruned. This {proof}."
     return (
         f"The formula is the result of a search, and no optimum is claimed for it. The {proof}; it guided the search."
     )
@@ -201,16 +201,16 @@ def constraints(model: FormulaEstimator) -> list[str]:
         what = f"probability of {model.formula_.classes[link.positive]}"
     if isinstance(link, Ordinal):
         what = "probability of a higher class"
-    for direction, verb in ((1, "falls"), (-1, "rises")):
-        names = [name for name, own in (model.monotone or {}).items() if own == direction]
+    for sign, verb in ((1, "falls"), (-1, "rises")):
+        names = [name for name, own in (model.monotone or {}).items() if own == sign]
         if names:
             rule = f"The {what} never {verb} with an increase in {_names(names, 'or')}."
             lines.append(f"{rule} This is a monotonic constraint.")
     if model.keep is not None and len(model.keep):
-        lines.append(f"Kept in the formula, with no penalty: {_names(model.keep, 'and')}.")
+        lines.append(f"Forced into the formula, unpenalized: {_names(model.keep, 'and')}.")
     for name, knots in (model.knots or {}).items():
         shown = [number_text(knot) if isinstance(knot, float) else str(knot) for knot in knots]
-        lines.append(f"{_names([name], 'and')} is cut only at {', '.join(shown)}.")
+        lines.append(f"{_names([name], 'and')} has knots only at {', '.join(shown)}.")
     return lines
 
 

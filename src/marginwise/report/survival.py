@@ -20,7 +20,8 @@ _MOST_TIMES = 4
 _LEVEL = 0.05
 _HAZARDS_NOTE = (
     "A test on the Schoenfeld residuals. The trend is the change in the effect from the first event to the last, as a "
-    "multiple of the model's effect, so -1 is about all of it. With many events a small trend is significant."
+    "multiple of the model's effect, so -1 means that the effect about vanishes. With many events a small trend is "
+    "significant."
 )
 
 
@@ -62,7 +63,10 @@ class SurvivalSummary(Summary[SurvivalPerformance]):
         if not model.selected_features_:
             return why_empty(model, f"for {subject}") + " The model predicts the same risk for every row."
         if model.formula_.is_card:
-            return f"This card predicts {subject} from the points of {columns_read(model)}. More points mean more risk."
+            return (
+                f"This scorecard predicts {subject} from the points of {columns_read(model)}. More points mean more "
+                "risk."
+            )
         return f"This proportional hazards model predicts {subject} with {size_and_shape(model)}"
 
     def headline(self, test: SurvivalPerformance | None) -> Headline:
@@ -111,8 +115,8 @@ class SurvivalSummary(Summary[SurvivalPerformance]):
     def measure_note(self, performance: SurvivalPerformance) -> str:
         events = counted(performance.n_events, "event")
         return (
-            f"The horizon is {self._horizon(performance)}. The measured rows have {events}. "
-            "Censoring is taken to be independent of the inputs and of the event."
+            f"The horizon is {self._horizon(performance)}. The evaluated rows have {events}. Censoring is assumed to "
+            "be independent of the inputs and of the event."
         )
 
     def results(self, performance: SurvivalPerformance, title: str, *, is_brief: bool) -> list[str]:

@@ -52,7 +52,7 @@ def _formula(model: FormulaEstimator, is_whole: bool) -> str:
     formula = model.formula()
     terms = model.terms_
     if model.formula_.is_card:
-        return "The card:\n" + textwrap.indent(formula, "  ")
+        return "The scorecard:\n" + textwrap.indent(formula, "  ")
     if is_whole or formula.count("\n") < _SHORT_FORMULA:
         return "The formula:\n" + textwrap.indent(formula, "  ")
     lines = [f"The {min(_TOP_TERMS, len(terms))} strongest terms ('marginwise show MODEL' prints the whole formula):"]
@@ -102,9 +102,9 @@ def model_text(model: FormulaEstimator, test: Any = None, *, is_whole: bool = Fa
     summary, rows = summary_of(model), held_out_rows(model)
     parts = _description(model, summary.what_it_is(), is_whole)
     parts += _listed("Decision rule", summary.promises())
-    title = f"Estimated for new rows, from {rows} and corrected for the tuning"
+    title = f"Estimated for new rows, from {rows} and corrected for optimism"
     if model.revisions_:
-        title = "Estimated for new rows, as the log of revisions says"
+        title = "Estimated for new rows, after the revisions above"
     parts.append(performance_text(summary, model.performance_, title, rows, is_brief=is_brief))
     if grid := baseline_grid(getattr(model, "yardstick_", None)):
         parts.append(grid.text("Baseline models on all columns, on the same folds"))

@@ -161,7 +161,7 @@ class FiniteClass(ClassifierMixin, _Finite):
     Parameters
     ----------
     functions : sequence of callables
-        Each maps X to labels, and was not learned from the rows that it is judged on.
+        Each maps X to labels, and was not learned from the rows that it is evaluated on.
     """
 
     def __init__(self, functions: Functions = ()) -> None:

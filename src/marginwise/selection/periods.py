@@ -28,9 +28,11 @@ class ForwardSplits:
     def n_periods(selection: Method, cv: Folds) -> int:
         """That are held out. It refuses the options that would make other splits."""
         if not isinstance(cv, Integral):
-            raise ValueError("time cannot be combined with a cv other than a number of periods: it makes the splits.")
+            raise ValueError(
+                "time cannot be combined with a cv other than a number of periods: time defines the splits."
+            )
         if selection != "cv":
-            raise ValueError(f"time cannot be combined with selection={selection!r}: it makes the splits.")
+            raise ValueError(f"time cannot be combined with selection={selection!r}: time defines the splits.")
         require_count("cv", cv, 2)
         return int(cv)
 
@@ -45,7 +47,7 @@ class ForwardSplits:
         return len(self.periods.names) - 1
 
     def split(self, X: Table, y: ArrayLike, groups: ArrayLike | None) -> Iterator[tuple[Ints, Ints]]:
-        """A fit also lacks the earlier rows of the ``groups`` that it is judged on."""
+        """A fit also lacks the earlier rows of the ``groups`` that it is evaluated on."""
         codes = self.periods.codes
         units = None if groups is None else pd.factorize(np.asarray(groups))[0]
         for period in range(1, len(self.periods.names)):
@@ -55,6 +57,6 @@ class ForwardSplits:
             if not is_earlier.any():
                 raise ValueError(
                     f"Every group from before the period {self.periods.names[period]} also has rows in it, so none is "
-                    "left to learn from. If the model will serve these same groups, give time without groups."
+                    "left to learn from. If the model will be used on these same groups, give time without groups."
                 )
             yield np.flatnonzero(is_earlier), np.flatnonzero(is_tested)

@@ -125,7 +125,7 @@ def make_plan(
             draws = apart if all(draw.train.size for draw in apart) else draws
     draws = [draw for draw in draws if weights[draw.train].any() and weights[draw.test].any()]
     if not draws:
-        raise ValueError("cv gave no split with weight on both of its sides.")
+        raise ValueError("cv gave no split in which both the training and the test rows have a positive weight.")
     if method == "vfold":
         draws = _as_vfold(draws, weights)
     return Plan(method, draws[:1] if method == "holdout" else draws, weights, blocks)

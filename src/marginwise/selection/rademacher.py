@@ -48,7 +48,7 @@ SHAPE = Constants(t=1.0, K=0.25, c=1.0, q=1.0)
 
 def require_independent_rows(name: str, weights: Floats, groups: ArrayLike | None) -> None:
     if groups is not None or np.ptp(weights) > 0:
-        raise ValueError(f"{name!r} needs independent rows that count alike: no groups or sample_weight.")
+        raise ValueError(f"{name!r} needs independent, equally weighted rows: no groups or sample_weight.")
 
 
 def require_unit_losses(losses: ArrayLike) -> Floats:

@@ -147,7 +147,7 @@ def _best_has(name: str) -> Callable[["PenalizedSearch"], bool]:
 
 
 class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
-    """Like ``GridSearchCV``, but the winner minimises its empirical risk plus a penalty.
+    """Like ``GridSearchCV``, but it selects the candidate with the lowest empirical risk plus a penalty.
 
     Parameters
     ----------
@@ -164,8 +164,8 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
         Draws of weights. The Rademacher complexities average over a quarter as many draws of signs.
     scale : {"auto", "slope", "jump", "theorem"} or float, default="auto"
         A number multiplies a resampling penalty, your own, or a Rademacher complexity. Above 1 it favours small
-        models. The words are for the complexities: for the local one, "auto" matches it to a resampling estimate
-        of each model's optimism, and "theorem" is 7/2. Any other penalty is by default left as it is.
+        models. The strings apply to the Rademacher complexities: for the local one, "auto" matches it to a resampling
+        estimate of each model's optimism, and "theorem" is 7/2. Any other penalty is by default left as it is.
     constants : dict, optional
         Any of ``t``, ``K``, ``c`` and ``q`` of the local complexity. The defaults are 1, 0.25, 1 and 1, or
         for "theorem" ``ln(n_models) + 3 ln(n)``, 1, 1 and 2. The theorem needs ``q`` above 1. No choice
@@ -187,7 +187,7 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
     best_estimator_, best_params_, best_index_
     results_ : DataFrame
         Each candidate's parameters, ``risk``, ``penalty`` and ``criterion``. The criterion ranks the
-        candidates. It is no estimate of the winner's error.
+        candidates. It is not an estimate of the best model's error.
     scale_ : float
     nested_ : bool or None
         None if the estimator has no ``contains`` to check it with.
@@ -233,7 +233,7 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
     def fit(
         self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Self:
-        """Judge every candidate, and fit the winner on all rows."""
+        """Evaluate every candidate, and refit the best one on all rows."""
         require_aligned(X, y=y, sample_weight=sample_weight, groups=groups)
         grid = _Grid(self, indexable(X)[0], y, sample_weight)
         choice = choose(grid, Settings(**{name: getattr(self, name) for name in Settings.__dataclass_fields__}), groups)
@@ -273,31 +273,31 @@ class PenalizedSearch(MetaEstimatorMixin, BaseEstimator):
         return np.asarray(self.best_estimator_.feature_importances_)
 
     def predict(self, X: Table) -> Labels:
-        """By the best estimator."""
+        """Call the same method of ``best_estimator_``."""
         return self._best().predict(X)
 
     @available_if(_best_has("predict_proba"))
     def predict_proba(self, X: Table) -> Floats:
-        """By the best estimator."""
+        """Call the same method of ``best_estimator_``."""
         return self._best().predict_proba(X)
 
     @available_if(_best_has("predict_log_proba"))
     def predict_log_proba(self, X: Table) -> Floats:
-        """By the best estimator."""
+        """Call the same method of ``best_estimator_``."""
         return self._best().predict_log_proba(X)
 
     @available_if(_best_has("decision_function"))
     def decision_function(self, X: Table) -> Floats:
-        """By the best estimator."""
+        """Call the same method of ``best_estimator_``."""
         return self._best().decision_function(X)
 
     @available_if(_best_has("decide"))
     def decide(self, X: Table) -> Decision:
-        """By the best estimator."""
+        """Call the same method of ``best_estimator_``."""
         return self._best().decide(X)
 
     def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """By the best estimator."""
+        """Call the same method of ``best_estimator_``."""
         return float(self._best().score(X, y, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:

@@ -31,7 +31,7 @@ Dtype: TypeAlias = Literal[
 
 
 class Entry(msgspec.Struct, forbid_unknown_fields=True, tag_field="type"):
-    """An entry with a ``tag`` has the key "type", which tells it from others that can stand in its place."""
+    """An entry with a ``tag`` has the key "type", which distinguishes it from others that can stand in its place."""
 
 
 class Plain(msgspec.Struct, forbid_unknown_fields=True):

@@ -40,9 +40,9 @@ def _fault(error: Exception) -> str:
 
 
 def save(model: object, path: FilePath, *, allow_training_rows: bool = False) -> None:
-    """Write a fitted marginwise estimator, a pipeline of them or a `Formula` to a JSON file, whole or not at all.
+    """Write a fitted marginwise estimator, a pipeline of them or a `Formula` to a JSON file, atomically.
 
-    A foreign estimator or a function inside the model is refused. So are training rows, which kernel
+    A third-party estimator or a function inside the model is refused. So are training rows, which kernel
     models hold, unless ``allow_training_rows`` is true.
     """
     saved: EstimatorEntry | FormulaEntry
@@ -71,7 +71,7 @@ def _document(path: FilePath) -> tuple[int, Any]:
         try:
             document = json.load(file)
         except (ValueError, RecursionError):
-            raise ValueError(f"{path} is not a model file, or was cut short: it is not valid JSON.") from None
+            raise ValueError(f"{path} is not a model file, or is truncated: it is not valid JSON.") from None
     if not isinstance(document, dict) or document.get("format") != "marginwise model":
         raise ValueError(f"{path} is not a marginwise model file: its `format` does not say so.")
     version = document.get("format_version")
@@ -104,7 +104,7 @@ class ModelFile:
     def __init__(self, path: FilePath) -> None:
         self._path = path
         version, content = _document(path)
-        #: Tells that the fields in a message are not under the names that the file has for them.
+        #: Says that the fields in a message are not under the names that the file has for them.
         self._as_migrated = ""
         try:
             content = _migrated(content, version)

@@ -75,7 +75,7 @@ def _kind_name(model: object, where: str) -> str:
         if kind.class_name == type(model).__name__ and kind.load() is type(model):
             return name
     what = f"the function {model.__name__}" if hasattr(model, "__name__") else f"a {type(model).__name__}"
-    raise ValueError(f"Cannot save {where}: it is {what}, and a model file holds no code and no foreign objects.")
+    raise ValueError(f"Cannot save {where}: it is {what}, and a model file holds no code and no third-party objects.")
 
 
 class Writer:

@@ -85,7 +85,7 @@ def require_number(name: str, value: object, *, positive: bool = False, optional
 def require_share(name: str, value: object, *, ends: bool = False) -> None:
     """A number between 0 and 1, which may be 0 or 1 if ``ends``."""
     if not isinstance(value, Real) or not (0 <= float(value) <= 1 if ends else 0 < float(value) < 1):
-        raise ValueError(f"{name} must be a share between 0 and 1, such as 0.05 for 5%; got {value!r}.")
+        raise ValueError(f"{name} must be a fraction between 0 and 1, such as 0.05 for 5%; got {value!r}.")
 
 
 def require_columns(name: str, given: Collection[str] | None, columns: Collection[str]) -> list[str]:
@@ -97,5 +97,5 @@ def require_columns(name: str, given: Collection[str] | None, columns: Collectio
         if column not in columns:
             near = near_matches(column, columns)
             hint = f" Near matches: {str(near)[1:-1]}." if near else ""
-            raise ValueError(f"{name} names {column!r}, which is no column of X.{hint}")
+            raise ValueError(f"{name} names {column!r}, which is not a column of X.{hint}")
     return wanted

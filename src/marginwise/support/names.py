@@ -12,9 +12,9 @@ def near_matches(name: object, known: Collection[str]) -> list[str]:
 
 
 def require_among(parameter: str, name: object, known: Collection[str], what: str) -> str:
-    """``what`` completes "which is no ..."."""
+    """``what`` completes "which is not a ..."."""
     if isinstance(name, str) and name in known:
         return name
     near = near_matches(name, known)
     hint = f" Near matches: {str(near)[1:-1]}." if near else f" There are {listing(known) or 'none'}."
-    raise ValueError(f"{parameter} names {name!r}, which is no {what}.{hint}")
+    raise ValueError(f"{parameter} names {name!r}, which is not a {what}.{hint}")

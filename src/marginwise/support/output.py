@@ -25,7 +25,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None]) -
         if output.is_dir():
             raise ValueError(f"{output} is a folder. Give the name of a file.")
         if not output.exists() and not os.access(output.resolve().parent, os.W_OK | os.X_OK):
-            raise ValueError(f"Cannot write {output}: its folder does not exist, or may not be written to.")
+            raise ValueError(f"Cannot write {output}: its folder does not exist, or is not writable.")
         taken.append(output)
 
 

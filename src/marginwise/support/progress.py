@@ -1,4 +1,4 @@
-"""Telling a watcher, such as a progress bar, how far the work has come."""
+"""Reporting progress to a watcher, such as a progress bar."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager

@@ -49,9 +49,9 @@ def why_empty(training: SvmData, setting: str, alpha: float) -> str:
         return f"{start} Only one class has any weight."
     if training.loss == "hinge" and has_unequal_classes(training):
         return (
-            f"{start} One class outweighs another {class_imbalance(training):.3g} to 1, and the hinge then often "
-            f"gives up on the lighter one, however small the penalty. {remedy} A lower alpha or "
-            "class_weight='balanced' may do so too."
+            f"{start} One class outweighs another {class_imbalance(training):.3g} to 1, and the hinge loss then often "
+            f"ignores the minority class, however small the penalty. {remedy} A lower alpha or class_weight='balanced' "
+            "may do so too."
         )
     if alpha == 0:
         return f"{start} No column lowers the loss, even with no penalty. {remedy}"

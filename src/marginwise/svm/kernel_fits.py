@@ -54,8 +54,8 @@ def _solve_binary(K: Floats, signs: Floats, costs: Floats, loss: KernelLoss) -> 
     half_norm = 0.5 * own @ scores
     if loss == "hard" and slack.max() > _HARD_SLACK:
         raise ValueError(
-            "loss='hard' needs classes that this kernel separates, and these overlap or all but touch. "
-            "Use loss='hinge', with a large C if few errors are wanted."
+            "loss='hard' needs classes that this kernel separates, and these overlap or nearly touch. Use "
+            "loss='hinge', with a large C if few errors are wanted."
         )
     if loss == "hard":
         objective = half_norm / (1.0 - slack.max()) ** 2

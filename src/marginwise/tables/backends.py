@@ -52,7 +52,9 @@ def as_pandas(X: object) -> pd.DataFrame | None:
     if isinstance(X, pd.DataFrame):
         return X
     if is_dask(X):
-        raise TypeError("This takes no Dask frame, since it would have to gather it. Pass X.compute(), or a sample.")
+        raise TypeError(
+            "A Dask DataFrame is not supported here, since all rows must be in memory. Pass X.compute(), or a sample."
+        )
     library = type(X).__module__.partition(".")[0]
     if library == "polars" and hasattr(X, "collect"):
         raise TypeError("X is a lazy frame. Pass X.collect().")

@@ -225,10 +225,10 @@ def _sorted_sample(values: Floats, counts: Floats) -> _SortedColumns:
 
 
 def _level_codes(values: Floats, column: Column, counts: Floats, least_rows: float) -> Codes:
-    gap, unknown = len(column.levels), len(column.levels) + 1
-    is_gap = np.isnan(values)
+    missing, unknown = len(column.levels), len(column.levels) + 1
+    is_missing = np.isnan(values)
     codes = np.where(values == UNKNOWN, unknown, values)
-    codes[is_gap] = gap if counts[is_gap].sum() >= least_rows else unknown
+    codes[is_missing] = missing if counts[is_missing].sum() >= least_rows else unknown
     return codes.astype(np.uint16)
 
 

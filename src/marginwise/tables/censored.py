@@ -11,7 +11,7 @@ from marginwise.tables.backends import as_pandas
 from marginwise.tables.disclosure import LEAST_ROWS
 from marginwise.tables.exposures import Place, in_row, refuse_rows
 
-_FORM = "two columns or fields: whether the event was seen, and then the time to it or to censoring"
+_FORM = "two columns or fields: the event indicator, and then the time to the event or to censoring"
 
 
 def two_parts(y: Any) -> tuple[pd.Series, pd.Series]:
@@ -54,15 +54,13 @@ def _events(event: pd.Series, pos_label: object, place: Place) -> Mask:
 def _times(time: pd.Series, place: Place) -> Floats:
     if time.dtype.kind in "mM":
         raise ValueError(
-            f"The time {time.name!r} must hold numbers. Divide the span since each row's start by its unit, such as "
+            f"The time {time.name!r} must hold numbers. Divide each duration by its unit, such as "
             "pd.Timedelta(days=365.25)."
         )
     values = pd.to_numeric(time.astype(object) if time.dtype.kind == "O" else time, errors="coerce")
     times = values.to_numpy(np.float64, na_value=np.nan)
     if not np.isfinite(times).all():
-        raise ValueError(
-            f"The time {time.name!r} is missing or no finite number {place(int(np.isfinite(times).argmin()))}."
-        )
+        raise ValueError(f"The time {time.name!r} is missing or not finite {place(int(np.isfinite(times).argmin()))}.")
     refuse_rows(times < 0, times, f"A time cannot be negative, but {time.name!r} is", place)
     return times
 
@@ -83,12 +81,12 @@ def require_events(y: Labels, name: str) -> None:
     if n_events < LEAST_ROWS:
         raise ValueError(f"A survival model needs at least {LEAST_ROWS} events, and {name!r} has {n_events}.")
     if not y["time"].any():
-        raise ValueError("Every time is 0, so no row was followed up.")
+        raise ValueError("Every time is 0, so there is no follow-up.")
 
 
 def require_followed_up(y: Labels, horizon: float) -> None:
     if horizon > y["time"].max():
         raise ValueError(
-            f"The horizon {horizon:g} is beyond the follow-up, which ends at {y['time'].max():g}. It is in the unit of "
-            "the times."
+            f"The horizon {horizon:g} is beyond the follow-up, which ends at {y['time'].max():g}. Give it in the same "
+            "unit as the durations."
         )

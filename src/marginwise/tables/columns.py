@@ -1,7 +1,7 @@
 """How a column is read, and the numbers that stand for its values.
 
 An *encoded table* is one float matrix: numbers as they are, dates as days since 1970, durations in their
-unit, levels as their positions in `Column.levels`, and gaps as NaN.
+unit, levels as their positions in `Column.levels`, and missing values as NaN.
 """
 
 from collections.abc import Mapping
@@ -61,7 +61,7 @@ class Column:
     levels : tuple of str
         The levels of a category that are told apart.
     has_gaps : bool
-        Whether it had gaps in training.
+        Whether it had missing values in training.
     has_rare_levels : bool
         Whether training had more levels, each with too few rows to be kept.
     notation : Notation
@@ -95,7 +95,7 @@ class Column:
 
     @property
     def is_bare_number(self) -> bool:
-        """Whether a stored number is its own code: the column has no unit, and no number marks a gap."""
+        """Whether a stored number is its own code: the column has no unit, and no number marks a missing value."""
         return self.kind == "number" and not self.notation.unit and not self.notation.missing
 
     @property

@@ -1,4 +1,4 @@
-"""Telling rows that were copied, as oversampling does, from rows that are alike by chance."""
+"""Distinguishing rows that were copied, as oversampling does, from rows that are alike by chance."""
 
 from typing import TypeAlias
 

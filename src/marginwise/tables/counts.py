@@ -143,12 +143,12 @@ def assumption_note(n_observations: float | None) -> str:
     """What was assumed of whole-number weights: counts of so many observations, or else sampling weights."""
     if n_observations is None:
         return (
-            "The weights were taken as sampling weights, so each row is one observation. If they are counts, "
-            f"pass {_HOW_TO_SAY.format('frequency')}."
+            "The weights were treated as sampling weights, so each row is one observation. If they are counts, pass "
+            f"{_HOW_TO_SAY.format('frequency')}."
         )
     return (
-        f"The weights were taken as counts, of {n_observations:,.0f} observations, since the rows are the cells of "
-        f"a cross-tabulation. If they are sampling weights, pass {_HOW_TO_SAY.format('sampling')}."
+        f"The weights were treated as counts (frequency weights) of {n_observations:,.0f} observations, since the rows "
+        f"are the cells of a contingency table. If they are sampling weights, pass {_HOW_TO_SAY.format('sampling')}."
     )
 
 

@@ -65,7 +65,7 @@ def partitions_of(given: Mapping[str, Any]) -> Partitions[dict[str, Any]]:
     for name, values in given.items():
         are_names = isinstance(values, list | tuple) and all(isinstance(own, str) for own in values)
         if name not in lazy and np.ndim(values) and not (name == "by" and are_names):
-            raise TypeError(f"X is a Dask frame, so {name} must be Dask's too, with the same partitions.")
+            raise TypeError(f"X is a Dask frame, so {name} must be a Dask collection too, with the same partitions.")
     parts = {name: _delayed_parts(name, values, given["X"]) for name, values in lazy.items()}
     sources = [delayed(dict)(**dict(zip(parts, own, strict=True))) for own in zip(*parts.values(), strict=True)]
     constants = {name: values for name, values in given.items() if name not in lazy}

@@ -36,7 +36,7 @@ def read_exposures(exposure: ArrayLike | str | None, X: object, n_rows: int, pla
         raise ValueError("exposure must hold numbers. Divide a time span by its unit, such as pd.Timedelta(days=365).")
     values = pd.to_numeric(pd.Series(np.broadcast_to(given, n_rows)), errors="coerce").to_numpy(np.float64, copy=True)
     if not np.isfinite(values).all():
-        raise ValueError(f"The exposure is missing or no finite number {place(int(np.isfinite(values).argmin()))}.")
+        raise ValueError(f"The exposure is missing or not finite {place(int(np.isfinite(values).argmin()))}.")
     refuse_rows(values < 0, values, "An exposure cannot be negative, but it is", place)
     return values
 

@@ -1,4 +1,4 @@
-"""Telling that a table is one of survival, whose follow-up time would pass for the best predictor of the event."""
+"""Detecting a table of survival data, whose follow-up time would pass for the best predictor of the event."""
 
 import numpy as np
 import pandas as pd

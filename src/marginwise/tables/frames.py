@@ -70,8 +70,8 @@ def _notations(frame: pd.DataFrame) -> dict[str, Notation]:
 
 
 def _note(frame: pd.DataFrame, notations: Mapping[str, Notation]) -> None:
-    if telling := {name: asdict(notation) for name, notation in notations.items() if notation != Notation()}:
-        frame.attrs[_NOTATIONS] = json.dumps(telling)
+    if stored := {name: asdict(notation) for name, notation in notations.items() if notation != Notation()}:
+        frame.attrs[_NOTATIONS] = json.dumps(stored)
 
 
 def typed_frame(columns: Sequence[Column], values: Sequence[Typed], n_rows: int) -> pd.DataFrame:
@@ -99,7 +99,7 @@ def read_columns(
     categorical: Collection[str] = (),
     keep_sentinels: bool = False,
 ) -> pd.DataFrame:
-    """Read a table's text as ``fit`` would, and settle what it leaves ambiguous.
+    """Parse a table's text columns as ``fit`` would, with options that resolve ambiguous formats.
 
     The options are those of the command line. The result remembers them, so a model that is fitted on it reads
     new text in the same way.
@@ -114,12 +114,12 @@ def read_columns(
     letter_case : {"keep", "ignore"}, optional
         Whether ``Aa`` and ``AA`` are two levels.
     missing : collection of str, optional
-        More words for a missing value. A number matches by value, in any spelling.
+        Further markers of a missing value, like pandas' ``na_values``. A number matches by value, in any spelling.
     categorical : collection of str, optional
-        Columns that hold codes, whatever they look like.
+        Columns to treat as categorical, even if they look numeric.
     keep_sentinels : bool, default=False
-        Take every number as real. Otherwise ``fit`` reads a repeated value far from all others, such as -999, as a
-        missing value, and refuses one in a numeric target.
+        Treat every number as a real value. Otherwise ``fit`` reads a repeated value far from all others, such as -999,
+        as a missing value, and refuses one in a numeric target.
 
     Returns
     -------
@@ -138,7 +138,7 @@ def read_columns(
     require_choice("dates", dates, get_args(DateOrder), optional=True)
     require_choice("letter_case", letter_case, get_args(LetterCase), optional=True)
     if any(isinstance(names, str) for names in (columns, missing, categorical)):
-        raise TypeError("columns, missing and categorical each take a list, not one text.")
+        raise TypeError("columns, missing and categorical each take a list, not a string.")
     frame = as_frame(X)[0].copy(deep=False)
     names = list(frame.columns) if columns is None else list(dict.fromkeys([*columns, *categorical]))
     if absent := [name for name in [*names, *categorical] if name not in frame.columns]:
@@ -178,8 +178,8 @@ def describe(frame: pd.DataFrame) -> list[Column]:
     numbers = frame if is_plain.all() else frame.loc[:, is_plain]
     has_missing, plain = np.asarray(numbers.isna().to_numpy().any(axis=0)), Notation()
     columns = {
-        str(name): Column(str(name), "number", (), has_gaps, notation=notations.get(str(name), plain))
-        for name, has_gaps in zip(numbers.columns.tolist(), has_missing.tolist(), strict=True)
+        str(name): Column(str(name), "number", (), is_incomplete, notation=notations.get(str(name), plain))
+        for name, is_incomplete in zip(numbers.columns.tolist(), has_missing.tolist(), strict=True)
     }
     names, sentinels = frame.columns[~is_plain].tolist(), _stored_sentinels(numbers)
     # Levels that were told apart by their letter case stay apart, which only their own notation can say.
@@ -221,7 +221,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> Floats:
     names = [column.name for column in columns]
     absent = [name for name in names if name not in frame.columns]
     if absent:
-        raise ValueError(f"X lacks {len(absent)} of the columns that the model reads: {str(absent[:10])[1:-1]}.")
+        raise ValueError(f"X lacks {len(absent)} of the columns that the model uses: {str(absent[:10])[1:-1]}.")
     frame = frame if frame.columns.tolist() == names else frame[names]
     if all(column.is_bare_number for column in columns) and all(map(is_plain_number, frame.dtypes)):
         table = double_matrix(frame)

@@ -13,7 +13,7 @@ from marginwise.tables.name_hints import Hint, hint_of
 
 #: In an identifier, this share of the values are distinct.
 DISTINCT = 0.9
-#: It takes this many values to tell an identifier by them alone, and that many if the name says so too.
+#: It takes this many values to detect an identifier by them alone, and that many if the name says so too.
 _LEAST_VALUES, _LEAST_NAMED = 20, 5
 #: "Nearly always", for the steps from one serial number to the next.
 _REGULAR = 0.9

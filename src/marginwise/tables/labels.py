@@ -91,7 +91,7 @@ def encode_labels(y: Any, n_rows: int, known: Labels | None = None, *, least: in
     """The sorted classes, unless they are ``known``, and each row's position among them."""
     target, y = _checked_target(y, n_rows)
     if y.dtype.kind == "f" and not np.isfinite(y).all():
-        raise ValueError(f"{target} contains infinity, which is no class.")
+        raise ValueError(f"{target} contains infinity, which is not a valid class.")
     if known is not None:
         labels = pd.Index(known).get_indexer(y)
         if labels.min() < 0:

@@ -27,8 +27,8 @@ def _with_checked_names(estimator: BaseEstimator, frame: pd.DataFrame, reset: bo
     if not reset and not was_named and set(names) == set(positions):
         at = next(at for at, name in enumerate(names) if name != positions[at])
         raise ValueError(
-            f"X has the column {frame.columns[at]!r} in position {at}, which is another order than in fit. Pass "
-            "X.sort_index(axis=1), or X.to_numpy() to take the columns as they stand."
+            f"X has the column {frame.columns[at]!r} in position {at}, so its columns are not in the same order as in "
+            "fit. Pass X.sort_index(axis=1), or X.to_numpy() to take the columns as they stand."
         )
     return frame.set_axis(names, axis=1)
 

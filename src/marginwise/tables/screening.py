@@ -26,7 +26,7 @@ _MANY_REPEATS = 0.02
 #: A trend in a counter is adjusted for at most this many other columns, and one for every ten rows.
 _MOST_ADJUSTED = 20
 _ROW_IDENTIFIER = "it looks like a row identifier"
-_SUBJECT_CODE = "it looks like the code of a subject, whose rows were held out together"
+_SUBJECT_CODE = "it looks like a subject identifier, whose rows were held out together"
 
 
 class Screened:
@@ -118,7 +118,7 @@ class Screened:
             return np.arange(labels.size)
         rows = first_rows(self.units)
         if (n_copies := labels.size - rows.size) >= _MANY_REPEATS * labels.size:
-            self.notes.append(f"{n_copies:,} rows are copies of others, and were held out together with them.")
+            self.notes.append(f"{n_copies:,} rows are duplicates of others, and were held out together with them.")
             self._counters = self._find_counters(rows) | self._counters
         return rows
 
@@ -176,7 +176,7 @@ class Screened:
         self._hold_out_together(pd.factorize(units)[0], groups)
         if self.units is not None and n_before - (self.units.max() + 1) >= _MANY_REPEATS * len(self.table):
             names = " and ".join(map(repr, subjects.names[:3]))
-            self.notes.append(f"Rows with the same {names} look like one subject's, and were held out together.")
+            self.notes.append(f"Rows with the same {names} seem to belong to one subject, and were held out together.")
 
     def _hold_out_together(self, units: Ints, groups: Ints | None) -> None:
         """Unless they cross the units so far, or the user's groups, and would chain more than a fold into one."""
@@ -216,7 +216,7 @@ def _columns_of(table: Floats, kept: list[int]) -> Floats:
 
 def _say_kept(name: str) -> str:
     return (
-        f"{name!r} looks like a row identifier, but was kept because the target follows it. If it only numbers the "
+        f"{name!r} looks like a row identifier, but was kept because it predicts the target. If it only numbers the "
         "rows, leave it out: the estimated error will not hold for new ones."
     )
 

@@ -1,4 +1,4 @@
-"""Counting the values of a kind that training never saw, and telling of them."""
+"""Counting the values of a kind that training never saw, and warning of them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def surprises(table: Floats, columns: Sequence[Column]) -> Counter[str]:
     missing, unknown = np.isnan(table).sum(axis=0).tolist(), (table == UNKNOWN).sum(axis=0).tolist()
     for column, n_missing, n_unknown in zip(columns, missing, unknown, strict=True):
         if n_missing and not column.has_gaps:
-            counts[f"gaps in {column.name!r}"] = n_missing
+            counts[f"missing values in {column.name!r}"] = n_missing
         if n_unknown and column.kind == "category":
             counts[f"{'rare or ' * column.has_rare_levels}new levels in {column.name!r}"] = n_unknown
     return counts
@@ -25,8 +25,8 @@ def surprises(table: Floats, columns: Sequence[Column]) -> Counter[str]:
 def surprise_note(counts: Counter[str]) -> str:
     kinds = "; ".join(f"{kind}: {count:,}" for kind, count in counts.most_common(10))
     return (
-        f"{counts.total():,} of the values are of a kind not seen in training ({kinds}). Each was given its "
-        "column's usual effect."
+        f"{counts.total():,} of the values are of a kind not seen in training ({kinds}). Each was given its column's "
+        "default effect."
     )
 
 

@@ -12,7 +12,7 @@ SURVIVAL_MEASURES = ("concordance", "uno_concordance", "auc", "brier", "observed
 
 @dataclass(frozen=True)
 class SurvivalPerformance:
-    """Measures with 95% intervals. One that the rows do not define has the value NaN.
+    """Survival metrics with 95% confidence intervals. One that is undefined on these rows has the value NaN.
 
     Attributes
     ----------
@@ -41,7 +41,8 @@ class SurvivalPerformance:
         in the effect from the first event to the last, as a multiple of the model's effect. It has ``trend_low``,
         ``trend_high`` and a ``p_value``.
     subgroups, periods : DataFrame or None
-        The measures for each value of ``by``, and for each period of ``time``. Fewer than five rows are only counted.
+        The metrics for each value of ``by``, and for each period of ``time``. A group of fewer than five rows has only
+        its count.
     """
 
     n_rows: int
@@ -63,5 +64,5 @@ class SurvivalPerformance:
     periods: pd.DataFrame | None = None
 
     def estimates(self) -> dict[str, Estimate]:
-        """The measures by name."""
+        """The metrics by name."""
         return {name: getattr(self, name) for name in SURVIVAL_MEASURES}

@@ -6,8 +6,8 @@ from marginwise.decisions.rules import adverse_class
 from marginwise.storage.entries import number
 from marginwise.storage.format_1.nodes import Json, Node
 
-# Its kinds of factor, for a value x and a knot k: x, max(x - k, 0), max(k - x, 0), x > k, x == k, x is a gap.
-_LINEAR, _ABOVE, _BELOW, _STEP, _LEVEL, _GAP = range(6)
+# Its kinds of factor, for a value x and a knot k: x, max(x - k, 0), max(k - x, 0), x > k, x == k, x is missing.
+_LINEAR, _ABOVE, _BELOW, _STEP, _LEVEL, _MISSING = range(6)
 _DIRECTIONS = {_LINEAR: 0, _ABOVE: 1, _BELOW: -1}
 #: The code of its pool of rare levels, and what stood for a term's lack of a second factor.
 _RARE = _NONE = -1
@@ -67,7 +67,7 @@ def calibration(node: Node) -> Json:
 
 
 class OldDictionary:
-    """Gaps and odd levels were replaced before a factor saw them. Now each factor says what it gives for them."""
+    """Missing values and odd levels were replaced before a factor saw them. Now each factor has its fallback."""
 
     def __init__(self, columns: Node, dictionary: Node) -> None:
         self._node = dictionary
@@ -79,7 +79,7 @@ class OldDictionary:
         self._places: dict[int, dict[float, int]] = {}
         self.inputs = [self._input(at, column, recodes) for at, column in enumerate(described)]
         owners = dictionary["columns"].places(len(described)).tolist()
-        kinds = dictionary["kinds"].places(_GAP + 1).tolist()
+        kinds = dictionary["kinds"].places(_MISSING + 1).tolist()
         if len(kinds) != len(owners):
             raise dictionary["kinds"].wrong("as long as its columns")
         knots = dictionary["knots"].sized(len(owners)).tolist()
@@ -103,7 +103,7 @@ class OldDictionary:
     def _factor(self, at: int, kind: int, knot: float) -> Json:
         fill = self._fills[at]
         if at in self._recodes:
-            if kind == _GAP:
+            if kind == _MISSING:
                 return {"type": "levels", "input": at, "levels": [], "with_gaps": True, "fallback": 0.0}
             if knot != _RARE and knot not in self._places[at]:
                 raise ValueError(f"`{self._node['knots'].place}` has a level that is out of range")
@@ -111,7 +111,7 @@ class OldDictionary:
             with_gaps = False if np.isnan(fill) else None
             fallback = float(self._recodes[at][-1] == knot)
             return {"type": "levels", "input": at, "levels": levels, "with_gaps": with_gaps, "fallback": fallback}
-        if kind == _GAP:
+        if kind == _MISSING:
             return {"type": "missing", "input": at, "is_negated": False}
         if kind == _STEP:
             ends = {"low": knot, "high": "inf", "in_days": True}
