@@ -157,10 +157,10 @@ def test_intervals_on_request_hold_the_true_effect(kind):
     ("kind", "arguments", "message"),
     [
         ("binary", ("incom", 1, 2), "Near matches: 'income'"),
-        ("binary", ("home", "owners", "rent"), "no level of 'home'.*'owner'"),
+        ("binary", ("home", "owners", "rent"), "not a level of 'home'.*'owner'"),
         ("binary", ("age", "old", 30), "age"),
         ("nominal", ("age", 40, 30), "Name the two"),
-        ("margins", ("age", 40, 30), "margins"),
+        ("margins", ("age", 40, 30), "hinge loss"),
     ],
 )
 def test_bad_contrasts_are_refused(kind, arguments, message):
