@@ -11,7 +11,7 @@ from marginwise.decisions.schemes import Scheme
 from marginwise.learning import tuning
 from marginwise.learning.data.constraints import Constraints
 from marginwise.learning.data.rows import Rows
-from marginwise.learning.reference.path import PathTask, certified_fit, follow_path
+from marginwise.learning.reference.path import PathState, PathTask, certified_fit
 from marginwise.learning.targets.classes import ClassTarget
 from marginwise.learning.targets.hinge import HingeTarget
 from marginwise.learning.terms.conversion import factors_of
@@ -78,7 +78,8 @@ def target_of(rows, loss, kind):
 def fitted(dictionary, rows, loss, kind, alpha):
     target, blocks = target_of(rows, loss, kind), np.arange(rows.y.size)
     task = PathTask(target, rows, blocks, learn_columns(dictionary, target, rows, blocks), tuning.SLIGHT_RIDGE)
-    start = follow_path(dictionary, task, alpha * np.array([4.0, 2.0, 1.0]), None)[-1]
+    state = PathState(dictionary, task, None, is_exact=False)
+    start = [state.rough_fit(multiple * alpha) for multiple in (4.0, 2.0, 1.0)][-1]
     fit = certified_fit(dictionary, task, alpha, start)
     coefs = np.zeros((len(dictionary), fit.intercepts.size))
     coefs[fit.terms.first] = fit.coefs

@@ -66,6 +66,12 @@ class Factor(ABC):
         return ()
 
 
+def _with_fallback(values: Floats, x: Floats, fallback: float) -> Floats:
+    """In place, where ``x`` is missing."""
+    np.putmask(values, np.isnan(x), fallback)
+    return values
+
+
 @dataclass(frozen=True)
 class Ramp(Factor):
     """0 at ``start`` and 1 at ``end``, linear between them and constant outside. It falls if ``end < start``."""
@@ -76,8 +82,10 @@ class Ramp(Factor):
     is_condition = False
 
     def values(self, x: Floats) -> Floats:
-        inside = x.clip(*self.knots)
-        return np.where(np.isnan(x), self.fallback, (inside - self.start) / (self.end - self.start))
+        values = x.clip(*self.knots)
+        values -= self.start
+        values /= self.end - self.start
+        return _with_fallback(values, x, self.fallback)
 
     def value_at(self, x: float) -> float:
         return self.fallback if math.isnan(x) else min(max((x - self.start) / (self.end - self.start), 0.0), 1.0)
@@ -96,8 +104,9 @@ class LogRamp(Ramp):
     """A ramp that is linear in the logarithm of its column. Both knots are positive."""
 
     def values(self, x: Floats) -> Floats:
-        inside = x.clip(*self.knots)
-        return np.where(np.isnan(x), self.fallback, np.log(inside / self.start) / np.log(self.end / self.start))
+        values = np.log(x.clip(*self.knots) / self.start)
+        values /= np.log(self.end / self.start)
+        return _with_fallback(values, x, self.fallback)
 
     def value_at(self, x: float) -> float:
         low, high = self.knots
@@ -123,7 +132,7 @@ class Interval(Factor):
     in_days: bool = False
 
     def values(self, x: Floats) -> Floats:
-        return np.where(np.isnan(x), self.fallback, (self.low < x) & (x <= self.high))
+        return _with_fallback(((self.low < x) & (x <= self.high)).astype(np.float64), x, self.fallback)
 
     def value_at(self, x: float) -> float:
         return self.fallback if math.isnan(x) else self.low < x <= self.high
@@ -201,7 +210,7 @@ class Levels(Factor):
         )
 
     def values(self, x: Floats) -> Floats:
-        return self._by_code[np.where(np.isnan(x), len(self.column.levels), x).astype(np.intp)]
+        return self._by_code.take(np.fmin(x, len(self.column.levels)).astype(np.intp))  # A missing value gives way.
 
     def value_at(self, x: float) -> float:
         return float(self._by_code[len(self.column.levels) if math.isnan(x) else int(x)])

@@ -22,8 +22,8 @@ def least_rows(n_rows: float) -> float:
 
 
 def n_knots(n_rows: float) -> int:
-    """The best number of pieces for a smooth effect grows about as the cube root of the rows."""
-    return int(np.clip(1.5 * n_rows ** (1 / 3), 4, 24)) | 1  # An odd number has one at the median.
+    """The best number of pieces for a smooth effect grows about as the cube root of the rows. Knots move later."""
+    return int(np.clip(0.9 * n_rows ** (1 / 3), 4, 24)) | 1  # An odd number has one at the median.
 
 
 def n_bins(n_rows: float) -> int:

@@ -75,6 +75,10 @@ class Column:
     has_rare_levels: bool = False
     notation: Notation = Notation()
 
+    def __hash__(self) -> int:
+        """Factors are looked up often, and a category may have thousands of levels."""
+        return hash(self.name)
+
     @cached_property
     def level_codes(self) -> dict[str, float]:
         return {level: float(code) for code, level in enumerate(self.levels)}

@@ -150,7 +150,9 @@ def _draft(frontier: Frontier, draw: int | None) -> Draft:
     sample, places = _sample(problem, draw, inputs)
     draft = tidied(draft, sample.table, sample.rows.shares, options.constraints.monotone)
     if frontier.references is not None and linked.is_refittable and has_rows_to_spare(draft, sample.table):
-        draft = refined(frontier, frontier.references[0 if draw is None else draw + 1], draft, sample, places)
+        draft = refined(
+            frontier, frontier.references[0 if draw is None else draw + 1], draft, sample, places, is_shown=draw is None
+        )
     if draw is None and problem.training.examples.origin is not None:  # All rows will price terms beside this one.
         intercepts = draft.coefs[0] + model.target.best_intercepts(draft.scores(sample.table), sample.rows)
         draft = replace(draft, coefs=np.vstack([intercepts, draft.coefs[1:]]))

@@ -1,5 +1,6 @@
 """The knots of a draft's ramps as parameters: where each may go, and how the terms change as it moves."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from marginwise.formula import Factor, LogRamp, Ramp, Term
 from marginwise.learning.finish.drafts import Draft
+from marginwise.learning.finish.values import KnownValues
 from marginwise.support.arrays import Floats, Ints, Singles
 from marginwise.tables.columns import Column
 from marginwise.tables.rounding import roundest_dates, roundest_numbers
@@ -78,22 +80,26 @@ class Knots:
         """Of each use's knot."""
         return np.array([place for _, _, place in self._uses], dtype=np.int64)
 
-    def derivatives(self, table: Floats) -> Singles:
+    def derivatives(self, known: KnownValues) -> Singles:
         """(uses, rows): of each use's term in its knot."""
-        by_name = self._draft.by_name(table)
-        derivatives, known = np.empty((len(self._uses), len(table)), dtype=np.float32), None
+        derivatives, last, rooms = (
+            np.empty((len(self._uses), known.n_rows), dtype=np.float32),
+            None,
+            self.rooms.tolist(),
+        )
         for row, (at, side, place) in zip(derivatives, self._uses, strict=True):
-            factors, knot = self._draft.terms[at].factors, self.values[place]
+            factors, knot = self._draft.terms[at].factors, float(self.values[place])
             ramp = factors[side]
             assert isinstance(ramp, Ramp)
-            if known != (at, side):
-                x, known = ramp.column.values_in(by_name), (at, side)
-                values, inside = ramp.values(x), 1.0 * ((ramp.knots[0] < x) & (x < ramp.knots[1]))
+            if last != (at, side):
+                x, last = known.of_column(ramp.column), (at, side)
+                values, inside = known.of_factor(ramp), ((ramp.knots[0] < x) & (x < ramp.knots[1])).astype(np.float32)
                 for other in factors[:side] + factors[side + 1 :]:
-                    inside = inside * other.values(other.column.values_in(by_name))
-            width = knot * np.log(ramp.end / ramp.start) if isinstance(ramp, LogRamp) else ramp.end - ramp.start
+                    inside *= known.of_factor(other)
+            width = knot * math.log(ramp.end / ramp.start) if isinstance(ramp, LogRamp) else ramp.end - ramp.start
             # In units of its room, no knot's scale can overflow single precision.
-            row[:] = (values - 1 if knot == ramp.start else -values) * inside * (self.rooms[place] / width)
+            np.multiply(values - 1 if knot == ramp.start else -values, inside, out=row)
+            row *= rooms[place] / width
         return derivatives
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 from marginwise.learning import tuning
 from marginwise.learning.finish.drafts import Draft
 from marginwise.learning.finish.knots import Knots, Range
+from marginwise.learning.finish.values import KnownValues
 from marginwise.learning.shorten.refitting import refit
 from marginwise.learning.shorten.subsets import common_curvature
 from marginwise.solvers.newton.elastic_net import Iterate
@@ -46,8 +47,8 @@ class _KnotModel(NamedTuple):
 class Polisher:
     loss: SmoothLoss
     own_loss: SmoothLoss  # that of the rows' targets alone
-    table: Floats  # the encoded one of the drafts' inputs
-    counts: Floats  # of its rows
+    values: KnownValues  # on the table of the drafts' inputs
+    counts: Singles  # of its rows
     price: float  # of a mention
     nat: float  # what one nat of likelihood is in the units of the loss
     least_rows: float
@@ -58,20 +59,20 @@ class Polisher:
     def fitted(self, draft: Draft) -> Fitted:
         """With the best coefficients."""
         checkpoint()
-        features = draft.features(self.table).astype(np.float32)
+        features = self.values.features(draft.terms)
         signs = draft.signs(self.monotone) if self.monotone else None
         iterate = refit(self.loss, features, draft.coefs, signs, 1 / self.nat, self.price / 10)
         return Fitted(replace(draft, coefs=iterate.coefs), features, iterate)
 
     def _supports(self, features: Singles) -> Floats:
         """In rows, as for the terms of the dictionary."""
-        return np.minimum(features[1:] ** 2 @ self.counts, (1 - features[1:]) ** 2 @ self.counts)
+        return np.minimum(np.square(features[1:]) @ self.counts, np.square(1 - features[1:]) @ self.counts)
 
     def _model(self, fitted: Fitted, knots: Knots) -> _KnotModel:
         """Gauss and Newton's, under a curvature that all the outputs share."""
         expansion, n_features = fitted.iterate.expansion, len(fitted.features)
         weights, root, _ = common_curvature(expansion)
-        vectors = np.vstack([fitted.features, knots.derivatives(self.table)])
+        vectors = np.vstack([fitted.features, knots.derivatives(self.values)])
         products, pulls = gram(vectors, weights), correlate(vectors, expansion.gradient)
         of_features, mixed = products[:n_features, :n_features], products[:n_features, n_features:]
         regressions = np.asarray(np.linalg.solve(of_features + 1e-12 * np.eye(n_features), mixed), dtype=np.float64)

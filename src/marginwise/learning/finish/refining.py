@@ -9,6 +9,7 @@ from marginwise.learning.finish.knots import Range
 from marginwise.learning.finish.polishing import Polisher
 from marginwise.learning.finish.simplifying import simplified
 from marginwise.learning.finish.tidying import with_mean_fallbacks
+from marginwise.learning.finish.values import KnownValues
 from marginwise.learning.reference.model import Model
 from marginwise.learning.shorten.frontier import Frontier
 from marginwise.learning.terms.conversion import factors_of
@@ -45,24 +46,26 @@ def has_rows_to_spare(draft: Draft, table: Floats) -> bool:
     return not n_knots or distinct.size > len(draft.terms) + n_knots
 
 
-def refined(frontier: Frontier, reference: Model, draft: Draft, sample: Sample, places: Ints) -> Draft:
-    """The ``sample`` has the rows at these ``places`` of the training table."""
+def refined(
+    frontier: Frontier, reference: Model, draft: Draft, sample: Sample, places: Ints, *, is_shown: bool
+) -> Draft:
+    """The ``sample`` has the rows at these ``places`` of the training table. A fold's knots are not rounded."""
     dictionary, options, (table, rows) = frontier.dictionary, frontier.path.problem.options, sample
     weights = rows.shares * reference.target.exposures(rows)
     projection, _ = reference.target.projection(reference.scores(dictionary.take(places)), weights, 1.0)
     target, _ = reference.target.projected(reference.calibration)
-    ranges = _ranges(dictionary, draft)
+    ranges, values = _ranges(dictionary, draft), KnownValues(draft.inputs, table)
 
     def polisher_for(draft: Draft) -> Polisher:
-        features = draft.features(table)
+        features = values.features(draft.terms)
         loss, own_loss, dispersion = blend(projection, target, rows, features, draft.coefs.T @ features)
         # Shortening saw only the bins, whose errors it took for noise.
         price = tuning.price_of_a_mention(dispersion, dispersion, rows.n_rows, is_capped=options.max_terms != "auto")
         return Polisher(
             loss=loss,
             own_loss=own_loss,
-            table=table,
-            counts=rows.counts,
+            values=values,
+            counts=rows.counts.astype(np.float32),
             price=min(price, frontier.price),
             nat=dispersion / rows.n_rows,
             least_rows=dictionary.least_rows,
@@ -77,5 +80,7 @@ def refined(frontier: Frontier, reference: Model, draft: Draft, sample: Sample, 
         last, polisher = polisher, polisher_for(draft)
         if polisher.nat > last.nat / 2:
             break
-    draft = polisher.with_round_knots(polisher.with_best_knots(polisher.fitted(draft))).draft
-    return polisher.fitted(with_mean_fallbacks(draft, table, rows.shares)).draft
+    fitted = polisher.with_best_knots(polisher.fitted(draft))
+    if not is_shown:
+        return fitted.draft
+    return polisher.fitted(with_mean_fallbacks(polisher.with_round_knots(fitted).draft, table, rows.shares)).draft

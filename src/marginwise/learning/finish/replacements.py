@@ -1,9 +1,11 @@
 """Plainer ways to write a column's effect, each of which replaces some of a draft's terms by one or by none."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import combinations, groupby, pairwise
+from itertools import groupby, pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ import numpy as np
 from marginwise.formula import Factor, Interval, Levels, LogRamp, Ramp, Term
 from marginwise.learning.finish.drafts import Draft
 from marginwise.learning.finish.knots import Range
+from marginwise.learning.finish.values import KnownValues
 from marginwise.support.arrays import Floats, sum_by
 
 
@@ -37,41 +40,43 @@ def _merged(first: Levels, second: Levels) -> Levels:
 
 def _merges(draft: Draft, groups: dict[int, Levels]) -> Iterator[Replacement]:
     """Each group of levels with the one whose coefficients are nearest."""
-    distances = {pair: np.abs(np.diff(draft.coefs[1:][list(pair)], axis=0)).sum() for pair in combinations(groups, 2)}
-    nearest = {min((pair for pair in distances if at in pair), key=distances.__getitem__) for at in groups if distances}
-    return (Replacement(pair, _merged(groups[pair[0]], groups[pair[1]])) for pair in sorted(nearest))
+    if len(groups) < 2:
+        return
+    places, coefs = list(groups), draft.coefs[1:][list(groups)]
+    distances = np.abs(coefs[:, None] - coefs).sum(axis=2) + np.diag(np.full(len(places), np.inf))
+    pairs = {tuple(sorted((at, places[nearest]))) for at, nearest in zip(places, distances.argmin(axis=1), strict=True)}
+    yield from (Replacement(pair, _merged(groups[pair[0]], groups[pair[1]])) for pair in sorted(pairs))
 
 
-def _one_ramp(rises: list[Ramp | Interval], heights: Floats, span: Range) -> Ramp:
-    """The ramp whose rise has the same mean and variance as that of these steps and ramps together."""
+def _one_ramp(rises: list[Ramp | Interval], heights: list[float], span: Range) -> Ramp:
+    """The ramp whose rise has about the same mean and variance as that of these steps and ramps together."""
     is_log = any(isinstance(rise, LogRamp) for rise in rises) and rises[0].knots[0] > 0
-    ends, shares = np.array([(rise.knots[0], rise.knots[-1]) for rise in rises]), heights / heights.sum()
-    ends = np.log(ends) if is_log else ends
-    mean = shares @ ends.mean(axis=1)
-    half = np.sqrt(shares @ (3 * (ends.mean(axis=1) - mean) ** 2 + np.ptp(ends, axis=1) ** 2 / 4))
-    knots = np.exp([mean - half, mean + half]) if is_log else np.array([mean - half, mean + half])
-    start, end = knots.clip(span.low, span.high).tolist()
+    to_scale, from_scale = (math.log, math.exp) if is_log else (float, float)
+    ends = [(to_scale(rise.knots[0]), to_scale(rise.knots[-1])) for rise in rises]
+    # With few digits, the ramp stays the same while other terms change, and its values need not be computed again.
+    shares = [round(height / sum(heights), 2) + 1e-3 for height in heights]
+    mean = fmean([(low + high) / 2 for low, high in ends], shares)
+    half = math.sqrt(fmean([3 * ((low + high) / 2 - mean) ** 2 + (high - low) ** 2 / 4 for low, high in ends], shares))
+    start, end = (min(max(from_scale(knot), span.low), span.high) for knot in (mean - half, mean + half))
     # A ramp that went on to a bound still does.
     start, end = min(start, rises[0].knots[0]), max(end, rises[-1].knots[-1])
-    fallback = float(shares @ [rise.fallback for rise in rises])
-    return (LogRamp if is_log else Ramp)(rises[0].column, start, end, fallback)
+    fallback = fmean([rise.fallback for rise in rises], shares)
+    return (LogRamp if is_log else Ramp)(rises[0].column, float(start), float(end), fallback)
 
 
 def _smoothings(draft: Draft, rises: dict[int, Ramp | Interval], span: Range) -> Iterator[Replacement]:
     """One ramp for neighbouring steps and ramps that go the same way, as far as the terms beside them allow."""
     order = sorted(rises, key=lambda at: rises[at].knots)
     coefs = draft.coefs[1:][order]
-    heights = dict(zip(order, coefs @ coefs[np.abs(coefs).sum(axis=1).argmax()], strict=True))
-    for _, own in groupby(order, key=lambda at: np.sign(heights[at])):
+    heights = dict(zip(order, (coefs @ coefs[np.abs(coefs).sum(axis=1).argmax()]).tolist(), strict=True))
+    for _, own in groupby(order, key=lambda at: heights[at] > 0):
         run = tuple(at for at in own if heights[at])
         for gone in dict.fromkeys([*pairwise(run), run] if len(run) > 1 else []):
             first, last = order.index(gone[0]), order.index(gone[-1])
             low = rises[order[first - 1]].knots[-1] if first else span.low
             high = rises[order[last + 1]].knots[0] if last + 1 < len(order) else span.high
             within = span._replace(low=max(low, span.low), high=min(high, span.high))
-            yield Replacement(
-                gone, _one_ramp([rises[at] for at in gone], np.array([heights[at] for at in gone]), within)
-            )
+            yield Replacement(gone, _one_ramp([rises[at] for at in gone], [heights[at] for at in gone], within))
 
 
 def _drawn_out(pieces: dict[int, Ramp | Interval], span: Range) -> Iterator[Replacement]:
@@ -86,18 +91,19 @@ def _drawn_out(pieces: dict[int, Ramp | Interval], span: Range) -> Iterator[Repl
                 yield Replacement((at,), replace(ramp, end=high))
 
 
-def _sharpened(at: int, ramp: Ramp, span: Range, x: Floats, pulls: Floats, weights: Floats) -> Iterator[Replacement]:
-    """The best step within a ramp. ``pulls`` (outputs, rows) are the weighted residuals without that ramp."""
-    cuts = span.cuts[(ramp.start <= span.cuts) & (span.cuts < ramp.end)]
-    is_known = ~np.isnan(x)
-    bins, weights = cuts.searchsorted(x[is_known]), weights[is_known]
-    totals = np.array([sum_by(bins, own, cuts.size + 1) for own in (weights, *pulls[:, is_known])]).cumsum(axis=1)
-    shares = totals[0, :-1] / totals[0, -1]
+def _sharpened(at: int, ramp: Ramp, cuts: Floats, totals: Floats) -> Iterator[Replacement]:
+    """The best step within a ramp.
+
+    ``totals`` (1 + outputs, 1 + cuts) are the weights and the weighted residuals without it, up to each cut and in all.
+    """
+    first, end = cuts.searchsorted([ramp.start, ramp.end]).tolist()
+    shares = totals[0, first:end] / totals[0, -1]
     # A ramp over most of the rows is no threshold.
-    if cuts.size and shares[-1] - shares[0] < 0.5:
-        merits = ((totals[1:, :-1] - shares * totals[1:, -1:]) ** 2).sum(axis=0) / (shares * (1 - shares) + 1e-9)
-        step = Interval(ramp.column, float(cuts[merits.argmax()]), np.inf, round(1 - float(shares[merits.argmax()]), 2))
-        yield Replacement((at,), step, float(np.log(cuts.size)))
+    if first < end and shares[-1] - shares[0] < 0.5:
+        merits = ((totals[1:, first:end] - shares * totals[1:, -1:]) ** 2).sum(axis=0) / (shares * (1 - shares) + 1e-9)
+        best = int(merits.argmax())
+        step = Interval(ramp.column, float(cuts[first + best]), np.inf, round(1 - float(shares[best]), 2))
+        yield Replacement((at,), step, math.log(end - first))
 
 
 def replacements(
@@ -123,13 +129,20 @@ def replacements(
 
 
 def thresholds(
-    draft: Draft, ranges: dict[str, Range], table: Floats, pulls: Floats, weights: Floats
+    draft: Draft, ranges: dict[str, Range], known: KnownValues, pulls: Floats, weights: Floats
 ) -> Iterator[Replacement]:
     """A step for each ramp that stands alone. The reference favours ramps, and so rounds off a true threshold."""
-    by_name = draft.by_name(table)
+    of_columns: dict[str, Floats] = {}
     for at, term in enumerate(draft.terms):
         ramp = term.factors[0]
-        if len(term.factors) == 1 and isinstance(ramp, Ramp) and ramp.column.name in ranges:
-            x = ramp.column.values_in(by_name)
-            without = pulls + np.outer(draft.coefs[1 + at], weights * ramp.values(x))
-            yield from _sharpened(at, ramp, ranges[ramp.column.name], x, without, weights)
+        if len(term.factors) == 1 and isinstance(ramp, Ramp) and (name := ramp.column.name) in ranges:
+            cuts = ranges[name].cuts
+            bins = known.bins_of(ramp.column, cuts)
+            if name not in of_columns:
+                of_columns[name] = np.array(
+                    [sum_by(bins, own, cuts.size + 2)[:-1] for own in (weights, *pulls)]
+                ).cumsum(axis=1)
+            of_ramp = sum_by(bins, weights * known.of_factor(ramp), cuts.size + 2)[:-1].cumsum()
+            yield from _sharpened(
+                at, ramp, cuts, of_columns[name] + np.outer(np.append(0.0, draft.coefs[1 + at]), of_ramp)
+            )

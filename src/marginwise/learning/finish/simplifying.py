@@ -4,7 +4,9 @@ An l1 fit makes up for the shrinkage of one term with others, and rounds off eac
 the reference, but the rows do not ask for it.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from marginwise.learning.finish.knots import Range
 from marginwise.learning.finish.polishing import Fitted, Polisher
 from marginwise.learning.finish.replacements import Replacement, replacements, thresholds
 from marginwise.learning.shorten.subsets import common_curvature
-from marginwise.support.arrays import Floats, Mask
+from marginwise.solvers.newton.hessians import combine, gram
+from marginwise.support.arrays import Floats, Ints, Mask, Singles
 
 #: The search ends once the loss itself has turned down so many replacements that its quadratic model asked for.
 _MOST_REFUSED = 2
@@ -26,7 +29,7 @@ class _Trial(NamedTuple):
     replacement: Replacement
     allowed: float  # the most that it may add to the rows' own loss
     excess: float  # what it adds beyond that, by the quadratic model
-    coefs: Floats  # for the draft's features and the new one
+    coefs: Callable[[], Floats]  # for the draft's features and the new one
 
 
 def _cost(polisher: Polisher, factors: tuple[Factor, ...]) -> float:
@@ -40,68 +43,94 @@ def _cost(polisher: Polisher, factors: tuple[Factor, ...]) -> float:
     return per_mention * mentions + n_unusual * (tuning.FORM_COST * polisher.price + polisher.nat)
 
 
-def _are_thin(polisher: Polisher, values: Floats) -> Mask:
+def _are_thin(polisher: Polisher, values: Singles) -> Mask:
     """Which terms rest on too few rows."""
-    n_rows = np.minimum((values > 0) @ polisher.counts, (values < 1) @ polisher.counts)
-    return np.asarray(n_rows < polisher.least_rows - 1e-6)
+    sides = (np.asarray(is_on_side, dtype=np.float32) @ polisher.counts for is_on_side in (values > 0, values < 1))
+    return np.asarray(np.minimum(*sides) < polisher.least_rows * (1 - 1e-5))
 
 
 def _fragile(polisher: Polisher, fitted: Fitted) -> list[int]:
     """The terms that rest on too few rows, and the products that have come to cancel a term of one of their columns."""
-    terms, values, coefs = fitted.draft.terms, fitted.features[1:].astype(np.float64), fitted.draft.coefs[1:]
+    terms, values, coefs = fitted.draft.terms, fitted.features[1:], fitted.draft.coefs[1:]
     is_fragile = _are_thin(polisher, values)
     products = [at for at, term in enumerate(terms) if len(term.factors) > 1]
     if products:
-        centred = (values - np.average(values, axis=1, weights=polisher.counts)[:, None]) * np.sqrt(polisher.counts)
-        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-300
-        opposition = -(centred[products] @ centred.T) * np.sign(coefs[products] @ coefs.T)
+        counts = polisher.counts.astype(np.float64)
+        covariances = gram(values - (values @ polisher.counts / polisher.counts.sum())[:, None], counts)
+        deviations = np.sqrt(covariances.diagonal()) + 1e-150
+        opposition = -(covariances / deviations / deviations[:, None] * np.sign(coefs @ coefs.T))[products]
         # Shortening has barred the worst. Knots that move may add a little, and groups that merge a lot.
         for row, other in np.argwhere(opposition > (1 + tuning.MOST_CORRELATION) / 2).tolist():
             is_fragile[products[row]] |= not set(terms[products[row]].columns).isdisjoint(terms[other].columns)
     return np.flatnonzero(is_fragile).tolist()
 
 
-def _trials(polisher: Polisher, fitted: Fitted, ranges: dict[str, Range], known: dict[Factor, Floats]) -> list[_Trial]:
-    """Each replacement under a quadratic model of the rows' own loss.
+class _LeastSquares:
+    """A quadratic model of the rows' own loss, in which each of some ``new`` features may join a draft's.
 
-    Only the columns in ``ranges`` get new ramps and steps. ``known`` keeps the new factors' values.
+    It has the best coefficients with each, and Wald's test that those of some old ones are then 0.
     """
+
+    def __init__(self, features: Singles, new: Floats, weights: Floats, pulls: Floats, coefs: Floats) -> None:
+        roots = np.sqrt(weights)
+        scaled, new = features * roots, new * roots
+        inverse = np.linalg.inv(scaled @ scaled.T + 1e-13 * np.eye(len(scaled)))
+        targets = pulls / np.maximum(roots, 1e-150)
+        step, overlaps = inverse @ (scaled @ targets.T), new @ scaled.T
+        regressions = overlaps @ inverse
+        # The last place is for no new feature.
+        variances = np.einsum("nr,nr->n", new, new) - np.einsum("nk,nk->n", overlaps, regressions)
+        self._variances = np.append(np.maximum(variances, 1e-10), np.inf)
+        self._own = np.vstack([new @ targets.T - overlaps @ step, 0 * step[:1]]) / self._variances[:, None]
+        self._regressions = np.vstack([regressions, np.zeros(len(scaled))])
+        self._inverse, self._coefs = inverse, coefs + step
+
+    def _multipliers(self, gone: Ints, new: Ints) -> tuple[Floats, Floats]:
+        """For trials that each drop as many features (trials, gone): their coefficients, and Lagrange's multipliers."""
+        borders = self._regressions[new[:, None], gone]
+        best = self._coefs[gone] - borders[..., None] * self._own[new, None]
+        covariances = self._inverse[gone[..., None], gone[:, None]]
+        covariances += borders[..., None] * borders[:, None] / self._variances[new, None, None]
+        return best, np.linalg.solve(covariances, best)
+
+    def losses(self, gone: Ints, new: Ints) -> Floats:
+        best, multipliers = self._multipliers(gone, new)
+        gains = (self._own[new] ** 2).sum(axis=1) * np.nan_to_num(self._variances[new], posinf=0.0)
+        return np.asarray(((best * multipliers).sum(axis=(1, 2)) - gains) / 2)
+
+    def coefs(self, gone: Ints, new: int, unit: Floats) -> Floats:
+        """Of one trial, for the draft's features and the new one, times a matrix."""
+        own, border = self._own[new], np.append(self._regressions[new], -1.0)
+        best = np.vstack([self._coefs, 0 * own]) - np.outer(border, own)
+        covariances = np.vstack([self._inverse[:, gone], np.zeros(gone.size)])
+        covariances += np.outer(border, border[gone]) / self._variances[new]
+        return np.asarray((best - covariances @ self._multipliers(gone[None], np.array([new]))[1][0]) @ unit)
+
+
+def _trials(polisher: Polisher, fitted: Fitted, ranges: dict[str, Range]) -> list[_Trial]:
+    """Each replacement under a quadratic model of the rows' own loss. Only ``ranges`` get new factors."""
     draft, expansion = fitted.draft, polisher.own_loss.expand(fitted.iterate.scores)
     weights, root, inverse_root = common_curvature(expansion)
-    features, coefs, pulls = (
-        fitted.features.astype(np.float64),
-        draft.coefs @ root,
-        -inverse_root.T @ expansion.gradient,
-    )
+    coefs, pulls = draft.coefs @ root, -inverse_root.T @ expansion.gradient
     candidates = [
         *replacements(draft, ranges, polisher.kept, polisher.monotone),
-        *thresholds(Draft(draft.inputs, draft.terms, coefs), ranges, polisher.table, pulls, weights),
+        *thresholds(Draft(draft.inputs, draft.terms, coefs), ranges, polisher.values, pulls, weights),
     ]
-    weighted, by_name = features * weights, draft.by_name(polisher.table)
-    inverse = np.linalg.inv(weighted @ features.T + 1e-13 * np.eye(len(features)))
-    step = inverse @ features @ pulls.T
-    residuals, costs, trials = pulls - step.T @ weighted, [_cost(polisher, term.factors) for term in draft.terms], []
-    for candidate in candidates:
-        gone, new = 1 + np.array(candidate.gone), candidate.new
+    factors = [candidate.new for candidate in candidates if candidate.new is not None]
+    values = np.array(list(map(polisher.values.of_factor, factors)), dtype=np.float64).reshape(-1, weights.size)
+    model, places = _LeastSquares(fitted.features, values, weights, pulls, coefs), count()
+    new = np.array([-1 if candidate.new is None else next(places) for candidate in candidates], dtype=np.int64)
+    losses, sizes = np.empty(len(candidates)), np.array([len(candidate.gone) for candidate in candidates])
+    for size in set(sizes.tolist()):
+        alike = np.flatnonzero(sizes == size)
+        losses[alike] = model.losses(1 + np.array([candidates[at].gone for at in alike]), new[alike])
+
+    costs, trials = [_cost(polisher, term.factors) for term in draft.terms], []
+    for candidate, place, loss in zip(candidates, new.tolist(), losses.tolist(), strict=True):
         allowed = sum(costs[at] for at in candidate.gone) - candidate.nats * polisher.nat
-        regression, variance, own = np.zeros(len(features)), np.inf, np.zeros(len(pulls))
-        if new is not None:
-            if new not in known:
-                known[new] = new.values(new.column.values_in(by_name))
-            values, allowed = known[new], allowed - _cost(polisher, (new,))
-            overlaps = weighted @ values
-            regression = inverse @ overlaps
-            variance = max(float(weights @ values**2 - overlaps @ regression), 1e-10)
-            own = residuals @ values / variance
-        # The best coefficients with the new term, and Wald's test that those of the old ones are then 0.
-        best = np.vstack([coefs + step - np.outer(regression, own), own])
-        border = np.append(regression, -1.0)
-        covariances = np.vstack([inverse[:, gone], np.zeros(gone.size)]) + np.outer(border, border[gone]) / variance
-        multipliers = np.linalg.solve(covariances[gone], best[gone])
-        loss = (np.vdot(best[gone], multipliers) - (0.0 if new is None else own @ own * variance)) / 2
-        trials.append(
-            _Trial(candidate, allowed, float(loss - allowed), (best - covariances @ multipliers) @ inverse_root.T)
-        )
+        allowed -= 0.0 if candidate.new is None else _cost(polisher, (candidate.new,))
+        best = partial(model.coefs, 1 + np.array(candidate.gone), place, inverse_root.T)
+        trials.append(_Trial(candidate, allowed, loss - allowed, best))
     return trials
 
 
@@ -115,7 +144,6 @@ def _next_trial(trials: list[_Trial], fragile: Collection[int], least_gain: floa
 
 
 def simplified(polisher: Polisher, fitted: Fitted) -> Fitted:
-    known: dict[Factor, Floats] = {}
     refused: set[tuple[object, ...]] = set()
 
     def key(replacement: Replacement) -> tuple[object, ...]:
@@ -123,12 +151,14 @@ def simplified(polisher: Polisher, fitted: Fitted) -> Fitted:
 
     def is_usable(trial: _Trial) -> bool:
         new = trial.replacement.new
-        return key(trial.replacement) not in refused and (new is None or not _are_thin(polisher, known[new][None])[0])
+        return key(trial.replacement) not in refused and (
+            new is None or not _are_thin(polisher, polisher.values.of_factor(new)[None])[0]
+        )
 
     least_gain, ranges = tuning.ROUNDING_LOSS * polisher.price, polisher.ranges
     for _ in range(3 * len(fitted.draft.terms)):
         fragile = _fragile(polisher, fitted)
-        trials = _trials(polisher, fitted, ranges, known)
+        trials = _trials(polisher, fitted, ranges)
         trials = [own for own in trials if (fragile or own.excess < -least_gain) and is_usable(own)]
         if not trials and len(ranges) < len(polisher.ranges):
             ranges = polisher.ranges
@@ -139,9 +169,9 @@ def simplified(polisher: Polisher, fitted: Fitted) -> Fitted:
         if (trial := _next_trial(trials, fragile, least_gain)) is None:
             break
         most = polisher.own_loss.expand(fitted.iterate.scores).value + trial.allowed
-        for_the_rows = trial.replacement.applied_to(fitted.draft, trial.coefs)
+        for_the_rows = trial.replacement.applied_to(fitted.draft, trial.coefs())
         plainer = polisher.fitted(for_the_rows)
-        both_scores = plainer.iterate.scores, for_the_rows.coefs.T @ plainer.features
+        both_scores = plainer.iterate.scores, combine(for_the_rows.coefs, plainer.features)
         if min(polisher.own_loss.expand(scores).value for scores in both_scores) <= most:
             fitted = plainer
             continue

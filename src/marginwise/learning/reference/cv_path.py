@@ -11,7 +11,7 @@ from marginwise.learning import tuning
 from marginwise.learning.data.options import DictionaryName
 from marginwise.learning.prepare import Problem
 from marginwise.learning.reference.model import Model, predicted_by
-from marginwise.learning.reference.path import PathTask, certified_fit, follow_path, gradient_at
+from marginwise.learning.reference.path import PathState, PathTask, certified_fit, gradient_at
 from marginwise.learning.targets.base import Predicted, Target
 from marginwise.learning.terms.combinations import propose, strongest_columns
 from marginwise.learning.terms.dictionary import Dictionary, Fit
@@ -19,6 +19,7 @@ from marginwise.learning.terms.learned import learn_columns
 from marginwise.learning.terms.tasks import run_on
 from marginwise.selection.cv_scores import CvScores, assess
 from marginwise.support.arrays import Floats, Ints, Labels
+from marginwise.support.parallel import run_all
 from marginwise.support.sampling import at_most
 
 #: Calibration has a few parameters only, and learns them from about this many held-out rows at most.
@@ -50,6 +51,8 @@ class CvPath:
     tasks: list[PathTask]  # on all rows, and then on each draw
     starts: list[Fit] | None = None  # for each task, where its first fit starts from
     points: tuple[Point, ...] = ()
+    #: For each task, the solver at the last point, with its working set and its Hessian. Going on changes them.
+    states: list[PathState] | None = None
 
     @classmethod
     def of(cls, problem: Problem, name: DictionaryName, target: Target, columns: Ints | None = None) -> "CvPath":
@@ -108,14 +111,30 @@ class CvPath:
         return f"Fitting the {self.name} dictionary"
 
     def extended(self, alphas: Floats) -> "CvPath":
+        """The solvers' states are too large to send anywhere, so this runs on threads."""
         starts = self.points[-1].fits if self.points else self.starts
-        tasks = [(task, alphas, None if starts is None else starts[at]) for at, task in enumerate(self.tasks)]
-        stretches = run_on(self.dictionary, follow_path, tasks, self.problem.n_jobs, self._stage)
+
+        def follow(at: int) -> tuple[PathState, list[Fit]]:
+            if self.states is None:
+                state = PathState(
+                    self.dictionary, self.tasks[at], None if starts is None else starts[at], is_exact=False
+                )
+            else:
+                state = self.states[at]
+            return state, [state.rough_fit(alpha) for alpha in alphas]
+
+        results = run_all(
+            follow, [(at,) for at in range(len(self.tasks))], self.problem.n_jobs, self._stage, local=True
+        )
+        states, stretches = [state for state, _ in results], [fits for _, fits in results]
         held_out, points = self._held_out_scores(stretches), list(self.points)
         for at, alpha in enumerate(alphas.tolist()):
             fits = [stretch[at] for stretch in stretches]
             points.append(self._point(alpha, fits, held_out[..., at], points[-1].calibration if points else None))
-        return replace(self, points=tuple(points))
+        return replace(self, points=tuple(points), states=states)
+
+    def ended(self) -> "CvPath":
+        return replace(self, states=None)
 
     def certified(self, at: int, *, on_draws: bool) -> "CvPath":
         """With the optimum on all rows in place of the rough fit at one alpha, and perhaps the draws' optima too."""

@@ -60,4 +60,5 @@ def early_stop(paths: list[CvPath]) -> list[CvPath]:
             if not _may_reach(paths[at], min(min(path.losses) for path in paths)):
                 break
             paths[at] = paths[at].extended(np.array([alpha]))
+        paths[at] = paths[at].ended()
     return paths

@@ -202,11 +202,6 @@ class PathState:
         return self._fit()._replace(gap=self._objective.gap(self._set.problem(alpha), solution, excess))
 
 
-def follow_path(dictionary: Dictionary, task: PathTask, alphas: Floats, start: Fit | None) -> list[Fit]:
-    path = PathState(dictionary, task, start, is_exact=False)
-    return [path.rough_fit(alpha) for alpha in alphas]
-
-
 def gradient_at(dictionary: Dictionary, task: PathTask, alpha: float, fit: Fit) -> Floats:
     """(outputs, rows), which is 0 on the rows of no weight."""
     gradient = np.zeros((fit.intercepts.size, task.rows.y.size))

@@ -185,9 +185,9 @@ def _steps(layout: Layout, has_step: Mask, *, has_ramps: bool = False) -> Listin
     ways = layout.count(has_step)[column].astype(np.float64)
     is_continuous = (ways > tuning.MANY_VALUES) & ~layout.is_category[column]
     ways[is_continuous] *= np.exp(tuning.JUMP_NATS if has_ramps else 0.0)
-    return Listing.indicators(
-        column, layout.number[has_step] + 1, layout.n_known[column], ways, np.ones(column.size, dtype=np.bool_)
-    )
+    # A product is found at a knot first, and its step can then move.
+    is_simple = ~is_continuous | layout.table.is_knot[has_step]
+    return Listing.indicators(column, layout.number[has_step] + 1, layout.n_known[column], ways, is_simple)
 
 
 def _single_numbers(layout: Layout, least_rows: float) -> Listing:

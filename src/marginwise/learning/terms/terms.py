@@ -19,10 +19,11 @@ class Terms:
     where factor ``f`` is ``2 f``, its flip is ``2 f + 1``, and no second factor is -1.
     """
 
-    __slots__ = ("packed",)
+    __slots__ = ("_known_sides", "packed")
 
     def __init__(self, packed: Ints) -> None:
         self.packed = packed
+        self._known_sides: Ints | None = None
 
     @classmethod
     def none(cls) -> "Terms":
@@ -60,7 +61,11 @@ class Terms:
 
     @property
     def _sides(self) -> Ints:
-        return np.where(self.packed == _NONE, self.packed[:, :1], self.packed)
+        if self._known_sides is None:
+            self._known_sides = self.packed.copy()
+            # A product's factors are in order, and _NONE is below any.
+            np.maximum(self.packed[:, 0], self.packed[:, 1], out=self._known_sides[:, 1])
+        return self._known_sides
 
     @property
     def factors(self) -> Ints:
