@@ -26,11 +26,12 @@ class HingeTarget(ClassTarget):
     """A "multinomial" scheme stands for the better of one-vs-rest and one-vs-one."""
 
     may_train_rejection: bool = False
-    is_softened: bool = False
+    is_slow: bool = False  # on the simplex
+    is_shortened: bool = False  # The l1 fit then only guides the search, and its kinks stay rounded off.
 
     def fitted_to(self, rows: Rows, options: Options) -> Self:
         is_slow = rows.n_rows >= _SOFTENED_ROWS or bool(options.constraints.monotone)
-        return replace(super().fitted_to(rows, options), is_softened=options.is_shortened or is_slow)
+        return replace(super().fitted_to(rows, options), is_slow=is_slow, is_shortened=options.is_shortened)
 
     def variants(self) -> list[Target]:
         if self.scheme.kind != "multinomial":
@@ -46,7 +47,7 @@ class HingeTarget(ClassTarget):
 
     @property
     def needs_simplex(self) -> bool:
-        return True
+        return not (self.is_shortened and self.has_stand_in)
 
     @property
     def rejects(self) -> bool:
@@ -54,7 +55,7 @@ class HingeTarget(ClassTarget):
 
     @property
     def has_stand_in(self) -> bool:
-        return self.is_softened and self.scheme.kind != "multi_hinge"
+        return (self.is_shortened or self.is_slow) and self.scheme.kind != "multi_hinge"
 
     def slope_deviation(self, rows: Rows) -> float:
         return 1.0
@@ -70,9 +71,9 @@ class HingeTarget(ClassTarget):
         return soft_hinges(self.scheme, rows.y, self._weights(rows))
 
     def objective(self, rows: Rows, ridge: float, *, is_exact: bool) -> Objective:
-        if is_exact or not self.has_stand_in:
+        if (is_exact and self.needs_simplex) or not self.has_stand_in:
             return HingeObjective(self.scheme, rows.y, self._weights(rows))
-        return super().objective(rows, ridge, is_exact=False)
+        return super().objective(rows, ridge, is_exact=is_exact)
 
     def predict(self, scores: Floats, calibrations: list[Calibration]) -> Predicted:
         predicted = super().predict(scores, calibrations)

@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from marginwise.learning import tuning
+from marginwise.learning.data.options import Options
 from marginwise.learning.data.rows import Rows
+from marginwise.learning.targets.base import Target
 from marginwise.learning.targets.huber import LEAST_CURVATURE, median_and_deviation
 from marginwise.learning.targets.numbers import NumericTarget
 from marginwise.learning.targets.objectives import Objective
@@ -18,6 +20,10 @@ from marginwise.support.arrays import Floats, weighted_quantile
 class QuantileTarget(NumericTarget):
     quantile: float | None = None  # None for the median
     noise: float = 1.0  # about the size of the residuals
+    is_shortened: bool = False  # The l1 fit then only guides the search, and its kink stays rounded off.
+
+    def fitted_to(self, rows: Rows, options: Options) -> Target:
+        return NumericTarget.fitted_to(replace(self, is_shortened=options.is_shortened), rows, options)
 
     @property
     def _level(self) -> float:
@@ -29,7 +35,7 @@ class QuantileTarget(NumericTarget):
 
     @property
     def needs_simplex(self) -> bool:
-        return True
+        return not self.is_shortened
 
     @property
     def has_stand_in(self) -> bool:
@@ -50,8 +56,8 @@ class QuantileTarget(NumericTarget):
         return replace(self, noise=max(weighted_quantile(sizes, rows.weights, 0.75), tuning.LEAST_NOISE))
 
     def objective(self, rows: Rows, ridge: float, *, is_exact: bool) -> Objective:
-        if not is_exact:
-            return super().objective(rows, ridge, is_exact=False)
+        if not (is_exact and self.needs_simplex):
+            return super().objective(rows, ridge, is_exact=is_exact)
         from marginwise.learning.targets.quantile_objective import QuantileObjective  # It compiles the simplex.
 
         return QuantileObjective(self._level, self.standardized(rows.y), rows.shares)
