@@ -23,7 +23,7 @@ def test_a_hessian_of_several_classes_stays_right_while_features_come_and_go(see
     values = rng.normal(size=(12, 80)).astype(np.float32)
     expansion = Multinomial(np.eye(3)[:, rng.integers(3, size=80)], rng.random(80)).expand(rng.normal(size=(3, 80)))
     by_row = np.einsum("cd,cr->cdr", np.eye(3), expansion.curvature) - expansion.coupling[:, None] * expansion.coupling
-    cache = HessianCache(np.inf)
+    cache = HessianCache()
     for _ in range(6):
         outputs, features = np.nonzero(rng.random((3, len(values))) < 0.9)
         ((_, hessian),) = cache.blocks(values, expansion, outputs, features)

@@ -34,9 +34,7 @@ _SPARE_TERMS, _NEARLY = 300, 0.8
 _NEW_TERMS = 10
 #: ... and at most this many products, and a quarter as many again as there are terms.
 _NEW_PRODUCTS = 25
-#: A rough fit takes at most this many rounds, of which the first few look for products too.
-_ROUGH_ROUNDS, _PRODUCT_ROUNDS = 3, 2
-#: After the first round it goes on only while some KKT ratio is above this.
+#: A rough fit takes a second round only if some KKT ratio is above this.
 _FAR_FROM_DONE = 1.2
 
 
@@ -101,6 +99,10 @@ class PathState:
         self._slopes = None
         return solution
 
+    def _solve_and_prune(self, alpha: float) -> None:
+        self._solve(alpha)
+        self._objective.keep(self._set.drop_zeros())
+
     def _priced(self) -> Floats:
         """(factors, outputs): the loss's slope in each factor's coefficients, at the last solution."""
         if self._slopes is None:
@@ -151,20 +153,21 @@ class PathState:
         intercepts = working.coefs[0] - working.means @ working.coefs
         return Fit(working.terms[used], working.coefs[1 + used], intercepts, self._dictionary.groupings)
 
+    def _rough_round(self, alpha: float, kkt_ratios: Floats) -> None:
+        assert self._solution is not None
+        self._add_factors(kkt_ratios, _ROUGH_EXCESS)
+        if self._products:
+            self._add_products(self._products, self._solution.gradient, alpha)
+        self._solve_and_prune(alpha)
+
     def rough_fit(self, alpha: float) -> Fit:
         """A fit that is close enough to the optimum to be judged on held-out rows."""
-        solution = self._solution or self._solve(alpha)
-        for attempt in range(_ROUGH_ROUNDS):
-            kkt_ratios = self._kkt_ratios(alpha)
-            if attempt and kkt_ratios.max(initial=0.0) < _FAR_FROM_DONE:
-                break
-            n_new = self._add_factors(kkt_ratios, _ROUGH_EXCESS)
-            if self._products and attempt < _PRODUCT_ROUNDS:
-                n_new += self._add_products(self._products, solution.gradient, alpha)
-            if attempt and not n_new:
-                break
-            solution = self._solve(alpha)
-            self._objective.keep(self._set.drop_zeros())
+        if self._solution is None:
+            self._solve(alpha)
+        self._rough_round(alpha, self._kkt_ratios(alpha))
+        kkt_ratios = self._kkt_ratios(alpha)
+        if kkt_ratios.max(initial=0.0) > _FAR_FROM_DONE:
+            self._rough_round(alpha, kkt_ratios)
         return self._fit()
 
     def settled_fit(self, alpha: float) -> Fit:
@@ -173,8 +176,7 @@ class PathState:
         for _ in range(_SETTLING_ROUNDS):
             if not self._add_factors(self._kkt_ratios(alpha), _SETTLED_EXCESS):
                 break
-            self._solve(alpha)
-            self._objective.keep(self._set.drop_zeros())
+            self._solve_and_prune(alpha)
         fit, near = self._fit(), self._nearly_joining(self._kkt_ratios(alpha))
         zeros = np.zeros((len(near), fit.intercepts.size))
         return fit._replace(terms=Terms.concat([fit.terms, near]), coefs=np.vstack([fit.coefs, zeros]))

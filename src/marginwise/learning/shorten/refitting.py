@@ -20,4 +20,4 @@ def refit(
     if signs is None:
         return minimise_with_ridge(loss, features, ridge, iterate, tolerance)
     penalty = Penalty(np.zeros(ridge.size), ridge, signs)
-    return minimise(loss, features, penalty, iterate, tolerance, HessianCache(np.inf))
+    return minimise(loss, features, penalty, iterate, tolerance, HessianCache())

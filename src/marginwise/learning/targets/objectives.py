@@ -13,10 +13,9 @@ from marginwise.support.arrays import Floats, Ints
 
 #: An exact solution is one from which a step promises less than this.
 _EXACT_GAIN = 1e-13
-#: A rough one ends with a step that gains less than this much log-likelihood, and so leaves far less.
-_ROUGH_GAIN = 20.0
-#: For rough solutions with more coefficients than this, each output's Hessian alone is the quicker guide.
-_MOST_COUPLED = 150
+#: A rough one ends with a step that gains less than this much log-likelihood, and so leaves far less. Each coefficient
+#: adds what it gains by chance.
+_ROUGH_GAIN, _CHANCE_GAIN = 40.0, 0.5
 
 
 class Restricted(NamedTuple):
@@ -66,8 +65,8 @@ class SmoothObjective:
 
     def __init__(self, loss: SmoothLoss, ridge: float, n_rows: float, *, is_exact: bool) -> None:
         self._ridge = ridge
-        self._loss, self._rough_gain = loss, _ROUGH_GAIN / n_rows
-        self._cache = HessianCache(np.inf if is_exact else _MOST_COUPLED)
+        self._loss, self._n_rows = loss, n_rows
+        self._cache = HessianCache(is_rough=not is_exact)
         self._last: Iterate | None = None
 
     def empty(self) -> Floats:
@@ -77,7 +76,7 @@ class SmoothObjective:
         return Penalty(problem.penalties, self._ridge * problem.penalties * problem.deviations, problem.signs)
 
     def solve(self, problem: Restricted, start: Floats, *, is_exact: bool) -> Solution:
-        tolerance = _EXACT_GAIN if is_exact else self._rough_gain
+        tolerance = _EXACT_GAIN if is_exact else (_ROUGH_GAIN + _CHANCE_GAIN * np.count_nonzero(start)) / self._n_rows
         iterate = self._last._replace(coefs=start) if self._last else Iterate.at(start, problem.values, self._loss)
         self._last = minimise(self._loss, problem.values, self._penalty(problem), iterate, tolerance, self._cache)
         return Solution(self._last.coefs, self._last.expansion.gradient, is_exact)

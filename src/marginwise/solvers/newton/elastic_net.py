@@ -70,7 +70,10 @@ def _direction(values: Values, penalty: Penalty, cache: HessianCache, iterate: I
     for block, hessian in cache.blocks(values, iterate.expansion, outputs, features):
         own = features[block]
         signs = penalty.signs and Signs(penalty.signs.low[own], penalty.signs.high[own])
-        new[block] = minimise_stored(hessian, penalty.ridge[own] + 1e-14, slopes[block], old[block], l1[block], signs)
+        ridge = penalty.ridge[own] + 1e-14
+        new[block] = minimise_stored(
+            hessian, ridge, slopes[block], old[block], l1[block], signs, is_rough=cache.is_rough
+        )
     step = np.zeros(iterate.coefs.shape)
     step[features, outputs] = new - old
     return step, float(slopes @ (new - old) + l1 @ (np.abs(new) - np.abs(old)))

@@ -20,11 +20,13 @@ Values: TypeAlias = NDArray[np.floating]
 #: The diagonal is raised by this share, so that rounding cannot make a Hessian indefinite.
 _ROUNDING = 1e-5
 #: A Hessian is computed afresh once the rows' curvatures have changed by this share.
-_STALE = 0.15
+_STALE = 0.3
 #: ... or once it has this many times the rows that are known. Then that is as quick as adding the others.
 _MOST_GROWTH = 1.5
 #: Rows with less than this share of an output's mean curvature are sampled.
 _SLIGHT = 0.3
+#: For rough solutions with more coefficients than this, each output's Hessian alone is the quicker guide.
+_MOST_COUPLED = 150
 
 
 def combine(coefs: Floats, values: Values | Matrix) -> Floats:
@@ -107,9 +109,8 @@ class HessianCache:
     New features come last.
     """
 
-    def __init__(self, most_coupled: float) -> None:
-        """With more coefficients than ``most_coupled``, the Hessian's entries between outputs are left out."""
-        self._most_coupled = most_coupled
+    def __init__(self, *, is_rough: bool = False) -> None:
+        self.is_rough = is_rough
         #: The rows' curvatures in the Hessian that is kept.
         self.curvature, self._gram = np.empty(0), np.empty((0, 0))
         # With several outputs: the loss, the Hessian, and each coefficient's place in it (features, outputs) or -1.
@@ -127,7 +128,7 @@ class HessianCache:
         """The Hessian's diagonal blocks in some coefficients, sorted by output. For one output they must be all."""
         if len(expansion.curvature) == 1:
             return [(slice(None), self.of_one_output(values, expansion.curvature[0]))]
-        if expansion.coupling is not None and features.size <= self._most_coupled:
+        if expansion.coupling is not None and (features.size <= _MOST_COUPLED or not self.is_rough):
             return [(slice(None), self._of_coupled_outputs(values, expansion, outputs, features))]
         self._places = self._places[:0]
         blocks, curvatures = _by_output(outputs, len(expansion.curvature)), expansion.own_curvature

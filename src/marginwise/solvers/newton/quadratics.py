@@ -189,7 +189,9 @@ def _by_rows(roots: Matrix, ridge: Floats, vector: Floats) -> Floats:
     return np.append(intercept, (vector[1:] - others @ (moves + intercept * per_intercept)) / ridge[1:])
 
 
-def minimise_quadratic(hessian: Hessian, slopes: Floats, start: Floats, l1: Floats) -> Floats:
+def minimise_quadratic(
+    hessian: Hessian, slopes: Floats, start: Floats, l1: Floats, n_solves: int = _MOST_SOLVES
+) -> Floats:
     """``slopes`` is the quadratic's gradient at ``start``."""
 
     def value(coefs: Floats) -> float:
@@ -197,7 +199,7 @@ def minimise_quadratic(hessian: Hessian, slopes: Floats, start: Floats, l1: Floa
         return float(change @ (slopes + hessian.times(change) / 2) + l1 @ (np.abs(coefs) - np.abs(start)))
 
     coefs, gradient, keeps_signs = start.copy(), slopes, True
-    for _ in range(_MOST_SOLVES):
+    for _ in range(n_solves):
         checkpoint()
         if keeps_signs:  # Otherwise it would bring back the coefficient that has just been set to 0.
             hessian.descend(gradient, coefs, l1)
@@ -216,14 +218,23 @@ def minimise_quadratic(hessian: Hessian, slopes: Floats, start: Floats, l1: Floa
 
 
 def minimise_stored(
-    gram: Floats, ridge: Floats, slopes: Floats, start: Floats, l1: Floats, signs: Signs | None
+    gram: Floats,
+    ridge: Floats,
+    slopes: Floats,
+    start: Floats,
+    l1: Floats,
+    signs: Signs | None,
+    *,
+    is_rough: bool = False,
 ) -> Floats:
     """The same for a Hessian at hand, which is changed. Coordinate descent alone mostly comes near enough."""
     hessian, coefs, slopes = StoredHessian(gram, ridge), start.copy(), slopes.copy()
     n_sweeps = _SWEEPS_ALONE if signs is None else 10 + int(_MOST_WORK / (coefs.size + 30) ** 2)
     is_near = coordinate_descent(gram, slopes, coefs, l1, signs or Signs.free(coefs.size), n_sweeps, _FINAL_SWEEP_GAIN)
     # The linear solves know nothing of signs.
-    return coefs if is_near or signs else minimise_quadratic(hessian, slopes, coefs, l1)
+    return (
+        coefs if is_near or signs else minimise_quadratic(hessian, slopes, coefs, l1, 1 if is_rough else _MOST_SOLVES)
+    )
 
 
 def _within_signs(coefs: Floats, step: Floats, crossing: Ints) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ class WorkingColumns:
     """The set begins with the intercepts. Dense columns are centred, which leaves those nearly independent of them."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._cache = problem, HessianCache(np.inf)
+        self._problem, self._cache = problem, HessianCache()
         #: For each column, the intercept that has its direction.
         self._intercept_of = problem.unpenalized.repeat(problem.n_features)
         self._intercepts = problem.columns(problem.unpenalized).copy()
@@ -47,7 +47,7 @@ class WorkingColumns:
 
     def keep(self, kept: Ints) -> None:
         """Only these places of the set stay."""
-        self._cache, self._gram, self._room = HessianCache(np.inf), np.empty((0, 0)), self._room[:0]
+        self._cache, self._gram, self._room = HessianCache(), np.empty((0, 0)), self._room[:0]
         self.columns, self.values = self.columns[kept], self.values[kept]
 
     def uncentred(self, coefs: Floats) -> tuple[Ints, Floats]:
