@@ -83,6 +83,15 @@ def crowding(n_coefficients: float, n_rows: float) -> float:
     return float(root / (1 + root))
 
 
+def relief(crowding: float) -> float:
+    """A term's penalty is divided by one plus this times its strength at the last alpha, as in Taddy's gamma lasso.
+
+    A plain lasso makes up for the shrinkage of strong terms with many weak ones, which a formula would then copy. On a
+    crowded table, though, a term may look strong by chance.
+    """
+    return 0.4 * (1 - crowding) ** 2
+
+
 def ridge(crowding: float) -> float:
     """On a crowded table the l1 penalty picks among similar columns by chance. A ridge averages over them."""
     return max(SLIGHT_RIDGE, 2 * crowding**2)

@@ -168,6 +168,12 @@ def optimality(model: FormulaEstimator) -> str:
     """What is proved about the fit itself."""
     loss = _loss(model)
     name = loss.title() if loss in ("cox", "huber", "poisson", "tweedie") else loss
+    if (
+        loss in ("hinge", "absolute", "quantile")
+        and model.max_terms is not None
+        and getattr(model, "multiclass_", None) != "multi_hinge"
+    ):
+        name = f"smoothed {name}"
     proof = f"l1-penalized {name} fit is within {max(model.gap_, 1e-16):.0e} of the optimum of its training problem"
     if model.revisions_:
         return f"This section describes the original fit, before any revision. Its {proof}."

@@ -64,11 +64,12 @@ class CvPath:
         learned = run_on(
             path.dictionary, learn_columns, [(target, rows, blocks) for rows in each_rows], problem.n_jobs, path._stage
         )
-        # A fit that will not be shortened must stay sparse, and the simplex has no ridge.
-        has_ridge = problem.options.is_shortened and not target.needs_simplex
-        ridge = tuning.ridge(problem.crowding) if has_ridge else tuning.SLIGHT_RIDGE
+        # A fit that will not be shortened stays a plain lasso, and so does one on the simplex.
+        ridge, relief = tuning.SLIGHT_RIDGE, 0.0
+        if problem.options.is_shortened and not target.needs_simplex:
+            ridge, relief = tuning.ridge(problem.crowding), tuning.relief(problem.crowding)
         tasks = [
-            PathTask(target, rows, blocks, own, ridge, columns=columns)
+            PathTask(target, rows, blocks, own, ridge, columns=columns, relief=relief)
             for rows, own in zip(each_rows, learned, strict=True)
         ]
         return replace(path, tasks=tasks)

@@ -20,7 +20,7 @@ from marginwise.learning.terms.level_sets import with_rate_groupings
 from marginwise.learning.terms.prices import deviations, surcharges
 from marginwise.learning.terms.products import ProductSearch
 from marginwise.learning.terms.terms import Terms
-from marginwise.solvers.newton.hessians import correlate
+from marginwise.solvers.newton.hessians import combine, correlate
 from marginwise.solvers.newton.signs import usable_slopes
 from marginwise.support.arrays import Floats, Ints, Mask
 from marginwise.support.parallel import checkpoint
@@ -49,6 +49,7 @@ class PathTask(NamedTuple):
     has_products: bool = False
     columns: Ints | None = None  # the only ones of the user's that may be read
     combinations: tuple[int, ...] = ()  # the places in the table of those that it may use
+    relief: float = 0.0  # of the penalty on strong terms
 
 
 def _are_allowed(dictionary: Dictionary, task: PathTask) -> Mask:
@@ -73,6 +74,9 @@ class PathState:
         dictionary = with_rate_groupings(dictionary, task.learned.rate_groupings, blocks)
         self._dictionary, n_rows, counts = dictionary, rows.n_rows, rows.weights
         self._objective = task.target.objective(rows, task.ridge, is_exact=is_exact)
+        self._relief = task.relief
+        if task.relief:
+            self._loss = task.target.smooth_loss(rows)
         self._factors = np.arange(len(dictionary))
         singles = Terms.singles(self._factors)
         self._weights = deviations(dictionary.means, dictionary.variances, n_rows) * surcharges(dictionary, singles)
@@ -91,6 +95,12 @@ class PathState:
         self._solution: Solution | None = None
         self._slopes: Floats | None = None
         self._n_spare = _SPARE_TERMS if task.target.needs_simplex else 0
+
+    def _relieve(self, alpha: float) -> None:
+        """Times the loss's curvature, a term's strength is a slope, which can be set against the penalty."""
+        if self._relief:
+            expansion = self._loss.expand(combine(self._set.coefs, self._set.values))
+            self._set.relieve(self._relief * expansion.own_curvature.sum(axis=1).mean() / alpha)
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()
@@ -136,9 +146,8 @@ class PathState:
 
     def _add_products(self, search: ProductSearch, gradient: Floats, alpha: float) -> int:
         working = self._set
-        strengths = np.linalg.norm(working.coefs[1:], axis=1) * working.deviations[1:]
         count = _NEW_PRODUCTS + len(working.terms) // 4
-        terms = search.propose(working.terms, strengths, gradient, count)
+        terms = search.propose(working.terms, working.strengths[1:], gradient, count)
         terms = terms[~terms.are_among(working.terms)]
         new = working.measure(terms)
         slopes = correlate(new.values, gradient) - np.outer(new.means, gradient.sum(axis=1))
@@ -162,6 +171,7 @@ class PathState:
 
     def rough_fit(self, alpha: float) -> Fit:
         """A fit that is close enough to the optimum to be judged on held-out rows."""
+        self._relieve(alpha)
         if self._solution is None:
             self._solve(alpha)
         self._rough_round(alpha, self._kkt_ratios(alpha))
@@ -172,6 +182,7 @@ class PathState:
 
     def settled_fit(self, alpha: float) -> Fit:
         """Rough rounds until hardly a factor is missing, which leaves few for the costlier exact ones."""
+        self._relieve(alpha)
         self._solve(alpha)
         for _ in range(_SETTLING_ROUNDS):
             if not self._add_factors(self._kkt_ratios(alpha), _SETTLED_EXCESS):
@@ -183,6 +194,7 @@ class PathState:
 
     def gradient(self, alpha: float) -> Floats:
         """Of the loss in the scores, at the optimum on the working set."""
+        self._relieve(alpha)
         return self._solve(alpha).gradient
 
     def _nearly_joining(self, kkt_ratios: Floats) -> Terms:
@@ -192,6 +204,7 @@ class PathState:
 
     def exact_fit(self, alpha: float) -> Fit:
         """The optimum over all single factors and the products in the working set, with its duality gap."""
+        self._relieve(alpha)
         solution = self._solve(alpha)
         for _ in range(_MOST_EXACT_ROUNDS):
             n_new = self._add_factors(self._kkt_ratios(alpha), _EXACT_EXCESS)

@@ -38,6 +38,7 @@ class WorkingSet:
         self.coefs = intercepts[None].copy()
         # For each feature:
         self.means, self.deviations, self._weights = np.zeros((3, 1))
+        self._reliefs = np.ones(1)
 
     @property
     def values(self) -> Values:
@@ -68,6 +69,7 @@ class WorkingSet:
         self.means = np.concatenate([self.means, new.means])
         self.deviations = np.concatenate([self.deviations, new.deviations])
         self._weights = np.concatenate([self._weights, new.weights])
+        self._reliefs = np.concatenate([self._reliefs, np.ones(count)])
         self.coefs = np.concatenate([self.coefs, np.zeros((count, self.coefs.shape[1]))])
 
     def drop_zeros(self) -> Ints:
@@ -80,8 +82,19 @@ class WorkingSet:
         self._storage[holes] = self._storage[kept[holes]]
         self.terms, self.coefs = self.terms[kept[1:] - 1], self.coefs[kept]
         self.means, self.deviations, self._weights = self.means[kept], self.deviations[kept], self._weights[kept]
+        self._reliefs = self._reliefs[kept]
         return kept
+
+    @property
+    def strengths(self) -> Floats:
+        """Of each feature, the standard deviation of what it adds to the scores."""
+        return np.asarray(np.linalg.norm(self.coefs, axis=1) * self.deviations)
+
+    def relieve(self, per_strength: float) -> None:
+        """From now on, the features that are strong now pay less of the penalty."""
+        self._reliefs = 1 + per_strength * self.strengths
 
     def problem(self, alpha: float) -> Restricted:
         signs = self._dictionary.signs_of(self.terms)
-        return Restricted(self.values, self.deviations, alpha * self._weights, signs and signs.after_intercept())
+        penalties = alpha * self._weights / self._reliefs
+        return Restricted(self.values, self.deviations, penalties, signs and signs.after_intercept())
