@@ -267,3 +267,12 @@ def test_evidence_cutoffs_and_mean_risks_are_those_of_the_rows(options):
 def test_bad_options_are_refused(loans, options, message):
     with pytest.raises(ValueError, match=message):
         ScorecardClassifier(**options).fit(*loans)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_points": 5}])
+def test_a_card_validated_in_time_is_calibrated_on_all_its_rows(options):
+    rng = np.random.default_rng(0)
+    X, time = pd.DataFrame({"x": rng.normal(size=2000)}), np.linspace(-1.5, 1.5, 2000)
+    y = rng.random(2000) < expit(X["x"] + time)
+    model = ScorecardClassifier(n_jobs=1, **options).fit(X, y, time=time)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.01)

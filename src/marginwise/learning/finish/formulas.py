@@ -164,6 +164,9 @@ def _finished(frontier: Frontier, draw: int | None, draft: Draft, all_rows: AllR
     (fit,), options, (own, _) = model.fits, problem.options, _sample(problem, draw, draft.inputs)
     linked = model.target.link(fit.coefs, fit.intercepts, model.calibration)
     if options.scale is not None:
+        if all_rows is None:  # Otherwise they have set the intercept already.
+            shift = model.target.best_intercepts(draft.scores(own.table), own.rows)
+            fit = fit._replace(intercepts=fit.intercepts + shift)
         factors = [term.factors for term in draft.terms]
         total, points = card_sum(fit, factors, options.constraints.kept, options.scale, positive=int(linked.unit > 0))
         return _formula(problem, model.target, total.draft(draft.inputs), linked._replace(link=points), own, all_rows)
