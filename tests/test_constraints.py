@@ -102,7 +102,7 @@ def test_a_polars_enum_is_an_ordered_category():
 
 def test_a_contradicted_constraint_is_obeyed_and_said(loans):
     X, y = loans
-    with pytest.warns(UserWarning, match="contradict the direction given for 'rate'"):
+    with pytest.warns(UserWarning, match="contradict the monotonic constraint on 'rate'"):
         model = AdaptiveClassifier(monotone={"rate": -1, "income": -1, "noise": 1}, pos_label="bad").fit(X, y)
     assert sum("contradict" in note for note in model.notes_) == 1
     assert "rate" not in model.selected_features_

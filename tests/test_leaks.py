@@ -159,7 +159,7 @@ def test_a_true_category_stays(name):
 def test_a_column_that_gives_the_target_away_is_named(tmp_path):
     X, y, rng = noise(600)
     X["recovered"] = np.where(y ^ (rng.random(600) < 0.01), rng.lognormal(6, 1, 600), 0.0)
-    with pytest.warns(UserWarning, match="'recovered' alone all but gives the target"):
+    with pytest.warns(UserWarning, match="'recovered' alone predicts the target almost perfectly"):
         model = AdaptiveClassifier("linear").fit(X, y)
     save(model, tmp_path / "model.json")
     assert load(tmp_path / "model.json").notes_ == model.notes_

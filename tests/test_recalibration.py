@@ -40,7 +40,7 @@ def test_recalibrating_meets_the_new_rows_and_keeps_the_terms(kind):
     np.testing.assert_allclose(predicted(recalibrated, X, extras), observed(kind, y, extras), rtol=tolerance)
     (entry,) = recalibrated.revisions_
     assert entry.loss_change.high < 0
-    assert "taken to be new" in str(entry)
+    assert "treated as new" in str(entry)
 
 
 def test_a_quantile_is_recalibrated_to_its_level():
@@ -128,7 +128,7 @@ def test_the_training_rows_are_known_again_unless_their_targets_are_new(kind):
     model, X, y, extras = fitted(kind)
     assert "first search" in str(model.recalibrate(X, y, **extras).revisions_[0])
     _, later, _ = rows_of(kind, shift=-1.0)
-    assert "taken to be new" in str(model.recalibrate(X, later, **extras).revisions_[0])
+    assert "treated as new" in str(model.recalibrate(X, later, **extras).revisions_[0])
 
 
 def test_estimates_stay_honest_about_a_wide_search():

@@ -150,7 +150,7 @@ def test_monotonic_constraints_kept_columns_and_knots_hold(loss):
     X, y, _ = houses(800)
     y = y - 30 * (X["area"] > 150)
     model = AdaptiveRegressor(loss, monotone={"area": 1}, keep=["noise"], knots={"area": [50, 100, 150]})
-    with pytest.warns(UserWarning, match="contradict the direction given for 'area'"):
+    with pytest.warns(UserWarning, match="contradict the monotonic constraint on 'area'"):
         model.fit(X, y)
     sweep = pd.DataFrame({"area": np.linspace(0, 300, 601), "noise": 0.0, "town": "port"})
     assert np.all(np.diff(model.predict(sweep)) >= 0)

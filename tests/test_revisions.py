@@ -261,7 +261,7 @@ def test_a_revision_that_breaks_a_monotonic_constraint_is_refused(constrained):
         ("binary", {"drop": ["records"], "fix": {"records = yes": 1}}, "not a term"),
         ("binary", {"exposure": np.ones(900)}, "without an exposure"),
         ("nominal", {"fix": {"records = yes": 1}}, "3 finite numbers"),
-        ("clinical", {"fix": {"records = yes": 1.5}}, "whole points"),
+        ("clinical", {"fix": {"records = yes": 1.5}}, "integer points"),
         ("clinical", {"fix": {"records = yes": 7}}, "max_points is 6"),
         ("clinical", {"fix": {"records: yes": -1}}, "from 0 to 6"),
         ("credit", {"fix": {"records: yas": 100}}, "not a band of 'records'.*'yes'"),

@@ -67,7 +67,7 @@ def test_a_fit_does_not_learn_from_later_rows_how_common_a_class_will_be(n_years
         ("dya", {}, "Near matches: 'day'"),
         (["day"], {}, "the name of one column"),
         (np.arange(5), {}, "one value for each of the 60 rows"),
-        ("day", {"keep": ["day"]}, "'day' is no input"),
+        ("day", {"keep": ["day"]}, "'day' is not an input"),
         ("day", {"max_error": 0.2}, "max_error cannot be combined with time"),
         ("day", {"selection": "efron"}, "time cannot be combined with selection='efron'"),
         ("day", {"cv": [(range(30), range(30, 60))]}, "time cannot be combined with a cv"),

@@ -95,7 +95,7 @@ def peer_probabilities(
         config_context(transform_output="default", enable_metadata_routing=False),
     ):
         for at, (draw, new_rows) in enumerate(zip(plan.draws, tested, strict=True)):
-            report_progress("Fitting the yardstick", at, len(tested))
+            report_progress("Fitting the baseline models", at, len(tested))
             weights = draw.weigh(plan.weights)
             rows = np.flatnonzero(weights > 0)
             used = np.flatnonzero(~np.isnan(table[rows]).all(axis=0))

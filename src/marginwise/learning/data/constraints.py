@@ -66,7 +66,9 @@ def _encoded_knots(column: Column, given: object) -> Floats:
     """Knots are read as the column's own values are."""
     about = f"The knots of {column.name!r}"
     if column.kind == "category":
-        raise ValueError(f"knots names {column.name!r}, which is a category. Only numbers and dates can be cut.")
+        raise ValueError(
+            f"knots names {column.name!r}, which is a category. Only numeric and date columns can have knots."
+        )
     knots = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping) else []
     if not 0 < len(knots) <= MOST_KNOTS:
         raise ValueError(f"{about} must be a list of 1 to {MOST_KNOTS} {column.kind}s; got {given!r:.200}.")
@@ -99,7 +101,9 @@ class NamedConstraints:
         directions = {}
         for name, direction in _by_name("monotone", monotone, "{'debt': +1, 'income': -1}", frame).items():
             if isinstance(direction, bool) or not isinstance(direction, Real) or direction not in (-1, 0, 1):
-                raise ValueError(f"monotone must give +1 or -1 for {name!r}, or 0 for no direction; got {direction!r}.")
+                raise ValueError(
+                    f"monotone must give +1 or -1 for {name!r}, or 0 for no constraint; got {direction!r}."
+                )
             if direction:
                 directions[name] = round(float(direction))
         kept = list(dict.fromkeys(_names("keep", keep, frame)))
@@ -127,12 +131,12 @@ class NamedConstraints:
         places = {column.name: at for at, column in enumerate(columns)}
         for name in self.names:
             if name not in places:
-                raise ValueError(f"{name!r} cannot be an input, so it can have no direction or knots, nor be kept.")
+                raise ValueError(f"{name!r} cannot be an input, so it cannot be in monotone, knots or keep.")
         constraints = Constraints.none(len(columns))
         for name, direction in self.monotone.items():
             if columns[places[name]].kind == "category" and name not in ordered:
                 raise ValueError(
-                    f"{name!r} is an unordered category, so it can have no direction. Give its levels an order, with "
+                    f"{name!r} is an unordered category, so it cannot have a monotonic constraint. Give its levels an order, with "
                     f"pd.Categorical(..., ordered=True) or --ordered."
                 )
             constraints.monotone[places[name]] = direction

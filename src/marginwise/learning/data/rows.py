@@ -55,7 +55,7 @@ class Examples:
     header: Header
     rows: Rows
     groups: ArrayLike | None = None  # rows that share a value are held out together
-    time_column: str | None = None  # it orders the rows, and is no input
+    time_column: str | None = None  # it orders the rows, and is not an input
     time: pd.DataFrame | None = None  # the values of that column, or those that were given
     by: pd.DataFrame | None = None  # the values that divide the rows into subgroups
     origin: Origin | None = None

@@ -24,7 +24,7 @@ from marginwise.tables.rare_levels import without_rare_levels
 from marginwise.tables.screening import Screened, say_left_out
 from marginwise.tables.subgroups import Subgroups, Times
 
-_HOW_TO_ALLOW = "To learn from such a column all the same, name it in `allow` (--allow)."
+_HOW_TO_ALLOW = "To use such a column anyway, name it in `allow` (--allow)."
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class Training:
 
 def _without_time(frame: pd.DataFrame, time: str, options: Options) -> pd.DataFrame:
     if time in options.constraints.names:
-        raise ValueError(f"The time column {time!r} is no input, so it cannot be kept, or have a direction or knots.")
+        raise ValueError(f"The time column {time!r} is not an input, so it cannot be in keep, monotone or knots.")
     if frame.shape[1] == 1:
-        raise ValueError(f"There is no column to learn from beside the time column {time!r}.")
+        raise ValueError(f"There is no column to learn from besides the time column {time!r}.")
     return frame.drop(columns=time)
 
 

@@ -38,7 +38,7 @@ def _level_sets(bands: Bands, points: Floats) -> list[tuple[Factor, float]]:
 
 
 def as_bands(total: Sum, column: Column, *, is_kept: bool) -> None:
-    """Rewrite one column's terms. An unknown value gets the whole points nearest to those that it had."""
+    """Rewrite one column's terms. An unknown value gets the integer points nearest to those that it had."""
     factors = total.singles(column, Factor)  # type: ignore[type-abstract]
     bands = Bands.of(column, factors)
     points = total.take_out(factors, bands.examples)[:, 0].round()

@@ -1,4 +1,4 @@
-"""Edits of a card, whose bands have whole points and whose columns each start from 0."""
+"""Edits of a card, whose bands have integer points and whose columns each start from 0."""
 
 import numpy as np
 from sklearn.isotonic import isotonic_regression
@@ -68,7 +68,7 @@ def hold(editor: Editor, column: Column, names: set[str]) -> None:
 
 
 def rewrite(editor: Editor, column: Column, direction: int, max_points: int | None, *, is_kept: bool) -> None:
-    """One column's terms, as bands of whole points. Fitted ones keep to the ``direction``, and to ``max_points``.
+    """One column's terms, as bands of integer points. Fitted ones keep to the ``direction``, and to ``max_points``.
 
     An unknown value gets the column's mean points, unless missing values have a term.
     """

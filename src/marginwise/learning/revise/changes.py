@@ -62,7 +62,7 @@ def _fit_free_terms(editor: Editor, bench: Bench, old_scores: Floats, decimals: 
 
 
 def _rewrite_card(editor: Editor, bench: Bench) -> None:
-    """The columns whose terms have changed get whole points again."""
+    """The columns whose terms have changed get integer points again."""
     formula, scoring = bench.formula, bench.scoring
     before = dict(zip((term.factors for term in formula.terms), formula.coefficients[:, 0], strict=True))
     after = {factors: coefs.item() for factors, coefs in editor.total.terms.items()}
@@ -125,10 +125,10 @@ def edited(bench: Bench, edits: Edits) -> Changed:
 def recalibrated(bench: Bench, *, with_slope: bool) -> Changed:
     formula, scoring, table, rows = bench.formula, bench.scoring, bench.table, bench.rows
     decimals = levels.fine_decimals(formula)
-    sentences = ["Recalibrated the level of the predictions."]
+    sentences = ["Recalibrated the intercept."]
     if with_slope:
         slope = levels.best_slope(scoring, formula, table, rows)
-        sentences = [f"Recalibrated the level and the slope of the predictions, with a slope of {slope:.3g}."]
+        sentences = [f"Recalibrated the intercept and the slope, with a slope of {slope:.3g}."]
         if linked := levels.with_best_link(scoring, formula, table, rows):
             formula = linked
         else:

@@ -63,9 +63,7 @@ def move_knots(editor: Editor, name: object, given: object) -> None:
     x, singles, products = editor.values_of(column), editor.singles(column), editor.products(column)
     old = [factor for factor in singles if not isinstance(factor, Missing)]
     if not singles and not products:
-        raise ValueError(
-            f"knots names {name!r}, which the formula reads only in a ratio, sum or difference. Name that."
-        )
+        raise ValueError(f"knots names {name!r}, which the formula uses only in a ratio, sum or difference. Name that.")
 
     def with_mean(factor: Ramp | Interval) -> Factor:
         return replace(factor, fallback=mean_of_factor(factor, x, editor.weights))

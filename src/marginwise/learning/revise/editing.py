@@ -94,7 +94,7 @@ def checked_coefficients(name: object, value: object, n_scores: int, *, are_poin
         wanted = "a finite number" if n_scores == 1 else f"{n_scores} finite numbers, one for each score,"
         raise ValueError(f"fix must give {wanted} for {name!r}; got {value!r}.")
     if are_points and (coefs % 1).any():
-        raise ValueError(f"fix must give whole points for {name!r}; got {value!r}.")
+        raise ValueError(f"fix must give integer points for {name!r}; got {value!r}.")
     return coefs
 
 

@@ -29,7 +29,7 @@ def fine_decimals(formula: Formula) -> int:
 
 
 def shifted(formula: Formula, shifts: Floats, decimals: int | None) -> Formula:
-    """It predicts as if its scores were so much higher. With no ``decimals`` nothing is rounded but whole points.
+    """It predicts as if its scores were so much higher. With no ``decimals`` nothing is rounded but integer points.
 
     A hazard keeps its scores and moves its baseline. So does a clinical score, whose totals start from 0.
     """
@@ -79,7 +79,9 @@ def best_slope(scoring: Scoring, formula: Formula, table: Floats, rows: Rows) ->
     """The calibration slope: what its scores should be multiplied by."""
     slope = float(scoring.target.calibrate(scoring.scores(formula, table), rows).slopes[0]) if formula.terms else 1.0
     if slope < 1e-3:
-        raise ValueError("The model does not rank these rows better than chance, so no positive slope suits them.")
+        raise ValueError(
+            "The model does not rank these rows better than chance, so their calibration slope is not positive."
+        )
     return slope
 
 

@@ -102,7 +102,7 @@ def merge_levels(editor: Editor, name: object, groups: object, *, is_monotone: b
     """``groups`` are lists of levels, or one such list."""
     column = editor.column("merge", name)
     if column.kind != "category":
-        raise ValueError(f"merge names {name!r}, which is no category. To merge its bands, give it fewer knots.")
+        raise ValueError(f"merge names {name!r}, which is not categorical. To merge its bands, give it fewer knots.")
     lists = list(groups) if isinstance(groups, Collection) and _is_list(groups) else []
     if not lists or len(set(map(_is_list, lists))) > 1:
         raise ValueError(f"merge must give lists of levels for {name!r}, such as [['a', 'b']]; got {groups!r}.")

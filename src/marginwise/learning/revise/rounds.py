@@ -26,11 +26,11 @@ from marginwise.support.arrays import Floats
 from marginwise.support.parallel import one_blas_thread
 
 _OF_SEEN_ROWS = (
-    "The model had learned from these rows, so its estimates are those of the first search, moved by this change. "
+    "The model was trained on these rows, so its estimates are those of the original fit, adjusted for this change. "
     "They do not allow for a change that was itself chosen by looking at the rows."
 )
 _OF_NEW_ROWS = (
-    "These rows were taken to be new to the model, and its estimates now come from them alone. They do not allow for "
+    "These rows were treated as new to the model, and its estimates now come from them alone. They do not allow for "
     "a change that was chosen by looking at the rows, nor for any rows that the model had learned from."
 )
 _OF_FORMAT_1 = "The model's file kept no held-out loss, so only the error and the cost allow for the first search."

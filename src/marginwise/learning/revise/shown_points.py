@@ -42,7 +42,7 @@ def _fix_bands(editor: Editor, values: Mapping[tuple[object, object], object], m
     # Each column shows its share of the intercept on top of its terms.
     bases = {name: own.points[0] - points_of(editor, own.bands.column)[1][0] for name, own in questions.items()}
     for (name, band_name), value in values.items():
-        bands, shown = questions[require_among("fix", name, questions, "column of the card")]
+        bands, shown = questions[require_among("fix", name, questions, "column of the scorecard")]
         column, band = bands.column, _band_of(bands, band_name)
         (wanted,) = checked_coefficients(band_name, value, 1, are_points=True)
         if max_points is not None and not 0 <= wanted <= max_points:

@@ -121,7 +121,7 @@ def _shortened(path: CvPath, at: int, price: float, count_inputs: CountInputs | 
         # Distances shrink with the log-odds, and where the classes are all but separated with their square.
         limits = limits._replace(price=limits.price / temperature ** (1 + problem.crowding))
 
-    report_progress("Shortening the formula")
+    report_progress("Selecting the terms")
     # The mean of the fits on all rows and on the draws varies less than any one of them.
     reference = Reference(Model(point.fits, path.target, point.calibration), problem.training.rows, temperature)
     short = _shorten(dictionary, reference, limits, card, None, 0)
@@ -137,7 +137,7 @@ def _shortened(path: CvPath, at: int, price: float, count_inputs: CountInputs | 
         (Reference(model, task.rows, reference.temperature), limits, card, short.term_counts, short.chosen)
         for model, task in zip(references[1:], path.tasks[1:], strict=True)
     ]
-    by_draw = run_on(dictionary, _shorten, tasks, problem.n_jobs, "Shortening on the folds")
+    by_draw = run_on(dictionary, _shorten, tasks, problem.n_jobs, "Selecting the terms on the folds")
     models_by_draw = [own.models for own in by_draw]
     return Frontier(offered, short.models, models_by_draw, short.chosen, path, at, references, price)
 

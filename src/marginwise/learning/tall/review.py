@@ -63,7 +63,7 @@ def _one_pass(table: TallTable, draft: Draft, target: Target, columns: list[Colu
         sums, gradient, curvature = sums_of(draft, target, Sample(block.table.T[places].T, block.rows))
         return _Pass(sums, grid.count(block.table, row_vectors(gradient, curvature)))
 
-    return over_all_rows(table, columns, of_block, "Pricing every term on all rows")
+    return over_all_rows(table, columns, of_block, "Checking every term on all rows")
 
 
 def _prices(candidates: Candidates, drafted: Drafted, refitter: Refitter, weight: float) -> Prices:

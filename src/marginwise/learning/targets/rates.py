@@ -197,7 +197,7 @@ class RateTarget(OneScoreTarget):
         n_positive = np.count_nonzero(totals * rows.weights)
         if n_positive < 50 or n_wild > max(1, tuning.FEW_ROWS * n_positive):
             return []
-        effect = "The Poisson loss follows such values, so check that they are no errors."
+        effect = "The Poisson loss is sensitive to outliers, so check that they are not errors."
         if self.power > 1:
-            effect = "Such values have a limited pull on the terms, but all of it on the base rate."
+            effect = "Such outliers have limited influence on the terms, but full influence on the base rate."
         return [f"Half of the target's variance comes from {counted(n_wild, 'row')}. {effect}"]
