@@ -95,14 +95,8 @@ class ProductSearch:
         self._coarse = self._children[first_of_each(dictionary.sources[self._children], order)]
         self._times_used = np.zeros(len(dictionary))
 
-    def _screened_parents(self, dictionary: Dictionary, gradient: Floats, in_use: Ints) -> Ints:
-        factors = self._coarse
-        count = min(_MOST_SCREENED, int((_SCREEN_WORK / gradient.size) ** 0.5))
-        if factors.size > count:
-            is_idle = ~np.isin(dictionary.sources[factors], dictionary.sources[in_use])
-            factors = factors[np.argsort(is_idle, kind="stable")[:count]]
-        if factors.size <= _SCREENED_PARENTS:
-            return factors
+    def _pair_strengths(self, dictionary: Dictionary, gradient: Floats, factors: Ints) -> Floats:
+        """For each of these factors, the squared slope of its best product with another of them."""
         values = dictionary.values(Terms.singles(factors))
         values -= dictionary.means[factors, None].astype(np.float32)
         spreads = deviations(dictionary.means[factors], dictionary.variances[factors], self._n_rows)
@@ -110,7 +104,22 @@ class ProductSearch:
         for own in gradient.astype(np.float32):
             strengths += ((values * own) @ values.T / spreads / spreads[:, None]) ** 2
         np.fill_diagonal(strengths, 0.0)
-        best = strengths.max(axis=1) / (1 + self._times_used[factors])
+        return np.asarray(strengths.max(axis=1))
+
+    def _screened_parents(self, dictionary: Dictionary, gradient: Floats, in_use: Ints) -> Ints:
+        """Of too many columns, only the first screen takes all. Later ones take its best, and those in use."""
+        count = min(_MOST_SCREENED, int((_SCREEN_WORK / gradient.size) ** 0.5))
+        factors = self._coarse
+        if factors.size > count:
+            if not self._times_used.any():
+                strengths = self._pair_strengths(dictionary, gradient, factors)
+                self._coarse = factors = factors[np.argsort(-strengths, kind="stable")]
+            is_idle = ~np.isin(dictionary.sources[factors], dictionary.sources[in_use])
+            is_idle[: count // 2] = False
+            factors = factors[np.argsort(is_idle, kind="stable")[:count]]
+        if factors.size <= _SCREENED_PARENTS:
+            return factors
+        best = self._pair_strengths(dictionary, gradient, factors) / (1 + self._times_used[factors])
         return factors[np.argsort(-best, kind="stable")[:_SCREENED_PARENTS]]
 
     def _parents(self, dictionary: Dictionary, terms: Terms, strengths: Floats, gradient: Floats) -> Ints:
