@@ -11,8 +11,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error as rmse
 
 from marginwise import AdaptiveClassifier, AdaptiveRegressor
-from marginwise.formula import Levels, LogRamp
+from marginwise.formula import Levels, LogRamp, Ramp, Term
 from marginwise.formula.terms import term_values
+from marginwise.learning.finish.drafts import Draft
+from marginwise.learning.finish.tidying import with_plain_steps
+from marginwise.tables.columns import Column
 from marginwise.tables.combinations import Combination
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -277,3 +280,20 @@ def test_groups_of_an_ordered_category_stand_in_its_own_order():
     assert len(model.terms_) == 2
     assert shown == [level for level in levels if level in shown]
     assert_allclose(model.predict(pd.DataFrame({"grade": levels})), means, atol=0.05)
+
+
+def test_a_pure_product_is_found_among_many_columns():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1200, 500))).add_prefix("x")
+    model = AdaptiveRegressor(n_jobs=1).fit(X, 2 * X["x350"] * X["x480"] + rng.normal(size=1200))
+    assert ("x350", "x480") in [tuple(sorted(term.columns)) for term in model.formula_.terms]
+
+
+@pytest.mark.parametrize("ends", [(5.0, 6.0), (6.0, 5.0)])
+def test_a_ramp_between_neighbouring_whole_numbers_becomes_the_same_step(ends):
+    hour, table = Column("hour", "number"), np.array([[*range(10), np.nan]]).T
+    draft = Draft([hour], [Term((Ramp(hour, *ends, 0.3),))], np.array([[1.0], [2.0]]))
+    plain = with_plain_steps(draft, ["hour"])
+    assert plain.terms[0].factors[0].is_condition
+    assert_allclose(plain.scores(table), draft.scores(table))
+    assert with_plain_steps(draft, []).terms == draft.terms

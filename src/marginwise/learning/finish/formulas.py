@@ -13,7 +13,7 @@ from marginwise.learning.finish.card_terms import card_sum
 from marginwise.learning.finish.drafts import Draft, Sample, sides_of
 from marginwise.learning.finish.profiles import with_profiles
 from marginwise.learning.finish.refining import has_rows_to_spare, refined
-from marginwise.learning.finish.tidying import tidied, with_whole_effects_of_missing
+from marginwise.learning.finish.tidying import tidied, with_plain_steps, with_whole_effects_of_missing
 from marginwise.learning.prepare import Problem
 from marginwise.learning.reference.model import Model
 from marginwise.learning.shorten.frontier import Frontier
@@ -153,6 +153,9 @@ def _draft(frontier: Frontier, draw: int | None) -> Draft:
         draft = refined(
             frontier, frontier.references[0 if draw is None else draw + 1], draft, sample, places, is_shown=draw is None
         )
+    if options.is_shortened:
+        is_whole = np.asarray(~(sample.table % 1 > 0).any(axis=0))
+        draft = with_plain_steps(draft, [column.name for column, own in zip(inputs, is_whole, strict=True) if own])
     if draw is None and problem.training.examples.origin is not None:  # All rows will price terms beside this one.
         intercepts = draft.coefs[0] + model.target.best_intercepts(draft.scores(sample.table), sample.rows)
         draft = replace(draft, coefs=np.vstack([intercepts, draft.coefs[1:]]))

@@ -151,6 +151,22 @@ def with_mean_fallbacks(draft: Draft, table: Floats, weights: Floats) -> Draft:
     return replace(draft, terms=[Term(tuple(map(mended, term.factors))) for term in draft.terms])
 
 
+def with_plain_steps(draft: Draft, whole_columns: Collection[str]) -> Draft:
+    """A ramp from one whole number to the next is a step, in a column that has no values between them."""
+
+    def plain(factor: Factor) -> Factor:
+        if not isinstance(factor, Ramp) or factor.column.name not in whole_columns:
+            return factor
+        low, high = factor.knots
+        if low != round(low) or high != low + 1:
+            return factor
+        ends = (low, np.inf) if factor.start < factor.end else (-np.inf, low)
+        return Interval(factor.column, *ends, factor.fallback)
+
+    terms = [Term(tuple(map(plain, term.factors))) for term in draft.terms]
+    return Sum.of(replace(draft, terms=terms)).draft(draft.inputs)
+
+
 def with_whole_effects_of_missing(draft: Draft) -> Draft:
     """Where a missing value has a term, that term says all there is to say about it, and the column's others are 0."""
     total = Sum.of(draft)
