@@ -45,20 +45,21 @@ def _logistic_regression(task: _Task) -> Floats:
     coder = ColumnTransformer([("numbers", numbers, ~task.is_category), ("levels", levels, task.is_category)])
     features = coder.fit_transform(task.table)
 
-    def fitted(ridge: float, rows: Ints) -> LogisticRegression:
-        model = LogisticRegression(C=ridge, max_iter=300)
-        return model.fit(features[rows], task.labels[rows], sample_weight=task.weights[rows])
+    def held_out_losses(train: Ints, test: Ints) -> list[float]:
+        """For each ridge, the strongest first, so that each fit starts near its optimum."""
+        model, losses = LogisticRegression(max_iter=300, warm_start=True), []
+        for ridge in _RIDGES:
+            model.set_params(C=ridge).fit(features[train], task.labels[train], sample_weight=task.weights[train])
+            proba = model.predict_proba(features[test])
+            losses.append(log_loss(task.labels[test], proba, sample_weight=task.weights[test], normalize=False))
+        return losses
 
-    def inner_loss(ridge: float) -> float:
-        total = 0.0
-        for train, test in StratifiedKFold(_INNER_FOLDS, shuffle=True, random_state=0).split(task.table, task.labels):
-            proba = fitted(ridge, train).predict_proba(features[test])
-            total += log_loss(task.labels[test], proba, sample_weight=task.weights[test], normalize=False)
-        return total
-
-    can_tune = np.unique(task.labels, return_counts=True)[1].min() >= _INNER_FOLDS
-    ridge = min(_RIDGES, key=inner_loss) if can_tune else 1.0
-    return fitted(ridge, np.arange(task.labels.size)).predict_proba(coder.transform(task.new))
+    ridge = 1.0
+    if np.unique(task.labels, return_counts=True)[1].min() >= _INNER_FOLDS:
+        folds = StratifiedKFold(_INNER_FOLDS, shuffle=True, random_state=0).split(task.table, task.labels)
+        ridge = _RIDGES[np.sum([held_out_losses(*fold) for fold in folds], axis=0).argmin()]
+    model = LogisticRegression(C=ridge, max_iter=300).fit(features, task.labels, sample_weight=task.weights)
+    return model.predict_proba(coder.transform(task.new))
 
 
 def _boosted_trees(task: _Task) -> Floats:
