@@ -313,7 +313,7 @@ class AdaptiveRegressor(RegressorMixin, FormulaEstimator):
         return measured.estimates()["deviance_explained"].value
 
     def monitor(
-        self, X: Table, sample_weight: ArrayLike | None = None, *, weight_kind: WeightKind = "auto"
+        self, X: Table, *, sample_weight: ArrayLike | None = None, weight_kind: WeightKind = "auto"
     ) -> pd.DataFrame:
         """Check new rows for drift, as `AdaptiveClassifier.monitor` does without labels."""
         return new_rows.drift_of(self._fitted_formula(), self.baseline_, Arguments(X, None, sample_weight), weight_kind)

@@ -78,7 +78,9 @@ def _as_pandas(answer: Any, index: pd.Index) -> Any:
     if isinstance(answer, tuple):
         return pd.DataFrame({**answer._asdict(), "unusual": answer.unusual}, index)  # type: ignore[attr-defined]
     if isinstance(answer, np.ndarray):
-        return pd.Series(answer, index, answer.dtype) if answer.ndim == 1 else pd.DataFrame(answer, index)
+        if answer.ndim == 1:
+            return pd.Series(answer, index, answer.dtype)
+        return pd.DataFrame(answer, index).rename(columns=str)  # Parquet takes no other names.
     return answer
 
 

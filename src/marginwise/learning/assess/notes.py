@@ -20,7 +20,8 @@ def _of_inputs(problem: Problem, formula: Formula) -> list[str]:
     for column, profile in zip(formula.inputs, formula.profiles, strict=True):
         if problem.target.is_given_away(table.codes[places[column.name]], problem.training.rows, len(places)):
             notes.append(
-                f"{column.name!r} alone predicts the target almost perfectly, which may be leakage. If it is only known after the outcome, drop it: "
+                f"{column.name!r} alone predicts the target almost perfectly, which may be leakage. "
+                "If it is only known after the outcome, drop it: "
                 "the estimated error will not hold without it."
             )
         if column.kind == "date":
@@ -39,7 +40,8 @@ def _of_monotonic_constraints(problem: Problem, finished: Finished) -> list[str]
     residuals, variances = path.target.score_residuals(path.target.predicted_by(formula, table), rows)
     terms = term_values(formula.terms, formula.inputs, table)
     return [
-        f"The data clearly contradict the monotonic constraint on {problem.table.columns[at].name!r}, over some or all of "
+        f"The data clearly contradict the monotonic constraint on {problem.table.columns[at].name!r}, "
+        "over some or all of "
         "its range. The formula still obeys it."
         for at in contradicted(
             problem.linear if path.name == "linear" else problem.additive,

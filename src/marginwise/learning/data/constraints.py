@@ -136,7 +136,8 @@ class NamedConstraints:
         for name, direction in self.monotone.items():
             if columns[places[name]].kind == "category" and name not in ordered:
                 raise ValueError(
-                    f"{name!r} is an unordered category, so it cannot have a monotonic constraint. Give its levels an order, with "
+                    f"{name!r} is an unordered category, so it cannot have a monotonic constraint. "
+                    "Give its levels an order, with "
                     f"pd.Categorical(..., ordered=True) or --ordered."
                 )
             constraints.monotone[places[name]] = direction

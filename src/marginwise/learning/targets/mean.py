@@ -48,7 +48,8 @@ class MeanTarget(NumericTarget):
         if rows.y.size < 50 or n_wild > max(1, tuning.FEW_ROWS * rows.y.size):
             return []
         return [
-            f"Half of the target's variance comes from {counted(n_wild, 'row')}, which will dominate the squared loss. If these outliers are errors, correct them, or use the loss 'huber'."
+            f"Half of the target's variance comes from {counted(n_wild, 'row')}, which will dominate the squared loss. "
+            "If these outliers are errors, correct them, or use the loss 'huber'."
         ]
 
 
