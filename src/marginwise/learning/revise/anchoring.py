@@ -14,11 +14,19 @@ _LIKE_WIDTH = 1.1
 
 
 def _anchored_estimate(name: str, new: Estimate, old: Estimate, recorded: Estimate) -> Estimate:
-    """The estimate that was recorded, moved as far as the new formula's is from the old one's."""
+    """The estimate that was recorded, moved as far as the new formula's is from the old one's.
+
+    Each side of its interval grows in proportion. A difference of widths could leave it none.
+    """
     ends = np.array([[own.value, own.low, own.high] for own in (new, old, recorded)])
     if not np.isfinite(ends).all():
         return new
-    value, low, high = ends[0] - ends[1] + ends[2]
+    value = new.value - old.value + recorded.value
+    of_new, of_old, of_recorded = ends[:, 1:] - ends[:, :1]
+    has_reach = of_old != 0
+    low, high = value + np.where(
+        has_reach, of_recorded * of_new / np.where(has_reach, of_old, 1.0), of_recorded + of_new
+    )
     is_signed = name.startswith("calibration") or ends.min() < 0
     is_share = ends.max() <= 1 and not name.startswith(("calibration", *_UNBOUNDED))
     least, most = -np.inf if is_signed else 0.0, 1.0 if is_share else np.inf
