@@ -162,8 +162,8 @@ def full_size_targets(runs):
     seconds = means["seconds"][["marginwise", "LightGBM"]]
     ratios = seconds["LightGBM"] / seconds["marginwise"]
     print_table(seconds.assign(ratio=ratios).reset_index())
-    target("times faster than LightGBM", geometric_mean(ratios), at_least=2)
-    target("... on the worst table", ratios.min(), at_least=0.7)
+    target("times faster than LightGBM", geometric_mean(ratios), at_least=4)
+    target("... on the worst table", ratios.min(), at_least=1)
 
 
 def shuffled_label_target(folder):

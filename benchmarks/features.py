@@ -31,6 +31,7 @@ from benchmarks.harness import arguments, print_table, race
 from marginwise import (
     AdaptiveClassifier,
     AdaptiveRegressor,
+    AdaptiveSurvival,
     DyadicTreeClassifier,
     KernelSVC,
     RejectOptionClassifier,
@@ -67,6 +68,25 @@ def run(*words):
     subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True)
 
 
+def other_targets(X, score):
+    rng, n = np.random.default_rng(0), len(X)
+    means, grades = np.exp(score / 2), pd.qcut(score + rng.logistic(size=n), 4)
+    amounts = {
+        "poisson": rng.poisson(means),
+        "gamma": rng.gamma(2, means / 2),
+        "tweedie": rng.gamma(2 * rng.poisson(means / 2), 1.0),
+    }
+    for loss, y in amounts.items():
+        ours = partial(AdaptiveRegressor(loss=loss, n_jobs=1).fit, X, y)
+        yield f"fit, the {loss} loss", n, ours, TUNED, partial(peers.lightgbm_regression, X, y, loss)
+    ours = partial(AdaptiveClassifier(n_jobs=1).fit, X, pd.Series(grades.rename_categories(list("abcd"))))
+    yield "fit, ordered classes", n, ours, TUNED, partial(peers.lightgbm, X, grades.codes)
+    times, ends = rng.exponential(1 / means), rng.exponential(size=n)
+    outcomes = pd.DataFrame({"event": times < ends, "time": np.minimum(times, ends)})
+    logistic = "our logistic fit of the event", partial(AdaptiveClassifier(n_jobs=1).fit, X, outcomes["event"])
+    yield "fit, survival", n, partial(AdaptiveSurvival(n_jobs=1).fit, X, outcomes), *logistic
+
+
 def fitting(is_large, folder):
     """Each job is its name and rows, our call, the peer's name, and the peer's call."""
     n = 20_000 if is_large else 500
@@ -84,7 +104,9 @@ def fitting(is_large, folder):
         yield f"fit, {name}", len(y), ours, TUNED, partial(peers.lightgbm, X, y)
     X, y = mixed_table(n)
     others = {
-        "directions and kept columns": AdaptiveClassifier(monotone={"number0": 1, "number7": -1}, keep=["text0"]),
+        "monotonic constraints and kept columns": AdaptiveClassifier(
+            monotone={"number0": 1, "number7": -1}, keep=["text0"]
+        ),
         "credit scale": ScorecardClassifier(),
         "clinical score": ScorecardClassifier(10, max_points=5),
     }
@@ -93,7 +115,7 @@ def fitting(is_large, folder):
     validations = {
         "a sensitivity": ({"min_sensitivity": 0.9, "pos_label": "yes"}, {}),
         "in time and by subgroup": ({}, {"time": np.arange(n), "by": "text1"}),
-        "with the yardstick": ({}, {"yardstick": True}),
+        "with baseline models": ({}, {"yardstick": True}),
     }
     for name, (options, of_rows) in validations.items():
         ours = partial(AdaptiveClassifier(n_jobs=1, **options).fit, X, y, **of_rows)
@@ -102,6 +124,7 @@ def fitting(is_large, folder):
     for loss in ("squared", "absolute"):
         ours = partial(AdaptiveRegressor(loss=loss, n_jobs=1).fit, features, number)
         yield f"fit, a number by the {loss} loss", n, ours, TUNED, partial(peers.lightgbm_regression, features, number)
+    yield from other_targets(features, number.to_numpy())
     path = folder / "train.csv"
     X.assign(y=y).to_csv(path, index=False)
     ours = partial(run, "-m", "marginwise", "fit", path, "--target", "y", "--jobs", 1)
@@ -159,6 +182,9 @@ def validating(is_large, folder):
     theirs = partial(scikit_learn_measures, peer, X, y)
     yield "`evaluate`", n, partial(model.evaluate, X, y), f"{DEFAULT} and scikit-learn's measures", theirs
     refit = "fitting 5,000 rows", partial(AdaptiveClassifier(n_jobs=1).fit, *training)
+    column = model.selected_features_[-1]
+    yield "`revise`", n, partial(model.revise, X, y, drop=[column], refit=True), *refit
+    yield "`recalibrate`", n, partial(model.recalibrate, X, y), *refit
     yield "the report", n, lambda: Report(model, X, y).html(), *refit
     yield "the report, by subgroup", n, lambda: Report(model, X, y, by="text1").html(), *refit
 

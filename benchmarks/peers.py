@@ -36,7 +36,10 @@ def _boosted(X, targets, objective):
         return frame.set_axis([f"c{at}" for at in range(frame.shape[1])], axis=1)
 
     data = lgb.Dataset(numbered(X), targets, free_raw_data=False)
-    stopping, has_classes = lgb.early_stopping(50, verbose=False), objective["objective"] != "regression"
+    stopping, has_classes = (
+        lgb.early_stopping(50, verbose=False),
+        "num_class" in objective or objective["objective"] == "binary",
+    )
     history = lgb.cv(settings, data, 5000, nfold=5, stratified=has_classes, callbacks=[stopping])
     model = lgb.train(settings, data, len(next(iter(history.values()))))
     return lambda rows: model.predict(numbered(rows), num_threads=1), int(model.feature_importance("split").sum())
@@ -50,8 +53,8 @@ def lightgbm(X, y):
     return lambda rows: np.outer(predict(rows), [-1, 1]) + np.array([1, 0]), size
 
 
-def lightgbm_regression(X, y):
-    return _boosted(X, y, {"objective": "regression"})[0]
+def lightgbm_regression(X, y, objective="regression"):
+    return _boosted(X, y, {"objective": objective})[0]
 
 
 def aplr_regression(X, y, max_terms):
