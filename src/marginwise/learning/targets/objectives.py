@@ -11,8 +11,8 @@ from marginwise.solvers.newton.losses import SmoothLoss
 from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Floats, Ints
 
-#: An exact solution is one from which a step promises less than this.
-_EXACT_GAIN = 1e-13
+#: An exact solution is one from which a step promises less than this. The duality gap may be as large as its root.
+_EXACT_GAIN = 1e-16
 #: A rough one ends with a step that gains less than this much log-likelihood, and so leaves far less. Each coefficient
 #: adds what it gains by chance.
 _ROUGH_GAIN, _CHANCE_GAIN = 40.0, 0.5

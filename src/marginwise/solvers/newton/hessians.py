@@ -19,8 +19,8 @@ Values: TypeAlias = NDArray[np.floating]
 
 #: The diagonal is raised by this share, so that rounding cannot make a Hessian indefinite.
 _ROUNDING = 1e-5
-#: A Hessian is computed afresh once the rows' curvatures have changed by this share.
-_STALE = 0.3
+#: A Hessian is computed afresh once the rows' curvatures have changed by this share, or by the second if it is rough.
+_STALE, _ROUGHLY_STALE = 0.15, 0.3
 #: ... or once it has this many times the rows that are known. Then that is as quick as adding the others.
 _MOST_GROWTH = 1.5
 #: Rows with less than this share of an output's mean curvature are sampled.
@@ -135,7 +135,8 @@ class HessianCache:
         return [(block, own_gram(values, features[block], own)) for block, own in zip(blocks, curvatures, strict=True)]
 
     def _is_stale(self, curvature: Floats) -> bool:
-        return bool(np.abs(curvature - self.curvature).sum() > _STALE * curvature.sum())
+        share = _ROUGHLY_STALE if self.is_rough else _STALE
+        return bool(np.abs(curvature - self.curvature).sum() > share * curvature.sum())
 
     def _of_coupled_outputs(self, values: Values, expansion: Expansion, outputs: Ints, features: Ints) -> Floats:
         places = np.full((len(values), len(expansion.curvature)), -1)
