@@ -78,7 +78,7 @@ def test_a_dask_frame_survives_a_killed_worker(client, tall):
     frame, victims = dd.read_parquet(tall[0]), list(client.run(os.getpid).values())[:1]
 
     def kill_midway(stage, done, total):
-        if stage.startswith("Pricing") and victims:
+        if stage.startswith("Checking every term") and victims:
             os.kill(victims.pop(), signal.SIGKILL)
 
     with parallel_config(backend="dask"), watching(kill_midway):

@@ -22,6 +22,9 @@ class Curve:
     def extended(self, alphas):
         return Curve(self._all, len(self.losses) + len(alphas))
 
+    def ended(self):
+        return self
+
 
 def lengths_after_race(*curves, tie=0.0, n_first=3):
     grid = early_stopping.Grid(-np.arange(6), n_first)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.metrics import root_mean_squared_error as rmse
 
 from marginwise import AdaptiveClassifier, AdaptiveRegressor
@@ -63,7 +63,8 @@ def test_a_line_has_a_term_for_each_column_and_the_error_of_least_squares(inputs
 
 @pytest.mark.parametrize(("n_rows", "noise"), [(2000, 0.02), (2000, 0.3), (400, 0.2)])
 def test_a_power_law_has_a_log_ramp_for_each_column(n_rows, noise):
-    model = AdaptiveRegressor().fit(*power_law(n_rows, noise, 0))
+    X, y = power_law(n_rows, noise, 0)
+    model = AdaptiveRegressor().fit(X, y)
     assert model.link_ == "log"
     powers = {}
     for term, (coefficient,) in zip(model.formula_.terms, model.formula_.coefficients, strict=True):
@@ -71,7 +72,8 @@ def test_a_power_law_has_a_log_ramp_for_each_column(n_rows, noise):
         assert isinstance(ramp, LogRamp)
         powers[ramp.column.name] = coefficient / np.log(ramp.end / ramp.start)
     assert model.formula_.size == 2
-    assert powers == pytest.approx({"a": 0.8, "b": -0.5}, abs=0.04)
+    true_form = PoissonRegressor(alpha=0, tol=1e-8).fit(np.log(X[["a", "b"]]), y)
+    assert [powers["a"], powers["b"]] == pytest.approx(true_form.coef_, abs=0.02)
 
 
 @pytest.mark.parametrize("inputs", ["uniform", "lognormal"])

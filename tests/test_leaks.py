@@ -182,7 +182,7 @@ def test_a_weight_does_not_keep_a_rare_value(tmp_path):
     X["job"] = np.where(y, "clerk", "farmer")
     X.loc[0, "job"] = "mayor"
     weights = np.where(X["job"] == "mayor", 50, 1)
-    with pytest.warns(UserWarning, match="gives the target"):
+    with pytest.warns(UserWarning, match="predicts the target"):
         save(AdaptiveClassifier().fit(X, y, sample_weight=weights), tmp_path / "model.json")
     assert "clerk" in (tmp_path / "model.json").read_text()
     assert "mayor" not in (tmp_path / "model.json").read_text()

@@ -126,7 +126,7 @@ def test_the_log_has_the_flips_and_the_cost():
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_training_rows_are_known_again_unless_their_targets_are_new(kind):
     model, X, y, extras = fitted(kind)
-    assert "first search" in str(model.recalibrate(X, y, **extras).revisions_[0])
+    assert "original fit" in str(model.recalibrate(X, y, **extras).revisions_[0])
     _, later, _ = rows_of(kind, shift=-1.0)
     assert "treated as new" in str(model.recalibrate(X, later, **extras).revisions_[0])
 
@@ -140,7 +140,7 @@ def test_estimates_stay_honest_about_a_wide_search():
         model = AdaptiveClassifier(n_jobs=1).fit(X, y)
         shuffled = np.random.default_rng(seed).permutation(150)[:140]
         revised = model.revise(X.iloc[shuffled], y[shuffled], refit=True)
-        assert "first search" in revised.revisions_[0].notes[0]
+        assert "original fit" in revised.revisions_[0].notes[0]
         truth = revised.evaluate(X_new, y_new)
         gaps.append([revised.performance_.auc.value, revised.evaluate(X, y).auc.value] - np.array(truth.auc.value))
     estimated, in_sample = np.mean(gaps, axis=0)
@@ -229,7 +229,7 @@ def test_models_of_earlier_formats_can_be_revised(name, tmp_path):
     marginwise.save(model.revise(X, y, drop=[dropped]).recalibrate(X, rate=0.3), tmp_path / "model.json")
     revised = marginwise.load(tmp_path / "model.json")
     assert revised.selected_features_ == model.selected_features_[1:]
-    assert "first search" in str(revised.revisions_[0])
+    assert "original fit" in str(revised.revisions_[0])
 
 
 def test_a_tall_table_is_refitted_on_all_rows_and_judged_on_a_sample(monkeypatch):
@@ -239,7 +239,7 @@ def test_a_tall_table_is_refitted_on_all_rows_and_judged_on_a_sample(monkeypatch
     X, y, _ = rows_of("binary", 20_000, shift=-3.0)
     model = AdaptiveClassifier("linear", pos_label="bad", keep=["records"], n_jobs=1).fit(X, y)
     revised = model.revise(X, y, drop=["age"], refit=True)
-    assert "first search" in str(revised.revisions_[0])
+    assert "original fit" in str(revised.revisions_[0])
     assert revised.performance_.n_rows < 4000
     assert revised.predict_proba(X)[:, 0].mean() == pytest.approx(np.mean(y == "bad"), rel=0.006)
     assert revised.performance_.auc.low < revised.evaluate(X, y).auc.value < revised.performance_.auc.high

@@ -194,7 +194,7 @@ def test_sparse_input_with_64_bit_indices():
         ({"alpha": -1}, {}, "alpha must be"),
         ({"budget": 1, "max_features": 1}, {}, "not both"),
         ({"class_weight": {"typo": 2}}, {}, "'typo'"),
-        ({"reject_cost": 0.6}, {}, "at most 1/2.*multi_hinge.*calibrated"),
+        ({"reject_cost": 0.6}, {}, "at most half.*multi_hinge.*calibrated"),
         (
             {"reject_cost": 0.2, "multiclass": "ovr", "cost_matrix": [[0, 1, 2], [1, 0, 1], [1, 1, 0]]},
             {},
