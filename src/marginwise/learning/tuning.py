@@ -89,7 +89,12 @@ def relief(crowding: float) -> float:
     A plain lasso makes up for the shrinkage of strong terms with many weak ones, which a formula would then copy. On a
     crowded table, though, a term may look strong by chance.
     """
-    return 0.4 * (1 - crowding) ** 2
+    return 0.6 * (1 - crowding)
+
+
+def share_of_relief(n_terms: int) -> float:
+    """A short fit has no such terms to lose. There the first to join, such as a line, would keep out a better one."""
+    return n_terms**2 / (n_terms**2 + 60**2)
 
 
 def ridge(crowding: float) -> float:

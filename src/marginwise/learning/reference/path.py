@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from marginwise.learning import tuning
 from marginwise.learning.data.rows import Rows
 from marginwise.learning.reference.working_set import WorkingSet
 from marginwise.learning.targets.base import Target
@@ -100,7 +101,8 @@ class PathState:
         """Times the loss's curvature, a term's strength is a slope, which can be set against the penalty."""
         if self._relief:
             expansion = self._loss.expand(combine(self._set.coefs, self._set.values))
-            self._set.relieve(self._relief * expansion.own_curvature.sum(axis=1).mean() / alpha)
+            relief = self._relief * tuning.share_of_relief(np.count_nonzero(self._set.strengths))
+            self._set.relieve(relief * expansion.own_curvature.sum(axis=1).mean() / alpha)
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()
