@@ -101,7 +101,7 @@ class PathState:
         """Times the loss's curvature, a term's strength is a slope, which can be set against the penalty."""
         if self._relief:
             expansion = self._loss.expand(combine(self._set.coefs, self._set.values))
-            relief = self._relief * tuning.share_of_relief(np.count_nonzero(self._set.strengths))
+            relief = self._relief * tuning.share_of_relief(int(np.count_nonzero(self._set.strengths)))
             self._set.relieve(relief * expansion.own_curvature.sum(axis=1).mean() / alpha)
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
