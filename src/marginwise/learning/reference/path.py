@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginwise.learning import tuning
 from marginwise.learning.data.rows import Rows
 from marginwise.learning.reference.working_set import WorkingSet
 from marginwise.learning.targets.base import Target
@@ -101,8 +100,7 @@ class PathState:
         """Times the loss's curvature, a term's strength is a slope, which can be set against the penalty."""
         if self._relief:
             expansion = self._loss.expand(combine(self._set.coefs, self._set.values))
-            relief = self._relief * tuning.share_of_relief(int(np.count_nonzero(self._set.strengths)))
-            self._set.relieve(relief * expansion.own_curvature.sum(axis=1).mean() / alpha)
+            self._set.relieve(self._relief, expansion.own_curvature.sum(axis=1).mean() / alpha)
 
     def _solve(self, alpha: float, *, is_exact: bool = False) -> Solution:
         checkpoint()
@@ -128,6 +126,7 @@ class PathState:
     def _kkt_ratios(self, alpha: float) -> Floats:
         """Of each factor outside the working set."""
         kkt_ratios = self._objective.dual_norm(self._priced()) / (alpha * self._weights)
+        kkt_ratios *= self._set.column_reliefs[self._dictionary.sources]
         kkt_ratios[self._set.terms.first[~self._set.terms.is_product]] = 0.0
         return kkt_ratios
 
@@ -153,7 +152,8 @@ class PathState:
         terms = terms[~terms.are_among(working.terms)]
         new = working.measure(terms)
         slopes = correlate(new.values, gradient) - np.outer(new.means, gradient.sum(axis=1))
-        joins = self._objective.dual_norm(usable_slopes(self._dictionary.signs_of(terms), slopes)) > alpha * new.weights
+        penalties = alpha * new.weights / working.inherited_reliefs(terms)
+        joins = self._objective.dual_norm(usable_slopes(self._dictionary.signs_of(terms), slopes)) > penalties
         joins &= new.supports >= self._dictionary.least_rows
         working.add(new.only(joins))
         return int(joins.sum())

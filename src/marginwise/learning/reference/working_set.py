@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from marginwise.learning import tuning
 from marginwise.learning.targets.objectives import Restricted
 from marginwise.learning.terms.dictionary import Dictionary
 from marginwise.learning.terms.prices import deviations, surcharges
 from marginwise.learning.terms.terms import Terms
 from marginwise.solvers.newton.hessians import Values
-from marginwise.support.arrays import Floats, Ints, Mask, Singles
+from marginwise.support.arrays import Floats, Ints, Mask, Singles, sum_by
 
 _FIRST_ROOM = 128
 
@@ -39,6 +40,7 @@ class WorkingSet:
         # For each feature:
         self.means, self.deviations, self._weights = np.zeros((3, 1))
         self._reliefs = np.ones(1)
+        self.column_reliefs = np.ones(len(dictionary.table.columns))
 
     @property
     def values(self) -> Values:
@@ -90,11 +92,23 @@ class WorkingSet:
         """Of each feature, the standard deviation of what it adds to the scores."""
         return np.asarray(np.linalg.norm(self.coefs, axis=1) * self.deviations)
 
-    def relieve(self, per_strength: float) -> None:
-        """From now on, the features that are strong now pay less of the penalty."""
-        self._reliefs = 1 + per_strength * self.strengths
+    def relieve(self, relief: float, per_strength: float) -> None:
+        """From now on, the terms and the columns that are strong now pay less of the penalty.
+
+        A product's strength counts half for each of its columns.
+        """
+        strengths = per_strength * self.strengths
+        self._reliefs = 1 + relief * tuning.share_of_relief(int(np.count_nonzero(strengths))) * strengths
+        columns, halves = self._dictionary.sources[self.terms.factors], strengths[1:].repeat(2) / 2
+        self.column_reliefs = tuning.column_relief(sum_by(columns.ravel(), halves, self.column_reliefs.size))
+
+    def inherited_reliefs(self, terms: Terms) -> Floats:
+        """The geometric mean of those of each term's columns."""
+        first, second = self.column_reliefs[self._dictionary.sources[terms.factors]].T
+        return np.asarray(np.sqrt(first * second))
 
     def problem(self, alpha: float) -> Restricted:
         signs = self._dictionary.signs_of(self.terms)
         penalties = alpha * self._weights / self._reliefs
+        penalties[1:] /= self.inherited_reliefs(self.terms)
         return Restricted(self.values, self.deviations, penalties, signs and signs.after_intercept())
