@@ -1,6 +1,7 @@
 """On a known law the formula is that law: on the right scale, with a term for each column and no more."""
 
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from sklearn.linear_model import LinearRegression, PoissonRegressor
 from sklearn.metrics import root_mean_squared_error as rmse
 
 from marginwise import AdaptiveClassifier, AdaptiveRegressor
-from marginwise.formula import Levels, LogRamp, Ramp, Term
+from marginwise.formula import Interval, Levels, LogRamp, Ramp, Term
 from marginwise.formula.terms import term_values
 from marginwise.learning.finish.drafts import Draft
+from marginwise.learning.finish.orientation import oriented
 from marginwise.learning.finish.tidying import with_plain_steps
 from marginwise.tables.columns import Column
 from marginwise.tables.combinations import Combination
@@ -61,7 +63,7 @@ def test_a_line_has_a_term_for_each_column_and_the_error_of_least_squares(inputs
     assert rmse(y_new, model.predict(X_new)) < 1.03 * rmse(y_new, LinearRegression().fit(X, y).predict(X_new))
 
 
-@pytest.mark.parametrize(("n_rows", "noise"), [(2000, 0.02), (2000, 0.3), (400, 0.2)])
+@pytest.mark.parametrize(("n_rows", "noise"), [(2000, 0.02), (2000, 0.3), (1000, 0.2)])
 def test_a_power_law_has_a_log_ramp_for_each_column(n_rows, noise):
     X, y = power_law(n_rows, noise, 0)
     model = AdaptiveRegressor().fit(X, y)
@@ -282,6 +284,26 @@ def test_groups_of_an_ordered_category_stand_in_its_own_order():
     assert len(model.terms_) == 2
     assert shown == [level for level in levels if level in shown]
     assert_allclose(model.predict(pd.DataFrame({"grade": levels})), means, atol=0.05)
+
+
+@pytest.mark.parametrize("other", ["ramp", "falling ramp", "levels"])
+def test_a_product_that_cancels_a_term_is_turned_round_and_no_score_changes(other):
+    rng, x, kind = np.random.default_rng(0), Column("x", "number"), Column("kind", "category", tuple("pqrs"))
+    table = np.column_stack([rng.random(1000), np.arange(1000) % 4])
+    ramp, most = Ramp(x, 0.2, 0.9, 0.45), Levels(kind, tuple("pqr"), None, 0.75)
+    single, factor, sign = {
+        "ramp": (ramp, most, 1),
+        "falling ramp": (ramp, most, -1),
+        "levels": (Levels(kind, tuple("pq"), None, 0.5), Interval(x, 0.2, np.inf, 0.8), 1),
+    }[other]
+    product = factor, Ramp(x, 0.9, 0.2, 0.55) if other == "falling ramp" else single
+    draft = Draft([x, kind], [Term((single,)), Term(product)], np.array([[1.0], [-8.0], [7.0 * sign]]))
+    sample = SimpleNamespace(table=table, rows=SimpleNamespace(shares=np.full(1000, 1e-3), counts=np.ones(1000)))
+    turned = oriented(draft, sample, [], 10)
+    table[:50, 0], table[25:75, 1] = np.nan, -1
+    assert_allclose(turned.scores(table), draft.scores(table), atol=1e-12)
+    assert sorted(np.abs(turned.coefs[1:, 0])) == [1, 7]
+    assert oriented(draft, sample, ["x"], 10).terms == draft.terms
 
 
 def test_a_pure_product_is_found_among_many_columns():

@@ -149,15 +149,21 @@ def test_detours_bring_a_capped_formula_nearer_a_law_of_products(monkeypatch):
             - 10 * ramp(a, 2.5, 1.2) * ramp(b, -1, 1)
         )
 
-    def excess_loss():
-        X_new, y_new = sample(20_000, 2, law, 99)
-        models = [AdaptiveClassifier(max_terms=4).fit(*sample(3000, 2, law, seed)) for seed in range(5)]
-        losses = [log_loss(y_new, model.predict_proba(X_new)) for model in models]
-        return np.mean(losses) - log_loss(y_new, expit(law(X_new)))
+    polish, distances = search.Shortening.polish, []
 
-    with_detours = excess_loss()
-    monkeypatch.setattr(search, "_DETOUR_TERMS", 0)
-    assert with_detours < 0.85 * excess_loss()
+    def polish_both_ways(self, short):
+        with monkeypatch.context() as patch:
+            patch.setattr(search, "_DETOUR_TERMS", 0)
+            without = polish(self, short)
+        polished = polish(self, short)
+        distances.append([polished.distance, without.distance])
+        return polished
+
+    monkeypatch.setattr(search.Shortening, "polish", polish_both_ways)
+    for seed in range(4):
+        AdaptiveClassifier(max_terms=4, n_jobs=1).fit(*sample(3000, 2, law, seed))
+    with_detours, without = np.mean(distances, axis=0)
+    assert with_detours < 0.85 * without
 
 
 def test_the_frontier_of_several_classes_is_right_at_its_smallest_sizes():

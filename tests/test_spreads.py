@@ -81,7 +81,10 @@ def test_an_effect_is_drawn_with_its_band_its_missing_value_and_its_rows():
     low, high = low.iloc[:, 0], high.iloc[:, 0]
     # Every fit is a ramp through the average row, so the steepest makes the outer corners and the flattest the inner.
     rises = [low.iloc[-1] - high.iloc[0], high.iloc[-1] - low.iloc[0]]
-    assert_allclose(rises, np.log([ratio["least"], ratio["most"]]), atol=0.05)
+    least, most = np.log([ratio["least"], ratio["most"]])
+    # Their knots differ a little, so two corners may be those of two fits, which can only widen the band.
+    assert least - 0.1 * (most - least) < rises[0] <= least + 1e-9
+    assert most - 1e-9 <= rises[1] < most + 0.1 * (most - least)
     assert (high - low).min() < 0.2 * (high - low).max()
     assert display.at_gap == pytest.approx(model.explain(X[:1], centered=True)["x0"].item())
     edges, densities = display.distribution.index.to_numpy(), display.distribution.to_numpy()[:-1]

@@ -97,6 +97,14 @@ def share_of_relief(n_terms: int) -> float:
     return n_terms**2 / (n_terms**2 + 60**2)
 
 
+def column_relief(strengths: Floats) -> Floats:
+    """What the penalty of all terms of a column is divided by, if its terms have so many times their penalty as slope.
+
+    A strong column is likelier than a weak one to bend, and to be part of a product. This is the heredity principle.
+    """
+    return 1 + strengths / (strengths + 3)
+
+
 def ridge(crowding: float) -> float:
     """On a crowded table the l1 penalty picks among similar columns by chance. A ridge averages over them."""
     return max(SLIGHT_RIDGE, 2 * crowding**2)
@@ -182,6 +190,10 @@ ANCHOR_ROWS = 50.0
 LEAST_NOISE = 1e-3
 #: The rows' own targets are noisy, so on them a mention must gain so many nats more than its price.
 OWN_NATS = 0.5
+#: A knot that has moved to suit those rows gains by chance too: half a nat, like any free parameter,
+RAMP_KNOT_NATS = 0.5
+#: ... and more for a step in a continuous column, whose loss is rough in the place of its knot.
+STEP_KNOT_NATS = 1.0
 #: As a share of a mention's price, what rounding a knot may lose.
 ROUNDING_LOSS = 0.1
 

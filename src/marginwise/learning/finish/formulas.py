@@ -11,6 +11,7 @@ from marginwise.decisions.rules import Rule
 from marginwise.formula import Formula, Link, Log, Term
 from marginwise.learning.finish.card_terms import card_sum
 from marginwise.learning.finish.drafts import Draft, Sample, sides_of
+from marginwise.learning.finish.orientation import oriented
 from marginwise.learning.finish.profiles import with_profiles
 from marginwise.learning.finish.refining import has_rows_to_spare, refined
 from marginwise.learning.finish.tidying import tidied, with_plain_steps, with_whole_effects_of_missing
@@ -153,6 +154,8 @@ def _draft(frontier: Frontier, draw: int | None) -> Draft:
         draft = refined(
             frontier, frontier.references[0 if draw is None else draw + 1], draft, sample, places, is_shown=draw is None
         )
+    if options.is_shortened and draw is None:
+        draft = oriented(draft, sample, options.constraints.monotone, dictionary.least_rows)
     if options.is_shortened:
         is_whole = np.asarray(~(sample.table % 1 > 0).any(axis=0))
         draft = with_plain_steps(draft, [column.name for column, own in zip(inputs, is_whole, strict=True) if own])

@@ -55,6 +55,7 @@ class Polisher:
     ranges: dict[str, Range]
     monotone: Mapping[str, int]
     kept: list[str]
+    has_log_link: bool
 
     def fitted(self, draft: Draft) -> Fitted:
         """With the best coefficients."""

@@ -72,6 +72,7 @@ def refined(
             ranges=ranges,
             monotone=options.constraints.monotone,
             kept=options.constraints.kept,
+            has_log_link=target.description.get("link") == "log",
         )
 
     polisher = polisher_for(draft)

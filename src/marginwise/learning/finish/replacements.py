@@ -59,9 +59,22 @@ def _one_ramp(rises: list[Ramp | Interval], heights: list[float], span: Range) -
     half = math.sqrt(fmean([3 * ((low + high) / 2 - mean) ** 2 + (high - low) ** 2 / 4 for low, high in ends], shares))
     start, end = (min(max(from_scale(knot), span.low), span.high) for knot in (mean - half, mean + half))
     # A ramp that went on to a bound still does.
-    start, end = min(start, rises[0].knots[0]), max(end, rises[-1].knots[-1])
+    first, last = rises[0].knots[0], rises[-1].knots[-1]
+    start, end = first if first < span.low else start, last if last > span.high else end
     fallback = fmean([rise.fallback for rise in rises], shares)
     return (LogRamp if is_log else Ramp)(rises[0].column, float(start), float(end), fallback)
+
+
+def _continued(rises: list[Ramp | Interval], heights: list[float], span: Range) -> Iterator[Ramp]:
+    """The higher of two neighbours goes on at its own slope, until it has risen by the other's height too."""
+    higher = int(abs(heights[1]) > abs(heights[0]))
+    ramp = rises[higher]
+    if type(ramp) is Ramp:
+        extra = (ramp.end - ramp.start) * round(heights[1 - higher] / heights[higher], 3)
+        if higher == 0 and ramp.end + extra < span.high:
+            yield replace(ramp, end=ramp.end + extra)
+        if higher == 1 and ramp.start - extra > span.low:
+            yield replace(ramp, start=ramp.start - extra)
 
 
 def _smoothings(draft: Draft, rises: dict[int, Ramp | Interval], span: Range) -> Iterator[Replacement]:
@@ -76,7 +89,10 @@ def _smoothings(draft: Draft, rises: dict[int, Ramp | Interval], span: Range) ->
             low = rises[order[first - 1]].knots[-1] if first else span.low
             high = rises[order[last + 1]].knots[0] if last + 1 < len(order) else span.high
             within = span._replace(low=max(low, span.low), high=min(high, span.high))
-            yield Replacement(gone, _one_ramp([rises[at] for at in gone], [heights[at] for at in gone], within))
+            together = [rises[at] for at in gone], [heights[at] for at in gone], within
+            yield Replacement(gone, _one_ramp(*together))
+            if len(gone) == 2:
+                yield from (Replacement(gone, ramp) for ramp in _continued(*together))
 
 
 def _drawn_out(pieces: dict[int, Ramp | Interval], span: Range) -> Iterator[Replacement]:

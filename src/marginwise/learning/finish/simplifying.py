@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marginwise.formula import Factor, LogRamp, Ramp
+from marginwise.formula import Factor, Interval, LogRamp, Ramp
 from marginwise.learning import tuning
 from marginwise.learning.finish.drafts import Draft
 from marginwise.learning.finish.knots import Range
@@ -32,15 +32,27 @@ class _Trial(NamedTuple):
     coefs: Callable[[], Floats]  # for the draft's features and the new one
 
 
+def _cost_of_form(polisher: Polisher, factor: Factor, span: Range) -> float:
+    """Knots that were free to move must gain more than chance. So must a form that is not plain, and its price too."""
+    if not isinstance(factor, Ramp):
+        is_continuous = span.cuts.size > tuning.MANY_VALUES
+        return is_continuous * len(factor.knots) * tuning.STEP_KNOT_NATS * polisher.nat
+    n_free_knots = sum(span.low < knot < span.high for knot in factor.knots)
+    # Under the log link, a log ramp is a power law, which is as plain as a line.
+    is_curved = isinstance(factor, LogRamp) and not polisher.has_log_link
+    goes_beyond = factor.knots[0] < span.low or factor.knots[1] > span.high
+    per_form = tuning.FORM_COST * polisher.price + polisher.nat
+    return n_free_knots * tuning.RAMP_KNOT_NATS * polisher.nat + (is_curved + goes_beyond / 2) * per_form
+
+
 def _cost(polisher: Polisher, factors: tuple[Factor, ...]) -> float:
-    """Of a term, in the units of the loss. A form that is not plain must also be more than chance."""
+    """Of a term, in the units of the loss."""
     mentions = sum(len(factor.column.sources) for factor in factors)
-    n_unusual = 0.0
-    for ramp in factors:
-        if isinstance(ramp, Ramp) and (span := polisher.ranges.get(ramp.column.name)):
-            n_unusual += isinstance(ramp, LogRamp) + (ramp.knots[0] < span.low or ramp.knots[1] > span.high) / 2
-    per_mention = polisher.price + tuning.OWN_NATS * polisher.nat
-    return per_mention * mentions + n_unusual * (tuning.FORM_COST * polisher.price + polisher.nat)
+    cost = mentions * (polisher.price + tuning.OWN_NATS * polisher.nat)
+    for factor in factors:
+        if span := polisher.ranges.get(factor.column.name):
+            cost += _cost_of_form(polisher, factor, span)
+    return cost
 
 
 def _are_thin(polisher: Polisher, values: Singles) -> Mask:
@@ -83,12 +95,12 @@ class _LeastSquares:
         self._variances = np.append(np.maximum(variances, 1e-10), np.inf)
         self._own = np.vstack([new @ targets.T - overlaps @ step, 0 * step[:1]]) / self._variances[:, None]
         self._regressions = np.vstack([regressions, np.zeros(len(scaled))])
-        self._inverse, self._coefs = inverse, coefs + step
+        self._inverse, self.best_coefs = inverse, coefs + step
 
     def _multipliers(self, gone: Ints, new: Ints) -> tuple[Floats, Floats]:
         """For trials that each drop as many features (trials, gone): their coefficients, and Lagrange's multipliers."""
         borders = self._regressions[new[:, None], gone]
-        best = self._coefs[gone] - borders[..., None] * self._own[new, None]
+        best = self.best_coefs[gone] - borders[..., None] * self._own[new, None]
         covariances = self._inverse[gone[..., None], gone[:, None]]
         covariances += borders[..., None] * borders[:, None] / self._variances[new, None, None]
         return best, np.linalg.solve(covariances, best)
@@ -101,7 +113,7 @@ class _LeastSquares:
     def coefs(self, gone: Ints, new: int, unit: Floats) -> Floats:
         """Of one trial, for the draft's features and the new one, times a matrix."""
         own, border = self._own[new], np.append(self._regressions[new], -1.0)
-        best = np.vstack([self._coefs, 0 * own]) - np.outer(border, own)
+        best = np.vstack([self.best_coefs, 0 * own]) - np.outer(border, own)
         covariances = np.vstack([self._inverse[:, gone], np.zeros(gone.size)])
         covariances += np.outer(border, border[gone]) / self._variances[new]
         return np.asarray((best - covariances @ self._multipliers(gone[None], np.array([new]))[1][0]) @ unit)
@@ -126,10 +138,16 @@ def _trials(polisher: Polisher, fitted: Fitted, ranges: dict[str, Range]) -> lis
         losses[alike] = model.losses(1 + np.array([candidates[at].gone for at in alike]), new[alike])
 
     costs, trials = [_cost(polisher, term.factors) for term in draft.terms], []
-    for candidate, place, loss in zip(candidates, new.tolist(), losses.tolist(), strict=True):
+    for at, (candidate, place) in enumerate(zip(candidates, new.tolist(), strict=True)):
+        loss = float(losses[at])
         allowed = sum(costs[at] for at in candidate.gone) - candidate.nats * polisher.nat
         allowed -= 0.0 if candidate.new is None else _cost(polisher, (candidate.new,))
         best = partial(model.coefs, 1 + np.array(candidate.gone), place, inverse_root.T)
+        if isinstance(candidate.new, Interval) and allowed < loss < 0:
+            # A step in place of a ramp moves some scores so far that the model understates its gain.
+            with_step = combine(best(), np.vstack([fitted.features, values[place]]))
+            with_ramp = combine(model.best_coefs @ inverse_root.T, fitted.features)
+            loss = polisher.own_loss.expand(with_step).value - polisher.own_loss.expand(with_ramp).value
         trials.append(_Trial(candidate, allowed, loss - allowed, best))
     return trials
 

@@ -120,7 +120,7 @@ def _levels_apart(total: Sum, column: Column, x: Floats, weights: Floats) -> Non
             total.add((level_set(column, groups == group, counts),), effect - effects[largest])
 
 
-def _tidy(total: Sum, column: Column, x: Floats, weights: Floats, *, is_monotone: bool) -> None:
+def tidy(total: Sum, column: Column, x: Floats, weights: Floats, *, is_monotone: bool) -> None:
     """An ordered category's steps stay, since each one's sign is what makes it monotonic."""
     if column.kind != "category":
         _ramps_side_by_side(total, column, x, weights)
@@ -135,7 +135,7 @@ def tidied(draft: Draft, table: Floats, weights: Floats, monotone: Collection[st
     total, by_name = Sum.of(draft), draft.by_name(table)
     for column in {id(own.column): own.column for term in draft.terms for own in term.factors}.values():
         is_monotone = any(source.name in monotone for source in column.sources)
-        _tidy(total, column, column.values_in(by_name), weights, is_monotone=is_monotone)
+        tidy(total, column, column.values_in(by_name), weights, is_monotone=is_monotone)
     return total.draft(draft.inputs)
 
 
