@@ -77,7 +77,7 @@ def refined(
 
     polisher = polisher_for(draft)
     for _ in range(_MOST_ROUNDS):
-        draft = simplified(polisher, polisher.with_best_knots(polisher.fitted(draft))).draft
+        draft = simplified(polisher, polisher.with_best_knots(polisher.fitted(draft)), is_thorough=is_shown).draft
         last, polisher = polisher, polisher_for(draft)
         if polisher.nat > last.nat / 2:
             break

@@ -5,7 +5,7 @@ the reference, but the rows do not ask for it.
 """
 
 from collections.abc import Callable, Collection
-from functools import partial
+from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -119,7 +119,9 @@ class _LeastSquares:
         return np.asarray((best - covariances @ self._multipliers(gone[None], np.array([new]))[1][0]) @ unit)
 
 
-def _trials(polisher: Polisher, fitted: Fitted, ranges: dict[str, Range]) -> list[_Trial]:
+def _trials(
+    polisher: Polisher, fitted: Fitted, ranges: dict[str, Range], cost_of: Callable[[tuple[Factor, ...]], float]
+) -> list[_Trial]:
     """Each replacement under a quadratic model of the rows' own loss. Only ``ranges`` get new factors."""
     draft, expansion = fitted.draft, polisher.own_loss.expand(fitted.iterate.scores)
     weights, root, inverse_root = common_curvature(expansion)
@@ -137,11 +139,11 @@ def _trials(polisher: Polisher, fitted: Fitted, ranges: dict[str, Range]) -> lis
         alike = np.flatnonzero(sizes == size)
         losses[alike] = model.losses(1 + np.array([candidates[at].gone for at in alike]), new[alike])
 
-    costs, trials = [_cost(polisher, term.factors) for term in draft.terms], []
+    costs, trials = [cost_of(term.factors) for term in draft.terms], []
     for at, (candidate, place) in enumerate(zip(candidates, new.tolist(), strict=True)):
         loss = float(losses[at])
         allowed = sum(costs[at] for at in candidate.gone) - candidate.nats * polisher.nat
-        allowed -= 0.0 if candidate.new is None else _cost(polisher, (candidate.new,))
+        allowed -= 0.0 if candidate.new is None else cost_of((candidate.new,))
         best = partial(model.coefs, 1 + np.array(candidate.gone), place, inverse_root.T)
         if isinstance(candidate.new, Interval) and allowed < loss < 0:
             # A step in place of a ramp moves some scores so far that the model understates its gain.
@@ -161,7 +163,7 @@ def _next_trial(trials: list[_Trial], fragile: Collection[int], least_gain: floa
     return best if best is not None and best.excess < -least_gain else None
 
 
-def simplified(polisher: Polisher, fitted: Fitted) -> Fitted:
+def simplified(polisher: Polisher, fitted: Fitted, *, is_thorough: bool) -> Fitted:
     refused: set[tuple[object, ...]] = set()
 
     def key(replacement: Replacement) -> tuple[object, ...]:
@@ -173,15 +175,16 @@ def simplified(polisher: Polisher, fitted: Fitted) -> Fitted:
             new is None or not _are_thin(polisher, polisher.values.of_factor(new)[None])[0]
         )
 
+    cost_of = cache(partial(_cost, polisher))
     least_gain, ranges = tuning.ROUNDING_LOSS * polisher.price, polisher.ranges
     for _ in range(3 * len(fitted.draft.terms)):
         fragile = _fragile(polisher, fitted)
-        trials = _trials(polisher, fitted, ranges)
+        trials = _trials(polisher, fitted, ranges, cost_of)
         trials = [own for own in trials if (fragile or own.excess < -least_gain) and is_usable(own)]
-        if not trials and len(ranges) < len(polisher.ranges):
+        if is_thorough and not trials and len(ranges) < len(polisher.ranges):
             ranges = polisher.ranges
             continue
-        # A column that has nothing to gain now is tried again only when the others are done.
+        # A column that has nothing to gain now is tried again only by a thorough search, when the others are done.
         changing = {name for own in trials for name in fitted.draft.terms[own.replacement.gone[0]].columns}
         ranges = {name: span for name, span in ranges.items() if name in changing}
         if (trial := _next_trial(trials, fragile, least_gain)) is None:
