@@ -11,7 +11,7 @@ from marginwise import AdaptiveClassifier, AdaptiveRegressor
 from marginwise.learning import tuning
 from marginwise.learning.finish import formulas
 from marginwise.learning.reference import cv_path
-from marginwise.support.sampling import important_rows
+from marginwise.support.importance import important_rows
 from marginwise.tables import binning
 
 pytestmark = pytest.mark.filterwarnings("ignore")

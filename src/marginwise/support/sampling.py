@@ -10,9 +10,13 @@ LEAST_SAMPLED = 2000
 _SEED = 0x5A3F_91C7_E2D8_4B60
 
 
+def seeded() -> np.random.Generator:
+    return np.random.default_rng(_SEED)
+
+
 def drawn_rows(chances: Floats) -> Ints:
     """Each row with its own chance."""
-    return np.flatnonzero(np.random.default_rng(_SEED).random(chances.size) < chances)
+    return np.flatnonzero(seeded().random(chances.size) < chances)
 
 
 def lots(places: Ints) -> Floats:
@@ -30,19 +34,3 @@ def lots(places: Ints) -> Floats:
 def at_most(rows: Ints, size: int) -> Ints:
     """All these rows, or a sample of about ``size`` of them, in the same order."""
     return rows if rows.size <= size else rows[drawn_rows(np.full(rows.size, size / rows.size))]
-
-
-def important_rows(sizes: Floats, threshold: float) -> tuple[Ints, Floats]:
-    """Rows, and the factor on each that keeps sums unbiased.
-
-    A row whose size reaches the threshold is always taken. Of the others, one is drawn from each unit of their running
-    total, which varies less than independent draws would.
-    """
-    chances = sizes / max(threshold, 1e-300)
-    is_sure = chances >= 1
-    totals = np.where(is_sure, 0.0, chances).cumsum()
-    n_units = int(totals[-1]) + 1
-    drawn = totals.searchsorted(np.arange(n_units) + np.random.default_rng(_SEED).random(n_units))
-    times = np.bincount(drawn, minlength=sizes.size + 1)[:-1] + is_sure
-    rows = np.flatnonzero(times)
-    return rows, times[rows] / np.minimum(chances[rows], 1.0)

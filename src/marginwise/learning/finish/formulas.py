@@ -157,7 +157,7 @@ def _draft(frontier: Frontier, draw: int | None) -> Draft:
     if options.is_shortened and draw is None:
         draft = oriented(draft, sample, options.constraints.monotone, dictionary.least_rows)
     if options.is_shortened:
-        is_whole = np.asarray(~(sample.table % 1 > 0).any(axis=0))
+        is_whole = np.asarray(~(np.floor(sample.table) < sample.table).any(axis=0))
         draft = with_plain_steps(draft, [column.name for column, own in zip(inputs, is_whole, strict=True) if own])
     if draw is None and problem.training.examples.origin is not None:  # All rows will price terms beside this one.
         intercepts = draft.coefs[0] + model.target.best_intercepts(draft.scores(sample.table), sample.rows)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from marginwise.learning.data.rows import Rows
+from marginwise.learning.reference.rounds import strongest_of_each_form
 from marginwise.learning.reference.working_set import WorkingSet
 from marginwise.learning.targets.base import Target
 from marginwise.learning.targets.objectives import Solution
-from marginwise.learning.terms.dictionary import Dictionary, Fit, first_of_each
+from marginwise.learning.terms.dictionary import Dictionary, Fit
 from marginwise.learning.terms.learned import Learned, in_use
 from marginwise.learning.terms.level_sets import with_rate_groupings
 from marginwise.learning.terms.prices import deviations, surcharges
@@ -56,7 +57,8 @@ def _are_allowed(dictionary: Dictionary, task: PathTask) -> Mask:
     """Which factors the task may use."""
     table = dictionary.table
     is_open = np.arange(len(table.columns)) < len(table.own_codes)
-    has_codes = np.pad(task.learned.has_codes, (0, is_open.size - task.learned.has_codes.size))
+    has_codes = np.zeros(is_open.size, dtype=np.bool_)
+    has_codes[: task.learned.has_codes.size] = task.learned.has_codes
     is_open[list(task.combinations)] = True
     if task.columns is not None:
         is_open &= np.isin(table.reads, task.columns).all(axis=1)
@@ -132,16 +134,15 @@ class PathState:
 
     def _add_factors(self, kkt_ratios: Floats, excess: float) -> int:
         """Neighbouring factors are nearly alike, so each column sends only its best few."""
-        factors = np.flatnonzero(kkt_ratios > 1 + excess)
-        shapes = self._dictionary.shapes
-        slopes = self._priced()[factors]
-        if excess < _ROUGH_EXCESS and slopes.shape[1] > 1:  # To settle soon, it sends them for each output.
-            form = 2 * slopes.shape[1] * shapes.column[factors] + np.hstack([slopes, -slopes]).argmax(axis=1)
-        else:
-            form = 2 * shapes.column[factors] + (slopes.max(axis=1) > -slopes.min(axis=1))
-        form = 2 * form + (shapes.top[factors] > shapes.start[factors])
-        best = first_of_each(form, np.argsort(-kkt_ratios[factors]))
-        terms = Terms.singles(factors[best[: _NEW_TERMS + len(self._set.terms) // 2]])
+        slopes, dictionary = self._priced(), self._dictionary
+        is_by_output = excess < _ROUGH_EXCESS  # To settle soon, it sends them for each output.
+        best = np.full((len(dictionary.codes), 2, slopes.shape[1] if is_by_output else 1, 2), -1)
+        strongest_of_each_form(
+            kkt_ratios, 1 + excess, np.ascontiguousarray(slopes), dictionary.shapes, is_by_output, best
+        )
+        factors = best[best >= 0]
+        order = np.argsort(-kkt_ratios[factors], kind="stable")
+        terms = Terms.singles(factors[order[: _NEW_TERMS + len(self._set.terms) // 2]])
         self._set.add(self._set.measure(terms))
         return len(terms)
 
@@ -151,7 +152,7 @@ class PathState:
         terms = search.propose(working.terms, working.strengths[1:], gradient, count)
         terms = terms[~terms.are_among(working.terms)]
         new = working.measure(terms)
-        slopes = correlate(new.values, gradient) - np.outer(new.means, gradient.sum(axis=1))
+        slopes = correlate(new.values, gradient)
         penalties = alpha * new.weights / working.inherited_reliefs(terms)
         joins = self._objective.dual_norm(usable_slopes(self._dictionary.signs_of(terms), slopes)) > penalties
         joins &= new.supports >= self._dictionary.least_rows

@@ -5,19 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from marginwise.learning import tuning
+from marginwise.learning.reference.rounds import centre
 from marginwise.learning.targets.objectives import Restricted
 from marginwise.learning.terms.dictionary import Dictionary
 from marginwise.learning.terms.prices import deviations, surcharges
 from marginwise.learning.terms.terms import Terms
 from marginwise.solvers.newton.hessians import Values
-from marginwise.support.arrays import Floats, Ints, Mask, Singles, sum_by
+from marginwise.support.arrays import Floats, Ints, Mask, sum_by
 
 _FIRST_ROOM = 128
 
 
 class Measured(NamedTuple):
     terms: Terms
-    values: Singles
+    values: Values  # less their means
     means: Floats
     deviations: Floats
     weights: Floats  # in the penalty
@@ -47,13 +48,9 @@ class WorkingSet:
         return self._storage[: len(self.coefs)]
 
     def measure(self, terms: Terms) -> Measured:
-        dictionary, values = self._dictionary, self._dictionary.values(terms)
+        dictionary, values = self._dictionary, self._dictionary.values(terms).astype(self._storage.dtype, copy=False)
         means, variances = dictionary.means[terms.first], dictionary.variances[terms.first]
-        products = np.flatnonzero(terms.is_product)
-        if products.size:
-            own = values.take(products, axis=0)
-            means[products] = own @ self._shares
-            variances[products] = np.maximum(np.square(own, out=own) @ self._shares - means[products] ** 2, 0.0)
+        centre(values, self._shares, terms.is_product, means, variances)
         spreads = deviations(means, variances, self._n_rows)
         supports = self._n_rows * (variances + np.minimum(means, 1 - means) ** 2)
         return Measured(terms, values, means, spreads, spreads * surcharges(dictionary, terms), supports)
@@ -66,7 +63,7 @@ class WorkingSet:
                 np.empty((2 * (size + count), new.values.shape[1]), self._storage.dtype),
             )
             self._storage[:size] = values
-        np.subtract(new.values, new.means[:, None].astype(self._storage.dtype), out=self._storage[size : size + count])
+        self._storage[size : size + count] = new.values
         self.terms = Terms.concat([self.terms, new.terms])
         self.means = np.concatenate([self.means, new.means])
         self.deviations = np.concatenate([self.deviations, new.deviations])

@@ -12,7 +12,8 @@ from marginwise.learning.terms.level_sets import categories, groupings_by_effect
 from marginwise.solvers.newton.losses import Expansion, SmoothLoss
 from marginwise.support.arrays import Codes, Floats, Ints
 from marginwise.support.checks import effective_count
-from marginwise.support.sampling import LEAST_SAMPLED, important_rows
+from marginwise.support.importance import important_rows
+from marginwise.support.sampling import LEAST_SAMPLED
 
 #: When rows are sampled, even the surest have this share of an average row's chance.
 _LEAST_CHANCE = 0.2

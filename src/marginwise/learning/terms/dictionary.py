@@ -16,6 +16,8 @@ from marginwise.solvers.newton.signs import Signs
 from marginwise.support.arrays import Codes, Floats, Ints, Mask, Singles, sum_by
 from marginwise.tables.binning import BinnedTable
 
+_SIDES = np.arange(2)
+
 
 def first_of_each(groups: Ints, order: Ints) -> Ints:
     """Of the places in ``order``, the first in each group, still in that order."""
@@ -166,8 +168,7 @@ class Dictionary:
 
     def columns_of(self, terms: Terms) -> Ints:
         """(terms, 2): the user's columns that each term reads. A term that reads one has it twice."""
-        first, second = self.sources[terms.factors].T
-        return np.column_stack([self.table.reads[first, 0], self.table.reads[second, 1]])
+        return np.asarray(self.table.reads[self.sources[terms.factors], _SIDES])
 
     def mentions_of(self, terms: Terms) -> Ints:
         """How many columns each term reads."""

@@ -16,7 +16,8 @@ from marginwise.learning.terms.prices import deviations
 from marginwise.learning.terms.terms import Terms
 from marginwise.support.arrays import Floats, Ints
 from marginwise.support.compiling import compiled
-from marginwise.support.sampling import LEAST_SAMPLED, important_rows
+from marginwise.support.importance import important_rows
+from marginwise.support.sampling import LEAST_SAMPLED
 
 #: The screen of all pairs takes at most this many columns, and this many multiplications.
 _MOST_SCREENED, _SCREEN_WORK = 300, 3e8

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from marginwise.solvers.newton.losses import Expansion
 from marginwise.support.arrays import Floats, Ints, Matrix, Singles
 from marginwise.support.compiling import compiled
-from marginwise.support.sampling import LEAST_SAMPLED, important_rows
+from marginwise.support.importance import important_rows
+from marginwise.support.sampling import LEAST_SAMPLED
 
 #: (features, rows), in single or double precision.
 Values: TypeAlias = NDArray[np.floating]
@@ -94,12 +95,21 @@ def _coupled_rows(values: Values, expansion: Expansion, outputs: Ints, features:
     return rows
 
 
+@compiled
+def _border(old: Floats, known: Ints, new: Ints, new_rows: Floats, matrix: Floats) -> None:
+    for at in range(known.size):
+        for other in range(known.size):
+            matrix[known[at], known[other]] = old[at, other]
+    for at in range(new.size):
+        for other in range(len(matrix)):
+            matrix[new[at], other] = matrix[other, new[at]] = new_rows[at, other]
+        matrix[new[at], new[at]] *= 1 + _ROUNDING
+
+
 def _bordered(old: Floats, known: Ints, new: Ints, new_rows: Values) -> Floats:
     """A symmetric matrix from its ``old`` entries, which go to the ``known`` places, and the rows of the others."""
     matrix = np.empty((new_rows.shape[1], new_rows.shape[1]))
-    matrix[known[:, None], known] = old
-    matrix[new], matrix[:, new] = new_rows, new_rows.T
-    matrix[new, new] *= 1 + _ROUNDING
+    _border(old, known, new, np.asarray(new_rows, dtype=np.float64), matrix)
     return matrix
 
 
