@@ -165,5 +165,7 @@ def assert_text_is_the_model(formula, table):
     labels, rejected, proba = read_formula(formula.text(12), table, levels)
     decision = formula.decide(table)
     np.testing.assert_allclose(proba, formula.predict_proba(table), atol=1e-8)
-    np.testing.assert_array_equal(labels, decision.label)
+    second, first = np.sort(proba, axis=1)[:, -2:].T
+    is_tie = first - second < 1e-12  # Equal sums of short numbers may differ in the last bit.
+    np.testing.assert_array_equal(labels[~is_tie], decision.label[~is_tie])
     np.testing.assert_array_equal(rejected, decision.rejected)

@@ -153,7 +153,8 @@ def test_monotonic_constraints_kept_columns_and_knots_hold(loss):
     with pytest.warns(UserWarning, match="contradict the monotonic constraint on 'area'"):
         model.fit(X, y)
     sweep = pd.DataFrame({"area": np.linspace(0, 300, 601), "noise": 0.0, "town": "port"})
-    assert np.all(np.diff(model.predict(sweep)) >= 0)
+    predicted = model.predict(sweep)
+    assert np.all(np.diff(predicted) >= -2 * np.spacing(predicted.max()))  # BLAS sums the last rows in another order.
     assert "noise" in model.selected_features_
     factors = model.formula_.factors_of(model.selected_features_.index("area"))
     assert {knot for factor in factors for knot in factor.knots} <= {50, 100, 150}

@@ -85,7 +85,11 @@ def test_displays_draw_the_models_own_numbers(fitted):
     line = plots.EffectsDisplay.from_estimator(model, "$x^$").ax_.lines[0]
     inside = X["$x^$"].between(*line.get_xdata()[[0, -1]])
     shares = model.explain(X, centered=True)["$x^$"]
-    assert_allclose(np.interp(X["$x^$"], *line.get_data())[inside], shares[inside], atol=1e-6)
+    at_points = X.iloc[[0] * line.get_xdata().size].assign(**{"$x^$": line.get_xdata()})
+    assert_allclose(line.get_ydata(), model.explain(at_points, centered=True)["$x^$"], atol=1e-6)
+    # A log ramp over a factor r is drawn as 39 chords, each off by at most log(r) / (8 * 39 ** 2) of its height.
+    chord_error = np.ptp(line.get_ydata()) * np.log(line.get_xdata()[-1] / line.get_xdata()[0]) / (8 * 39**2)
+    assert_allclose(np.interp(X["$x^$"], *line.get_data())[inside], shares[inside], atol=1.001 * chord_error)
     for display in (
         plots.CalibrationDisplay,
         plots.CoefficientPathDisplay,
