@@ -321,3 +321,17 @@ def test_a_ramp_between_neighbouring_whole_numbers_becomes_the_same_step(ends):
     assert plain.terms[0].factors[0].is_condition
     assert_allclose(plain.scores(table), draft.scores(table))
     assert with_plain_steps(draft, []).terms == draft.terms
+
+
+def test_classes_that_a_column_does_not_tell_apart_often_share_its_coefficient():
+    """Of five such classes one has 0 in any case. The others are within half a standard error of it by chance."""
+    n_zeros = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"flag": rng.integers(0, 2, 3000)})
+        scores = np.outer(X["flag"], [0, 0, 0, 0, 0, 2])
+        model = AdaptiveClassifier().fit(X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1))
+        (coefs,) = model.formula_.coefficients
+        assert coefs[-1] == pytest.approx(2, abs=0.4)
+        n_zeros.append(np.count_nonzero(coefs == 0))
+    assert np.mean(n_zeros) >= 2

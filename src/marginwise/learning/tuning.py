@@ -196,6 +196,8 @@ RAMP_KNOT_NATS = 0.5
 STEP_KNOT_NATS = 1.0
 #: As a share of a mention's price, what rounding a knot may lose.
 ROUNDING_LOSS = 0.1
+#: Two classes share a term's coefficient only if theirs are this close, so that the curvature is alike for both.
+MOST_TIED = 0.5
 
 # Tall tables
 

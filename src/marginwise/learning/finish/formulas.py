@@ -10,6 +10,7 @@ from marginwise.decisions.costs import Costs
 from marginwise.decisions.rules import Rule
 from marginwise.formula import Formula, Link, Log, Term
 from marginwise.learning.finish.card_terms import card_sum
+from marginwise.learning.finish.class_ties import from_the_middle, with_ties
 from marginwise.learning.finish.drafts import Draft, Sample, sides_of
 from marginwise.learning.finish.orientation import oriented
 from marginwise.learning.finish.profiles import with_profiles
@@ -55,11 +56,6 @@ class Finished:
     table: Floats  # the encoded one of its inputs, for all the examples
     by_draw: list[Formula]  # the counterparts, which have no profiles
     all_rows: AllRows | None = None
-
-
-def from_the_middle(coefs: Floats) -> Floats:
-    """Only differences between the scores matter, so one score of each term can have 0."""
-    return np.asarray(coefs - np.quantile(coefs, 0.5, axis=-1, keepdims=True, method="lower"))
 
 
 def rounded_intercepts(intercepts: Floats, link: Link, decimals: int) -> Floats:
@@ -176,6 +172,9 @@ def _finished(frontier: Frontier, draw: int | None, draft: Draft, all_rows: AllR
         factors = [term.factors for term in draft.terms]
         total, points = card_sum(fit, factors, options.constraints.kept, options.scale, positive=int(linked.unit > 0))
         return _formula(problem, model.target, total.draft(draft.inputs), linked._replace(link=points), own, all_rows)
+    if linked.is_relative and options.is_shortened:
+        loss, n_rows = model.target.smooth_loss(own.rows), problem.training.examples.n_all_rows
+        draft = replace(draft, coefs=with_ties(from_the_middle(draft.coefs), draft.features(own.table), loss, n_rows))
     # An l1 fit has many small coefficients.
     decimals = model.target.decimals(draft.scores(own.table), own.rows) + (0 if options.is_shortened else 2)
     return _formula(

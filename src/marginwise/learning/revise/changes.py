@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from marginwise.formula.terms import term_values
+from marginwise.learning.finish.class_ties import from_the_middle
 from marginwise.learning.finish.drafts import Sample, sides_of
-from marginwise.learning.finish.formulas import from_the_middle
 from marginwise.learning.revise import cards, levels
 from marginwise.learning.revise.bench import Bench, Changed, formula_of, names_of
 from marginwise.learning.revise.cuts import move_knots
