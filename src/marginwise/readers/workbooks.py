@@ -12,6 +12,7 @@ from marginwise.readers.layout import OPENING_ROWS, find_layout
 from marginwise.readers.options import Hints, ReadOptions
 from marginwise.readers.rows import Row, is_empty
 from marginwise.readers.sheets import Piece, Request, Sheet, rows_at_once
+from marginwise.support.arrays import Labels
 from marginwise.support.text import listing
 from marginwise.tables.spellings import fold
 
@@ -59,6 +60,14 @@ def _formulas_without_results(file: BinaryIO, title: str) -> list[tuple[int, int
         ]
 
 
+def _as_numbers(cells: Labels) -> Labels:
+    """Floats, if each cell is stored as a number or is empty. They then need not be judged one by one."""
+    is_empty_cell = cells == ""
+    if not set(map(type, cells[~is_empty_cell])) <= {float, int}:
+        return cells
+    return np.where(is_empty_cell, np.nan, cells).astype(np.float64)
+
+
 def workbook_sheet(file: BinaryIO, name: str, options: ReadOptions, hints: Hints) -> Sheet:
     try:
         title, rows = _chosen_sheet(file, name, options.sheet, hints.trained.sheet)
@@ -66,7 +75,8 @@ def workbook_sheet(file: BinaryIO, name: str, options: ReadOptions, hints: Hints
         raise ValueError(f"{name} is not a workbook that can be read ({error}).") from None
     filled = [row for row in rows if not is_empty(row)]
     layout = find_layout(name, filled[:OPENING_ROWS], options, hints)
-    body = [row for row in filled if row.line > layout.last_line and not layout.repeats_header(row)]
+    repeats = {row.line for row in filled if layout.repeats_header(row)}
+    body = [row for row in filled if row.line > layout.last_line and row.line not in repeats]
 
     def require_results(places: Sequence[int]) -> None:
         wanted = set(places)
@@ -84,10 +94,12 @@ def workbook_sheet(file: BinaryIO, name: str, options: ReadOptions, hints: Hints
         for start in range(0, len(body), size):
             some = body[start : start + size]
             table = np.array([layout.fitted(row) for row in some], dtype=object)
-            yield Piece({at: table[:, at] for at in request.places}, np.array([row.line for row in some]))
+            columns = {at: table[:, at] for at in request.places}
+            columns |= {at: _as_numbers(columns[at]) for at in request.may_be_numbers}
+            yield Piece(columns, np.array([row.line for row in some]))
 
     sheet = layout.sheet(read, f"sheet {title!r} of a workbook")
     sheet.point_is_usual = False
-    sheet.notes += layout.repeat_notes([row.line for row in filled if layout.repeats_header(row)])
+    sheet.notes += layout.repeat_notes(sorted(repeats))
     sheet.empty_lines += [row.line for row in rows[layout.last_line :] if is_empty(row)]
     return sheet

@@ -75,7 +75,8 @@ def _boosted_trees(task: _Task) -> Floats:
         n_iter_no_change=_PATIENCE,
         random_state=0,
     )
-    return model.fit(task.table, task.labels, sample_weight=task.weights).predict_proba(task.new)
+    weights = task.weights if np.ptp(task.weights) else None  # Weighted quantiles take longer than all the trees.
+    return model.fit(task.table, task.labels, sample_weight=weights).predict_proba(task.new)
 
 
 _PEERS: dict[str, Callable[[_Task], Floats]] = {
