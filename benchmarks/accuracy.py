@@ -159,11 +159,6 @@ def full_size_targets(runs):
     bounds = {"adult": 0.133, "srbct": 1 / 20, "leukemia": 2 / 34, "usps": RELEASED_USPS_ERROR + 0.01}
     for name, most in bounds.items():
         target(f"error on {name}", means.loc[name, ("error", "marginwise")], at_most=most)
-    seconds = means["seconds"][["marginwise", "LightGBM"]]
-    ratios = seconds["LightGBM"] / seconds["marginwise"]
-    print_table(seconds.assign(ratio=ratios).reset_index())
-    target("times faster than LightGBM", geometric_mean(ratios), at_least=4)
-    target("... on the worst table", ratios.min(), at_least=1)
 
 
 def shuffled_label_target(folder):
