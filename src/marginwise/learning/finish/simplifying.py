@@ -139,6 +139,13 @@ def _trials(
         alike = np.flatnonzero(sizes == size)
         losses[alike] = model.losses(1 + np.array([candidates[at].gone for at in alike]), new[alike])
 
+    @cache
+    def loss_with_ramps() -> float:
+        return polisher.own_loss.expand(combine(model.best_coefs @ inverse_root.T, fitted.features)).value
+
+    def loss_with_step(coefs: Floats, step: Floats) -> float:
+        return polisher.own_loss.expand(combine(coefs[:-1], fitted.features) + np.outer(coefs[-1], step)).value
+
     costs, trials = [cost_of(term.factors) for term in draft.terms], []
     for at, (candidate, place) in enumerate(zip(candidates, new.tolist(), strict=True)):
         loss = float(losses[at])
@@ -147,9 +154,7 @@ def _trials(
         best = partial(model.coefs, 1 + np.array(candidate.gone), place, inverse_root.T)
         if isinstance(candidate.new, Interval) and allowed < loss < 0:
             # A step in place of a ramp moves some scores so far that the model understates its gain.
-            with_step = combine(best(), np.vstack([fitted.features, values[place]]))
-            with_ramp = combine(model.best_coefs @ inverse_root.T, fitted.features)
-            loss = polisher.own_loss.expand(with_step).value - polisher.own_loss.expand(with_ramp).value
+            loss = loss_with_step(best(), values[place]) - loss_with_ramps()
         trials.append(_Trial(candidate, allowed, loss - allowed, best))
     return trials
 
