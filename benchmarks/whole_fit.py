@@ -4,7 +4,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
 from lightgbm import LGBMClassifier
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
@@ -58,11 +58,19 @@ def hard_shapes():
         target(f"times faster than tuned LightGBM on {what}, {ours:.1f} s", theirs / ours, at_least=1)
 
 
+def _fit_in_processes(n_processes, table):
+    """Each fits the whole table, so they share nothing but the machine."""
+    Parallel(2)(delayed(fit)(*table) for _ in range(n_processes))
+
+
 def two_cores():
     for what, table in {"30,000 rows": mixed_table(30_000), "8 classes": many_classes(10_000, 8)}.items():
         (one, first), (two, second) = race({jobs: partial(fit, *table, jobs) for jobs in (1, 2)}, 3).values()
         assert first.formula(17) == second.formula(17)
         target(f"speed-up on two cores, {what}, {one:.1f} s on one", one / two, at_least=1.6)
+        _fit_in_processes(2, table)  # This loads the compiled code in both.
+        (alone, _), (together, _) = race({n: partial(_fit_in_processes, n, table) for n in (1, 2)}, 3).values()
+        print(f"... and of two separate processes: {2 * alone / together:.2f}")
 
 
 def cluster():
