@@ -14,6 +14,7 @@ from marginwise.readers.rows import Row, is_empty
 from marginwise.readers.sheets import Piece, Request, Sheet, rows_at_once
 from marginwise.support.arrays import Labels
 from marginwise.support.text import listing
+from marginwise.tables.cells import Values
 from marginwise.tables.spellings import fold
 
 
@@ -94,8 +95,8 @@ def workbook_sheet(file: BinaryIO, name: str, options: ReadOptions, hints: Hints
         for start in range(0, len(body), size):
             some = body[start : start + size]
             table = np.array([layout.fitted(row) for row in some], dtype=object)
-            columns = {at: table[:, at] for at in request.places}
-            columns |= {at: _as_numbers(columns[at]) for at in request.may_be_numbers}
+            columns: dict[int, Values] = {at: table[:, at] for at in request.places}
+            columns |= {at: _as_numbers(table[:, at]) for at in request.may_be_numbers}
             yield Piece(columns, np.array([row.line for row in some]))
 
     sheet = layout.sheet(read, f"sheet {title!r} of a workbook")
